@@ -1,0 +1,1 @@
+"""Inputs, row blocks and kernel weights: what everything else builds on."""

@@ -1,0 +1,195 @@
+"""Bring curves onto one grid or basis, so that they can be compared."""
+
+from typing import Any
+
+import numpy as np
+from skfda import FData, FDataBasis, FDataGrid
+from skfda.representation.irregular import FDataIrregular
+
+from .curves import observations, read_curves, with_values
+from .euclidean import map_rows
+from .typing import Curves, Floats
+
+# Grids closer than this fraction of a step differ only by rounding.
+_SAME_GRID = 1e-3
+_SAME_DOMAIN = 1e-5
+_POOLED_POINTS = 128
+
+
+def regular_curves(X: Any, name: str = "X") -> Curves:
+    """Read curves, and interpolate irregular ones on their pooled points."""
+    curves: Any = read_curves(X, name)
+    if isinstance(curves, FDataIrregular):
+        return align(curves, _pooled_template([curves]), name)
+    regular: Curves = curves
+    return regular
+
+
+def gridded_curves(X: Any) -> FDataGrid:
+    """Read curves, and evaluate those in a basis on a fine grid."""
+    curves = regular_curves(X)
+    return curves.to_grid() if isinstance(curves, FDataBasis) else curves
+
+
+def is_even(grid: Floats) -> bool:
+    """Whether the steps of a grid differ only by rounding."""
+    return _same_grid(grid, np.linspace(grid[0], grid[-1], len(grid)))
+
+
+def align_pair(first: Any, second: Any) -> tuple[Curves, Curves]:
+    """Put two sets of curves in one form, whichever of them comes first."""
+    pair: list[Any] = [read_curves(first), read_curves(second)]
+    _check_dimensions(pair[0], pair[1], "X")
+    sampled = [c for c in pair if not isinstance(c, FDataBasis)]
+    if _same_form(*pair):
+        like = pair[1]
+    elif not sampled:
+        like = max(pair, key=lambda curves: curves.n_basis).to_grid()
+    elif len(sampled) == 1 and isinstance(sampled[0], FDataGrid):
+        like = sampled[0]
+    else:
+        if all(isinstance(curves, FDataGrid) for curves in sampled):
+            _check_domain(pair[0], pair[1], "X")
+        like = _pooled_template(sampled)
+    return align(pair[0], like), align(pair[1], like)
+
+
+def align(curves: FData, like: Curves, name: str = "X") -> Curves:
+    """Express `curves` on the grid, or in the basis, of `like`."""
+    _check_dimensions(curves, like, name)
+    if isinstance(curves, FDataBasis) and _same_form(curves, like):
+        return curves
+    if isinstance(curves, FDataGrid) and _same_form(curves, like):
+        return with_values(like, curves.data_matrix)
+    if not isinstance(curves, FDataIrregular):
+        _check_domain(curves, like, name)
+    if isinstance(like, FDataBasis):
+        return _project(curves, like, name)
+    if isinstance(curves, FDataIrregular):
+        return with_values(like, _interpolate(curves, like, name))
+    return with_values(like, _evaluate(curves, like.grid_points, name))
+
+
+def _same_form(first: FData, second: FData) -> bool:
+    if isinstance(first, FDataBasis) and isinstance(second, FDataBasis):
+        return bool(first.basis == second.basis)
+    if not (isinstance(first, FDataGrid) and isinstance(second, FDataGrid)):
+        return False
+    return all(map(_same_grid, first.grid_points, second.grid_points))
+
+
+def _same_grid(first: Floats, second: Floats) -> bool:
+    if len(first) != len(second):
+        return False
+    step = np.diff(second).min() if len(second) > 1 else 0
+    return bool(np.abs(first - second).max() <= _SAME_GRID * step)
+
+
+def _check_dimensions(curves: FData, like: FData, name: str) -> None:
+    found = (curves.dim_domain, curves.dim_codomain)
+    expected = (like.dim_domain, like.dim_codomain)
+    if found != expected:
+        raise ValueError(
+            f"{name} has {found[1]} coordinate(s) on a {found[0]}-D domain, "
+            f"but is compared with curves of {expected[1]} coordinate(s) on "
+            f"a {expected[0]}-D domain. Pass the same coordinates."
+        )
+
+
+def _check_domain(curves: FData, like: FData, name: str) -> None:
+    found, expected = np.array([curves.domain_range, like.domain_range])
+    if (np.abs(found - expected) > _SAME_DOMAIN * np.diff(expected)).any():
+        raise ValueError(
+            f"{name} has the domain {found.tolist()}, but is compared with "
+            f"curves on a grid or basis over {expected.tolist()}. Use the "
+            "same units and range for both; FDataGrid.restrict cuts a range."
+        )
+
+
+def _pooled_template(sets: list[Any]) -> FDataGrid:
+    """Return a curve on the points of all `sets`, thinned if too many."""
+    axes: list[list[Floats]] = [[] for _ in range(sets[0].dim_domain)]
+    for curves in sets:
+        if isinstance(curves, FDataIrregular):
+            axes[0] += [points for points, _ in observations(curves)]
+        else:
+            for axis, grid in zip(axes, curves.grid_points, strict=True):
+                axis.append(grid)
+    grids = []
+    for axis in axes:
+        points = np.unique(np.concatenate(axis))
+        gaps = np.diff(points, prepend=-np.inf)
+        points = points[gaps > 1e-9 * np.ptp(points)]
+        limit = max(2 * max(map(len, axis)), _POOLED_POINTS)
+        if len(points) > limit:
+            points = np.quantile(points, np.linspace(0, 1, limit))
+        grids.append(points)
+    domains = np.array([curves.domain_range for curves in sets])
+    return FDataGrid(
+        np.zeros((1, *map(len, grids), sets[0].dim_codomain)),
+        grids,
+        domain_range=list(
+            zip(domains.min(0)[:, 0], domains.max(0)[:, 1], strict=True)
+        ),
+        coordinate_names=sets[0].coordinate_names,
+    )
+
+
+def _interpolate(curves: FDataIrregular, like: FDataGrid, name: str) -> Floats:
+    """Interpolate linearly; a curve keeps its end values beyond its ends."""
+    grid = like.grid_points[0]
+    low, high = like.domain_range[0]
+    result = np.empty((len(curves), len(grid), curves.dim_codomain))
+    for row, (points, values) in enumerate(observations(curves)):
+        shared = min(points[-1], high) - max(points[0], low)
+        if shared < (points[-1] - points[0]) / 2:
+            raise ValueError(
+                f"Row {row} of {name} spans [{points[0]:g}, {points[-1]:g}], "
+                f"mostly outside the domain [{low:g}, {high:g}] of the curves "
+                "it is compared with. Use the same units and range for both."
+            )
+        for coordinate, column in enumerate(values.T):
+            result[row, :, coordinate] = np.interp(grid, points, column)
+    return result
+
+
+def _evaluate(curves: FData, grids: Any, name: str) -> Floats:
+    """Evaluate with the curves' own interpolation, without extrapolating."""
+    if isinstance(curves, FDataBasis):
+        inside = [
+            np.clip(grid, *bounds)
+            for grid, bounds in zip(grids, curves.domain_range, strict=True)
+        ]
+        functions = curves.basis.to_basis()(inside, grid=True)
+        matrix = functions.reshape(len(functions), -1)
+        return map_rows(curves.coefficients, matrix)
+    assert isinstance(curves, FDataGrid)
+    inside = []
+    for grid, own in zip(grids, curves.grid_points, strict=True):
+        reach = np.diff(own).max(initial=0)
+        if grid[0] < own[0] - reach or grid[-1] > own[-1] + reach:
+            raise ValueError(
+                f"The grid of {name} covers [{own[0]:g}, {own[-1]:g}], but it "
+                f"is needed on [{grid[0]:g}, {grid[-1]:g}]. Restrict all "
+                "curves to the range they share."
+            )
+        inside.append(np.clip(grid, own[0], own[-1]))
+    return curves(inside, grid=True)
+
+
+def _project(curves: FData, like: FDataBasis, name: str) -> Curves:
+    """Fit the basis of `like` to the curves by least squares."""
+    if isinstance(curves, FDataIrregular):
+        on_grid: Any = align(curves, like[:1].to_grid(), name)
+    else:
+        on_grid = gridded_curves(curves)
+    design = _evaluate(like.basis.to_basis(), on_grid.grid_points, name)
+    if np.linalg.matrix_rank(design) < like.n_basis:
+        raise ValueError(
+            f"The grid of {name} has too few points to determine the "
+            f"{like.n_basis} basis coefficients of the training curves. Pass "
+            "it in that basis, or fit on a grid."
+        )
+    values = on_grid.data_matrix.reshape(len(on_grid), -1)
+    solver: Any = np.linalg.pinv(design)
+    return with_values(like, map_rows(values, solver))

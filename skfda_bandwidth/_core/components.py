@@ -1,0 +1,45 @@
+"""Principal components of points."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from .checks import check_integer
+from .typing import Floats
+
+# Components with less of the first one's variance are rounding noise.
+_NEGLIGIBLE_VARIANCE = 1e-13
+
+
+def count_components(
+    n_components: int | None, shape: tuple[int, ...], default: int
+) -> int:
+    """Return `n_components` if points of `shape` have that many."""
+    most = max(min(shape[0] - 1, shape[1]), 1)
+    if n_components is None:
+        return min(default, most)
+    return check_integer(
+        n_components,
+        "n_components",
+        maximum=most,
+        because=f" for {shape[0]} curves of dimension {shape[1]}",
+    )
+
+
+def principal_directions(centered: Floats, size: int) -> Floats:
+    """Return up to `size` leading directions, as orthonormal columns.
+
+    They come from the smaller of the two matrices of inner products, which
+    is many times faster than a singular value decomposition.
+    """
+    largest = np.abs(centered).max()
+    if largest == 0:
+        return np.zeros((centered.shape[1], 1))
+    is_wide = centered.shape[1] > len(centered)
+    tall = (centered.T if is_wide else centered) / largest
+    n = tall.shape[1]
+    variances, vectors = eigh(
+        tall.T @ tall, subset_by_index=[max(n - size, 0), n - 1]
+    )
+    vectors = vectors[:, variances > _NEGLIGIBLE_VARIANCE * variances[-1]]
+    vectors = vectors[:, ::-1]
+    return np.linalg.qr(tall @ vectors)[0] if is_wide else vectors.copy()

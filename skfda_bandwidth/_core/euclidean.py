@@ -1,0 +1,52 @@
+"""Euclidean distances at the cost of one matrix product."""
+
+import numpy as np
+
+from .typing import Floats
+
+# The product loses the digits of a pair with d^2 < 1e-4 (|a|^2 + |b|^2).
+# Such a pair has |b|^2 within 3% of |a|^2, so one bound serves a whole row.
+_RECOMPUTE_BELOW = 2.1e-4
+_CENTER_SAMPLE = 255
+_RECOMPUTED_VALUES = 2**16
+
+
+def map_rows(rows: Floats, matrix: Floats) -> Floats:
+    """Return ``rows @ matrix``, with equal rows giving equal bits.
+
+    One large product rounds a row according to its place in the batch,
+    which would put equal curves at a distance above 0.
+    """
+    stacked = np.ascontiguousarray(rows)[:, np.newaxis, :]
+    return np.asarray(stacked @ np.ascontiguousarray(matrix))[:, 0]
+
+
+class EuclideanMeasure:
+    """Distances to fixed points; exactly 0 between equal ones."""
+
+    def __init__(self, points: Floats) -> None:
+        # Centring keeps a common offset from swamping the differences.
+        step = max(1, len(points) // _CENTER_SAMPLE)
+        self._center = np.median(points[::step], axis=0)
+        self._extended = self._extend(points)
+
+    def _extend(self, points: Floats) -> Floats:
+        """Return the rows ``[centred point, 1, its squared norm]``."""
+        extended = np.ones((len(points), points.shape[1] + 2))
+        centered = np.subtract(points, self._center, out=extended[:, :-2])
+        extended[:, -1] = np.einsum("ij,ij->i", centered, centered)
+        return extended
+
+    def __call__(self, queries: Floats, columns: slice) -> Floats:
+        """Return the distances from `queries` to a slice of the points."""
+        left, right = self._extend(queries), self._extended[columns]
+        norms = left[:, -1:]
+        squares = np.hstack([-2 * left[:, :-2], norms, left[:, -2:-1]])
+        squares = squares @ right.T
+        close = np.flatnonzero(squares <= _RECOMPUTE_BELOW * norms)
+        step = max(1, _RECOMPUTED_VALUES // left.shape[1])
+        for start in range(0, len(close), step):
+            i, j = np.divmod(close[start : start + step], len(right))
+            gaps = left[i, :-2] - right[j, :-2]
+            squares[i, j] = np.einsum("ij,ij->i", gaps, gaps)
+        return np.sqrt(squares, out=squares)

@@ -1,0 +1,26 @@
+"""The kernels that :mod:`skfda.misc.kernels` lacks."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = ["exponential", "triangular"]
+
+
+def exponential(u: ArrayLike) -> NDArray[np.float64]:
+    r"""Exponential (Laplace) kernel, :math:`K(u) = e^{-|u|} / 2`.
+
+    Examples:
+        >>> exponential([0.0, 1.0]).round(3)
+        array([0.5  , 0.184])
+    """
+    return np.exp(-np.abs(np.asarray(u, dtype=np.float64))) / 2
+
+
+def triangular(u: ArrayLike) -> NDArray[np.float64]:
+    r"""Triangular kernel, :math:`K(u) = \max(0, 1 - |u|)`.
+
+    Examples:
+        >>> triangular([0.0, 0.25, 2.0])
+        array([1.  , 0.75, 0.  ])
+    """
+    return (1 - np.abs(np.asarray(u, dtype=np.float64))).clip(0)
