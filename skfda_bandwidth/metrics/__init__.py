@@ -1,0 +1,25 @@
+"""Semimetrics between curves, usable wherever scikit-fda takes a metric."""
+
+from ._base import Semimetric
+from ._callable import CallableDistance
+from ._derivative import DerivativeDistance
+from ._euclidean_sum import EuclideanSumDistance
+from ._fpca import FPCADistance
+from ._fpls import FPLSDistance
+from ._hausdorff import HausdorffDistance
+from ._l2 import L2Distance
+from ._wasserstein import WassersteinDistance
+from ._weighted_sum import WeightedSumDistance
+
+__all__ = [
+    "CallableDistance",
+    "DerivativeDistance",
+    "EuclideanSumDistance",
+    "FPCADistance",
+    "FPLSDistance",
+    "HausdorffDistance",
+    "L2Distance",
+    "Semimetric",
+    "WassersteinDistance",
+    "WeightedSumDistance",
+]

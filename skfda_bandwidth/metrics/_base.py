@@ -1,0 +1,155 @@
+"""The base class of the semimetrics, and its hook into scikit-fda."""
+
+import abc
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from skfda.misc.metrics import pairwise_metric_optimization
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.alignment import align_pair, regular_curves
+from .._core.checks import check_finite, check_returned
+from .._core.distances import DistanceRows, Measure
+from .._core.euclidean import EuclideanMeasure
+from .._core.typing import Floats
+
+SelfType = TypeVar("SelfType", bound="Semimetric")
+
+
+class Semimetric(BaseEstimator, abc.ABC):  # type: ignore[misc]
+    """Base class of the distances between curves.
+
+    A subclass defines :meth:`embed`, and :meth:`compare` unless the
+    distance is the Euclidean one between the embeddings. It is then a
+    scikit-fda metric, with a fast pairwise route.
+
+    Examples:
+        >>> from skfda_bandwidth.metrics import Semimetric
+        >>> class PeakDistance(Semimetric):
+        ...     def embed(self, X):
+        ...         return X.data_matrix.max(axis=1)
+        >>> PeakDistance().pairwise([[0, 1, 0], [4, 2, 0]])
+        array([[0., 3.],
+               [3., 0.]])
+    """
+
+    def fit(self: SelfType, X: Any, y: Any = None) -> SelfType:
+        """Learn from the training curves; by default, nothing."""
+        return self
+
+    @abc.abstractmethod
+    def embed(self, X: Any) -> Any:
+        """Do the work of each curve once; return an array, a row a curve."""
+
+    def compare(self, a: Any, b: Any) -> Floats:
+        """Return the distances from each row of `a` to each row of `b`."""
+        return EuclideanMeasure(_points(b))(_points(a), slice(None))
+
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether :meth:`coordinates` exist, as local linear fits need."""
+        return type(self).compare is Semimetric.compare
+
+    @property
+    def uses_response(self) -> bool:
+        """Whether :meth:`fit` looks at `y`; assumed of any own ``fit``."""
+        return type(self).fit is not Semimetric.fit
+
+    def coordinates(self, embedding: Any) -> Floats:
+        """Return points whose Euclidean distances are this metric's."""
+        return _points(embedding)
+
+    def pairwise(self, X: Any, Y: Any = None) -> Floats:
+        """Return the distances from each curve of X to each of Y (or X)."""
+        a, b = self._embed_pair(X, Y)
+        if Y is None:
+            return self.rows_among(a).to_array()
+        return DistanceRows(a, self.measure_to(b), len(b)).to_array()
+
+    def __call__(self, X: Any, Y: Any) -> Floats:
+        """Compare X and Y row by row; a single curve meets every row."""
+        a, b = self._embed_pair(X, Y)
+        if len(a) == 1 or len(b) == 1:
+            return self.measure_to(b)(a, slice(None)).ravel()
+        if len(a) != len(b):
+            raise ValueError(
+                f"Cannot compare {len(a)} curves with {len(b)} row by row. "
+                "Use pairwise(X, Y) for the matrix of all distances."
+            )
+        rows = [slice(i, i + 1) for i in range(len(a))]
+        measure = self.measure_to(b)
+        return np.array([measure(a[row], row).item() for row in rows])
+
+    def measure_to(self, b: Any) -> Measure:
+        """Prepare for many comparisons with the embedded curves `b`."""
+        if type(self).compare is Semimetric.compare:
+            return partial(_to_points, EuclideanMeasure(_points(b)))
+        return partial(_checked_block, self.compare, b)
+
+    def rows_among(self, b: Any) -> DistanceRows:
+        """Return the distances among the embedded curves `b`, by blocks."""
+        return DistanceRows(b, self.measure_to(b), len(b), np.arange(len(b)))
+
+    def _embed_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
+        if Y is None:
+            embedding = self.embed(regular_curves(X))
+            return embedding, embedding
+        first, second = align_pair(X, Y)
+        return self.embed(first), self.embed(second)
+
+
+class LearntSemimetric(Semimetric):
+    """A semimetric whose ``embed`` puts X in the form seen in ``fit``."""
+
+    def _embed_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
+        a = self.embed(X)
+        return a, a if Y is None else self.embed(Y)
+
+    def _check_fitted(self) -> None:
+        check_is_fitted(
+            self,
+            msg="This %(name)s learns from data and is not fitted. Call its "
+            "fit method first: KernelRegression, KMeans and "
+            "AgglomerativeClustering do not.",
+        )
+
+
+def check_euclidean(metric: Semimetric) -> None:
+    """Refuse a metric that has no coordinates."""
+    if not metric.is_euclidean:
+        raise ValueError(
+            f"metric={metric!r} has no Euclidean embedding, which is needed "
+            "here. Use L2Distance, DerivativeDistance, FPCADistance, "
+            "WassersteinDistance(p=2) or, for a mixed frame, "
+            "EuclideanSumDistance; NadarayaWatsonRegressor takes any metric."
+        )
+
+
+def _points(embedding: Any) -> Floats:
+    points = np.asarray(embedding, dtype=np.float64)
+    points = points.reshape(len(points), -1)
+    check_finite(points, "The metric's embedding of X")
+    return points
+
+
+def _to_points(measure: Measure, a: Any, columns: slice) -> Floats:
+    return measure(_points(a), columns)
+
+
+def _checked_block(
+    compare: Callable[[Any, Any], Floats], b: Any, a: Any, columns: slice
+) -> Floats:
+    b = b[columns]
+    block = check_returned(compare(a, b), (len(a), len(b)), "metric")
+    return np.array(block, order="C")
+
+
+def _pairwise(metric: Semimetric, X: Any, Y: Any) -> Floats:
+    return metric.pairwise(X, Y)
+
+
+# With explicit types: multimethod would otherwise resolve the annotations.
+pairwise_metric_optimization.register(Semimetric, object, object)(_pairwise)

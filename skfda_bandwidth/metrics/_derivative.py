@@ -1,0 +1,104 @@
+"""The L2 distance between derivatives."""
+
+from typing import Any
+
+import numpy as np
+from skfda import FDataBasis
+
+from .._core.alignment import regular_curves
+from .._core.checks import MAX_CANDIDATES, check_integer
+from .._core.quadrature import (
+    basis_coordinates,
+    gauss_legendre,
+    grid_windows,
+    weighted_values,
+)
+from .._core.typing import Floats
+from ._base import Semimetric
+from ._splines import check_differentiable, spline_derivative
+
+
+class DerivativeDistance(Semimetric):
+    r"""The L2 distance between the derivatives of curves.
+
+    .. math::
+        d(x, z)^2 = \int \|x^{(q)}(t) - z^{(q)}(t)\|^2 \, dt
+
+    This semimetric of :footcite:t:`ferraty+vieu_2006` ignores the baseline
+    shifts that dominate raw spectra. Curves on a grid are first fitted by
+    least-squares B-splines of degree :math:`q + 2`; curves in a basis are
+    differentiated exactly.
+
+    Args:
+        order: The order :math:`q`. With 0 the curves are only smoothed.
+        n_knots: The number of interior knots in each window, at quantiles
+            of the grid. Fewer smooth more. By default, a fifth of the
+            number of grid points.
+        n_nodes: Replace the exact integral with one Gauss-Legendre rule of
+            this many nodes. R's npfda and fda.usc use 6.
+        intervals: Pairs ``(start, stop)``: use only these windows of the
+            domain, each with a spline of its own.
+
+    Examples:
+        >>> import numpy as np
+        >>> t = np.linspace(0, 1, 20)
+        >>> DerivativeDistance(order=1).pairwise([t, t + 5, 3 * t]).round(6)
+        array([[0., 0., 2.],
+               [0., 0., 2.],
+               [2., 2., 0.]])
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        order: int = 1,
+        n_knots: int | None = None,
+        n_nodes: int | None = None,
+        intervals: Any = None,
+    ) -> None:
+        self.order = order
+        self.n_knots = n_knots
+        self.n_nodes = n_nodes
+        self.intervals = intervals
+
+    def embed(self, X: Any) -> Floats:
+        """Return the weighted derivatives at the quadrature nodes."""
+        order = check_integer(self.order, "order", minimum=0)
+        if self.n_nodes is not None:
+            check_integer(self.n_nodes, "n_nodes", maximum=MAX_CANDIDATES)
+        curves = regular_curves(X)
+        check_differentiable(curves)
+        if isinstance(curves, FDataBasis):
+            derivatives = _differentiate(curves, order)
+            return basis_coordinates(derivatives, self.intervals, self.n_nodes)
+
+        parts = []
+        for grid, values in grid_windows(curves, self.intervals):
+            spline = spline_derivative(grid, values, order, self.n_knots)
+            if self.n_nodes is None:
+                # Three nodes a piece integrate a squared quadratic exactly.
+                nodes, weights = gauss_legendre(np.unique(spline.t), 3)
+            else:
+                nodes, weights = gauss_legendre(grid[[0, -1]], self.n_nodes)
+            at_nodes = spline(nodes).transpose(1, 0, 2)
+            parts.append(weighted_values(at_nodes, weights))
+        return np.hstack(parts)
+
+
+def _differentiate(curves: FDataBasis, order: int) -> FDataBasis:
+    if order == 0:
+        return curves
+    remedy = (
+        f"order={order} is too high for the {type(curves.basis).__name__} "
+        "of X. Lower it, or use a smoother basis."
+    )
+    try:
+        derivatives = curves.derivative(order=order)
+    except (ValueError, NotImplementedError) as error:
+        raise ValueError(remedy) from error
+    if not curves.basis.to_basis().derivative(order=order).coefficients.any():
+        raise ValueError(remedy)
+    return derivatives

@@ -1,0 +1,45 @@
+"""The distance between principal component scores."""
+
+from typing import Any
+
+from sklearn.decomposition import PCA
+
+from .._core.typing import Floats
+from ._projection import ProjectionDistance
+
+
+class FPCADistance(ProjectionDistance):
+    r"""The distance between the first functional principal component scores.
+
+    .. math::
+        d(x, z)^2 = \sum_{j=1}^{q} \langle x - z, \phi_j \rangle^2
+
+    This semimetric of :footcite:t:`ferraty+vieu_2006` suits rough or noisy
+    curves. It must be fitted; the estimators of this package do that.
+
+    Args:
+        n_components: The number :math:`q`; by default 3, if the data have
+            that many.
+
+    Attributes:
+        directions\_: The components, as columns in L2 coordinates.
+
+    Examples:
+        >>> X = [[0, 0, 0], [1, 1, 1], [3, 3, 3]]
+        >>> FPCADistance(n_components=1).fit(X).pairwise(X)[0].round(6)
+        array([0., 1., 3.])
+
+    References:
+        .. footbibliography::
+    """
+
+    @property
+    def uses_response(self) -> bool:
+        """False: the components depend on the curves alone."""
+        return False
+
+    def _directions(self, scaled: Floats, y: Any, size: int) -> Floats:
+        directions: Floats = (
+            PCA(size, svd_solver="full").fit(scaled).components_.T
+        )
+        return directions

@@ -1,0 +1,147 @@
+"""The Hausdorff distance between graphs, or between sets of values."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.alignment import gridded_curves
+from .._core.checks import check_number
+from .._core.compiled import compiled
+from .._core.curves import grid_as_points
+from .._core.typing import Floats, Indices
+from ._base import Semimetric
+
+
+class HausdorffDistance(Semimetric):
+    r"""The Hausdorff distance between the sampled graphs of curves.
+
+    .. math::
+        d(x, z) = \max \Big\{ \max_{a \in A} \min_{b \in B} \|a - b\|,
+        \max_{b \in B} \min_{a \in A} \|a - b\| \Big\}
+
+    where :math:`A = \{(s\,t_j, x(t_j))\}`, and likewise :math:`B` for
+    :math:`z`. Curves in a basis are evaluated on a fine grid.
+
+    Args:
+        time_scale: The factor :math:`s`: what one unit of the domain is
+            worth in units of the values. 1 gives fda.usc's distance, and 0
+            compares the sets of values. When a scaled grid step dwarfs the
+            values the result is just the largest vertical gap, so start
+            from the range of the values over the length of the domain.
+
+    Examples:
+        >>> peaks = [[0, 1, 0, 0, 0], [0, 0, 1, 0, 0]]
+        >>> HausdorffDistance().pairwise(peaks)[0]
+        array([0.  , 0.25])
+        >>> HausdorffDistance(time_scale=0).pairwise(peaks)[0]
+        array([0., 0.])
+    """
+
+    def __init__(self, *, time_scale: float = 1.0) -> None:
+        self.time_scale = time_scale
+
+    def embed(self, X: Any) -> Floats:
+        """Return each curve's points, sorted by their first coordinate."""
+        scale = check_number(self.time_scale, "time_scale", minimum=0)
+        curves = gridded_curves(X)
+        n = len(curves)
+        values = curves.data_matrix.reshape(n, -1, curves.dim_codomain)
+        if scale == 0:
+            order = np.argsort(values[..., :1], axis=1)
+            return np.take_along_axis(values, order, axis=1)
+        times = scale * grid_as_points(curves.grid_points)
+        times = np.broadcast_to(times, (n, *times.shape))
+        return np.concatenate([times, values], axis=2)
+
+    def compare(self, a: Floats, b: Floats) -> Floats:
+        """Return the distances between the point sets of `a` and of `b`."""
+        a, b = (np.require(x, np.float64, ["C", "W"]) for x in (a, b))
+        distances = np.empty((len(a), len(b)))
+        if a.shape[2] == 1:
+            flat = [x.reshape(len(x), -1) for x in (a, b)]
+            _between_values(flat[0], flat[1], distances)
+            return distances
+        _between_points(a, b, _extremes(a), _extremes(b), distances)
+        return np.sqrt(distances, out=distances)
+
+
+def _extremes(points: Floats) -> Indices:
+    heights = points[..., -1]
+    return np.column_stack([heights.argmax(axis=1), heights.argmin(axis=1)])
+
+
+@compiled
+def _between_values(a: Floats, b: Floats, out: Floats) -> None:
+    """Merge each pair of sorted rows, tracking the loneliest value."""
+    for row in range(len(a)):
+        for column in range(len(b)):
+            worst = 0.0
+            for side in range(2):
+                x, z = (a[row], b[column]) if side else (b[column], a[row])
+                j, last = 0, len(z) - 1
+                for value in x:
+                    while j < last and z[j] < value - worst:
+                        j += 1
+                    if abs(z[j] - value) > worst:
+                        below = abs(z[max(j - 1, 0)] - value)
+                        worst = max(worst, min(abs(z[j] - value), below))
+            out[row, column] = worst
+
+
+@compiled
+def _between_points(
+    a: Floats, b: Floats, tips_a: Indices, tips_b: Indices, out: Floats
+) -> None:
+    """Compute squared distances, with as few searches as possible.
+
+    A point needs no search once any neighbour is within the largest
+    distance so far. So the points likely to be loneliest go first, and each
+    point first tries its counterpart and the last neighbour found.
+    """
+    m, dimension = a.shape[1], a.shape[2]
+    gaps = np.empty(m)
+    for row in range(len(a)):
+        for column in range(len(b)):
+            x, z = a[row], b[column]
+            widest, widest_gap = 0, 0.0
+            for i in range(m):
+                gap = (x[i, 0] - z[i, 0]) ** 2 + (x[i, 1] - z[i, 1]) ** 2
+                for c in range(2, dimension):
+                    gap += (x[i, c] - z[i, c]) ** 2
+                gaps[i] = gap
+                if gap > widest_gap:
+                    widest, widest_gap = i, gap
+
+            worst = 0.0
+            for turn in range(4):
+                # Three likely points of each curve, then all points of each.
+                x, z = z, x
+                tips = tips_a[row] if turn % 2 else tips_b[column]
+                near = 0
+                for step in range(3 if turn < 2 else m):
+                    i = step
+                    if turn < 2:
+                        i = tips[step] if step < 2 else widest
+                    best = gaps[i]
+                    if best <= worst:
+                        continue
+                    t, v = x[i, 0], x[i, 1]
+                    start, j, direction = near, near, 1
+                    while True:
+                        apart = z[j, 0] - t
+                        gap = apart * apart + (z[j, 1] - v) ** 2
+                        for c in range(2, dimension):
+                            gap += (z[j, c] - x[i, c]) ** 2
+                        if gap < best:
+                            best, near = gap, j
+                            if best <= worst:
+                                break
+                        j += direction
+                        # Sorted, so all further points are further still.
+                        beyond = apart * abs(apart) * direction >= best
+                        if beyond or j == m or j < 0:
+                            if direction < 0 or start == 0:
+                                break
+                            j, direction = start - 1, -1
+                    worst = max(worst, best)
+            out[row, column] = worst

@@ -1,0 +1,154 @@
+"""What the distances over several covariates share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from skfda import FData
+
+from .._core.alignment import align
+from .._core.checks import check_number
+from .._core.covariates import read_column
+from .._core.curves import read_curves
+from .._core.inputs import TrainingInput
+from .._core.typing import Floats
+from ._base import LearntSemimetric, Semimetric
+from ._foreign import as_semimetric, fitted_clone, is_precomputed
+from ._l2 import L2Distance
+from ._scalars import CategoryDistance, NumberDistance
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """One column or coordinate, with its fitted metric."""
+
+    name: Any
+    metric: Semimetric
+    example: Any
+
+    def conform(self, values: Any) -> Any:
+        """Return new values in the form that this covariate had in fit."""
+        name = f"Column {self.name!r} of X"
+        found, expected = _kind(values), _kind(self.example)
+        if found != expected:
+            raise ValueError(
+                f"{name} holds {found}, but held {expected} in fit. Code it "
+                "as in fit."
+            )
+        if expected == "curves":
+            return align(values, self.example, name)
+        return _as_operand(values, self.metric)
+
+
+class CovariateSum(LearntSemimetric):
+    """A distance made of one distance per covariate."""
+
+    metrics: Any
+    weights: Any
+    _form: TrainingInput
+    _covariates: list[Covariate]
+
+    def _fit_covariates(
+        self, training: TrainingInput, y: Any
+    ) -> tuple[list[Covariate], list[Any]]:
+        """Return the covariates of X, and the values of each."""
+        columns = _split(training.data)
+        chosen = self.metrics if isinstance(self.metrics, Mapping) else {}
+        _check_names(chosen, list(columns), "metrics")
+        covariates, operands = [], []
+        for name, values in columns.items():
+            metric = chosen.get(name)
+            if metric is None:
+                metric = self._default_metric(values)
+            if is_precomputed(metric):
+                raise ValueError(
+                    "metrics cannot hold 'precomputed'. Pass metric objects."
+                )
+            operands.append(_as_operand(values, metric))
+            metric = as_semimetric(fitted_clone(metric, operands[-1], y))
+            covariates.append(Covariate(name, metric, values[np.arange(1)]))
+        return covariates, operands
+
+    def _default_metric(self, values: Any) -> Any:
+        if isinstance(values, pd.Categorical):
+            return CategoryDistance()
+        if not isinstance(values, FData):
+            return NumberDistance()
+        if self.metrics is None or isinstance(self.metrics, Mapping):
+            return L2Distance()
+        return self.metrics
+
+    def _metrics_use_response(self) -> bool:
+        metrics = self.metrics
+        given = metrics.values() if isinstance(metrics, Mapping) else [metrics]
+        return any(
+            as_semimetric(metric).uses_response
+            for metric in given
+            if metric is not None
+        )
+
+    def _given_weights(self, names: list[Any]) -> Floats:
+        weights = self.weights
+        if isinstance(weights, Mapping | pd.Series):
+            weights = dict(weights)
+            _check_names(weights, names, "weights")
+            weights = [weights[name] for name in names if name in weights]
+        if np.shape(weights) != (len(names),):
+            raise ValueError(
+                f"weights must hold one number for each of the covariates "
+                f"{names}, got {self.weights!r}."
+            )
+        values = [check_number(w, "weights", minimum=0) for w in weights]
+        if not any(values):
+            raise ValueError("weights are all 0. Make one of them positive.")
+        return np.array(values)
+
+    def _operands(self, X: Any) -> list[Any]:
+        """Return the values of each covariate of a new X."""
+        self._check_fitted()
+        columns = _split(self._form.conform(X, type(self).__name__))
+        return [
+            covariate.conform(values)
+            for covariate, values in zip(
+                self._covariates, columns.values(), strict=True
+            )
+        ]
+
+
+def _split(data: Any) -> dict[Any, Any]:
+    """Return the columns of a frame, or the coordinates of curves."""
+    if isinstance(data, pd.DataFrame):
+        return {label: read_column(column) for label, column in data.items()}
+    names = list(data.coordinate_names)
+    if None in names or len(set(names)) < len(names):
+        names = list(range(len(names)))
+    if len(names) == 1:
+        return {names[0]: data}
+    return {name: data.coordinates[i] for i, name in enumerate(names)}
+
+
+def _kind(values: Any) -> str:
+    if isinstance(values, FData):
+        return "curves"
+    levels = getattr(values, "categories", ())
+    return "text" if any(isinstance(v, str) for v in levels) else "numbers"
+
+
+def _as_operand(values: Any, metric: Any) -> Any:
+    """Show a number to a metric for curves as a curve of one point."""
+    if isinstance(values, np.ndarray) and not isinstance(
+        metric, NumberDistance | CategoryDistance
+    ):
+        return read_curves(values[:, np.newaxis])
+    return values
+
+
+def _check_names(given: Mapping[Any, Any], names: list[Any], of: str) -> None:
+    unknown = [name for name in given if name not in names]
+    if unknown:
+        raise ValueError(
+            f"{of} names {unknown[0]!r}, which is not a covariate of X. Use "
+            f"the names {names}."
+        )

@@ -1,0 +1,180 @@
+"""The Wasserstein distance between values, or between densities."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from skfda import FDataGrid
+
+from .._core.alignment import gridded_curves, is_even
+from .._core.checks import check_integer, check_number
+from .._core.compiled import compiled
+from .._core.quadrature import product_weights
+from .._core.typing import Floats
+from ._base import Semimetric
+from ._splines import check_differentiable, spline_derivative
+
+
+class WassersteinDistance(Semimetric):
+    r"""The Wasserstein distance between distributions that curves define.
+
+    .. math::
+        d(x, z)^p = \int_0^1 |F_x^{-1}(u) - F_z^{-1}(u)|^p \, du
+
+    Each grid point weighs as much as its cell. For vector-valued curves
+    the :math:`p`-th powers of the coordinates' distances add up. Curves in
+    a basis are evaluated on a fine grid.
+
+    Args:
+        p: The exponent, at least 1. With 2 the distance is Euclidean, and
+            serves local linear fits.
+        of: ``"values"`` compares the distributions of the curves' values,
+            wherever they occur. ``"density"`` reads each non-negative curve
+            as a distribution along the domain.
+        order: Take the values of this derivative, computed as in
+            :class:`DerivativeDistance`.
+        n_knots: The number of knots for that derivative.
+
+    Examples:
+        >>> peaks = [[0, 1, 0, 0, 0], [0, 0, 0, 1, 0]]
+        >>> WassersteinDistance().pairwise(peaks)[0]
+        array([0., 0.])
+        >>> WassersteinDistance(of="density").pairwise(peaks)[0]
+        array([0. , 0.5])
+    """
+
+    def __init__(
+        self,
+        *,
+        p: float = 1,
+        of: str = "values",
+        order: int = 0,
+        n_knots: int | None = None,
+    ) -> None:
+        self.p = p
+        self.of = of
+        self.order = order
+        self.n_knots = n_knots
+
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether ``p`` is 2."""
+        return self.p == 2
+
+    def embed(self, X: Any) -> Floats:
+        """Return the quantile function of each coordinate of each curve.
+
+        The shape is (n, coordinates, 2, m): sorted values, then the levels
+        up to which they hold. Equal steps need no levels, and have a 1.
+        """
+        check_number(self.p, "p", minimum=1)
+        if self.of not in ("values", "density"):
+            raise ValueError(
+                f"of must be 'values' or 'density', got {self.of!r}."
+            )
+        curves = gridded_curves(X)
+        values = self._values(curves)
+        cells = product_weights([_cells(g) for g in curves.grid_points])
+        if self.of == "density":
+            _check_densities(curves, values)
+            steps = np.broadcast_to(curves.grid_points[0], values.shape)
+            masses = values * cells
+        elif np.ptp(cells) == 0:
+            return np.sort(np.ascontiguousarray(values))[:, :, np.newaxis]
+        else:
+            order = np.argsort(values, kind="stable")
+            steps = np.take_along_axis(values, order, axis=-1)
+            masses = cells[order]
+        levels = np.cumsum(masses, axis=-1)
+        return np.stack([steps, levels / levels[..., -1:]], axis=2)
+
+    def compare(self, a: Floats, b: Floats) -> Floats:
+        """Return the distances between the quantile functions."""
+        m = a.shape[-1]
+        if a.shape[2] == 1 and self.p in (1, 2):
+            name = "cityblock" if self.p == 1 else "euclidean"
+            sums = cdist(a.reshape(len(a), -1), b.reshape(len(b), -1), name)
+            return np.asarray(sums / m ** (1 / self.p))
+        distances = np.empty((len(a), len(b)))
+        _merge(_with_levels(a), _with_levels(b), float(self.p), distances)
+        return distances
+
+    def coordinates(self, embedding: Floats) -> Floats:
+        """Return the means of the quantile functions over equal steps.
+
+        They are exact for values on an even grid, and close otherwise.
+        """
+        n, _, n_parts, m = embedding.shape
+        if n_parts == 1:
+            return np.asarray(embedding.reshape(n, -1) / m**0.5)
+        edges = np.linspace(0, 1, m + 1)
+        areas = []
+        for steps, levels in embedding.reshape(-1, 2, m):
+            levels = np.append(0, levels)
+            integral = np.append(0, np.cumsum(steps * np.diff(levels)))
+            areas.append(np.diff(np.interp(edges, levels, integral)))
+        return np.asarray(np.reshape(areas, (n, -1)) * m**0.5)
+
+    def _values(self, curves: FDataGrid) -> Floats:
+        """Return the values or derivatives, of shape (n, coordinates, m)."""
+        n = len(curves)
+        values = curves.data_matrix.reshape(n, -1, curves.dim_codomain)
+        if check_integer(self.order, "order", minimum=0) == 0:
+            return values.transpose(0, 2, 1)
+        check_differentiable(curves)
+        grid = curves.grid_points[0]
+        spline = spline_derivative(grid, values, self.order, self.n_knots)
+        return np.asarray(spline(grid).transpose(1, 2, 0))
+
+
+def _cells(grid: Floats) -> Floats:
+    return np.ones(len(grid)) if is_even(grid) else np.gradient(grid)
+
+
+def _check_densities(curves: FDataGrid, values: Floats) -> None:
+    if curves.dim_domain > 1:
+        raise ValueError(
+            "of='density' needs curves on a 1-D domain, but X holds "
+            "surfaces. Use of='values'."
+        )
+    lowest, highest = values.min(axis=2), values.max(axis=2)
+    for row, coordinate in np.argwhere((lowest < 0) | (highest == 0))[:1]:
+        value = lowest[row, coordinate]
+        found = f"the negative value {value:g}" if value else "only zeros"
+        raise ValueError(
+            f"of='density' needs non-negative curves with some mass, but row "
+            f"{row} of X has {found}. Clip or drop it, or use of='values'."
+        )
+
+
+def _with_levels(embedding: Floats) -> Floats:
+    if embedding.shape[2] == 1:
+        m = embedding.shape[-1]
+        levels = np.broadcast_to(np.arange(1, m + 1) / m, embedding.shape)
+        embedding = np.concatenate([embedding, levels], axis=2)
+    return np.require(embedding, np.float64, ["C", "W"])
+
+
+@compiled
+def _merge(a: Floats, b: Floats, p: float, out: Floats) -> None:
+    """Integrate the gap between two step functions, by merging the steps."""
+    for row in range(len(a)):
+        for column in range(len(b)):
+            # The powers are relative to the widest gap: none can overflow.
+            total, widest = 0.0, 0.0
+            for c in range(a.shape[1]):
+                x, z = a[row, c], b[column, c]
+                i, j, reached = 0, 0, 0.0
+                while reached < 1:
+                    level = min(x[1, i], z[1, j])
+                    gap = abs(x[0, i] - z[0, j])
+                    if p == 1:
+                        total += (level - reached) * gap
+                    elif level > reached and gap > 0:
+                        if gap > widest:
+                            total *= (widest / gap) ** p
+                            widest = gap
+                        total += (level - reached) * (gap / widest) ** p
+                    reached = level
+                    i, j = i + (x[1, i] == level), j + (z[1, j] == level)
+            out[row, column] = total if p == 1 else widest * total ** (1 / p)

@@ -1,0 +1,64 @@
+"""Learn the weights of a sum of distances by leave-one-out."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from .._core.responses import centered
+from .._core.typing import Floats, Mask
+
+# From a large start every weight but the nearest is 0, and so is the gradient.
+_START = 1.0
+_LARGEST_WEIGHT = 1e4
+# A block this small is still in the cache when the gradient reads it again.
+_BLOCK_VALUES = 2**17
+
+
+def loss_and_gradient(
+    weights: Floats, distances: Floats, y: Floats
+) -> tuple[float, Floats]:
+    """Return the mean leave-one-out error under exp(-d), and its gradient.
+
+    Args:
+        weights: One for each covariate.
+        distances: Of shape (n, covariates, n).
+        y: The responses, of shape (n, q).
+    """
+    n = len(y)
+    values = np.column_stack([y, np.ones(n)])
+    loss, gradient = 0.0, np.zeros(len(weights))
+    step = max(1, _BLOCK_VALUES // distances[0].size)
+    for start in range(0, n, step):
+        block = distances[start : start + step]
+        kernel = -weights @ block
+        np.fill_diagonal(kernel[:, start:], -np.inf)
+        kernel -= kernel.max(axis=1, keepdims=True)
+        sums = np.exp(kernel, out=kernel) @ values
+        fitted = sums[:, :-1] / sums[:, -1:]
+        residuals = y[start : start + step] - fitted
+        loss += float(np.vdot(residuals, residuals))
+        # d fitted_i / d w_j = -sum_l W_il D_ijl (y_l - fitted_i).
+        offsets = -(residuals * fitted).sum(axis=1, keepdims=True)
+        kernel *= (np.hstack([residuals, offsets]) / sums[:, -1:]) @ values.T
+        gradient += (block @ kernel[..., np.newaxis]).sum(axis=(0, 2))
+    return loss / n, 2 * gradient / n
+
+
+def learn_weights(distances: Floats, y: Floats, varies: Mask) -> Floats:
+    """Return the non-negative weights that minimise the error.
+
+    A covariate that never `varies` has no gradient, and stays at 0.
+    """
+    start = np.where(varies, _START / max(int(varies.sum()), 1), 0.0)
+    targets, spread = centered(y)
+    if spread == 0:
+        return start
+    result = minimize(
+        loss_and_gradient,
+        start,
+        args=(distances, targets / spread),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(0, _LARGEST_WEIGHT)] * len(start),
+        options={"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200},
+    )
+    return np.asarray(result.x)
