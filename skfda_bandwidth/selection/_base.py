@@ -1,0 +1,185 @@
+"""The base classes of the bandwidth selectors."""
+
+import abc
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from skfda.misc.kernels import epanechnikov
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.checks import check_integer, warn
+from .._core.distances import DistanceRows, read_distances
+from .._core.neighbors import TIE, first_minimum
+from .._core.responses import Response, centered
+from .._core.sampling import sample_rows
+from .._core.typing import Floats, Kernel
+from .._core.windows import check_kernel
+
+SelfType = TypeVar("SelfType", bound="BandwidthSelector")
+BlockType = TypeVar("BlockType", bound="BlockSelector")
+
+
+class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
+    """Base class of the rules that choose a bandwidth for each curve.
+
+    A selector sees only distances and numeric responses, so it serves any
+    metric, in regression and in classification. A subclass defines
+    :meth:`predict`, and :meth:`fit` if it learns anything.
+
+    Examples:
+        >>> import numpy as np
+        >>> from skfda_bandwidth.selection import BandwidthSelector
+        >>> class MedianSelector(BandwidthSelector):
+        ...     def predict(self, distances):
+        ...         return np.median(distances, axis=1)
+        >>> MedianSelector().predict(np.array([[1.0, 2.0, 9.0]]))
+        array([2.])
+    """
+
+    def fit(
+        self: SelfType,
+        distances: Any,
+        y: Any,
+        *,
+        kernel: Kernel = epanechnikov,
+    ) -> SelfType:
+        """Learn from the training curves; by default, nothing.
+
+        Args:
+            distances: The (n, n) array of their distances.
+            y: Their responses, of shape (n, q); one-hot for classes.
+            kernel: The kernel that the bandwidths are for.
+        """
+        return self
+
+    @abc.abstractmethod
+    def predict(self, distances: Any) -> Floats:
+        """Return a bandwidth for each row of distances to the n curves."""
+
+
+class Problem(NamedTuple):
+    """What a selector is fitted on; `y` is centred."""
+
+    distances: DistanceRows
+    y: Floats
+    spread: float
+    kernel: Kernel
+
+    def kept(self) -> "Problem":
+        """Keep a small distance matrix, for more than one pass over it."""
+        return self._replace(distances=self.distances.kept())
+
+
+class BlockSelector(BandwidthSelector):
+    """A selector that never needs the whole distance matrix."""
+
+    _n_training: int
+
+    @abc.abstractmethod
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        """Return the fitted attributes."""
+
+    @abc.abstractmethod
+    def _bandwidths(self, distances: Floats) -> Floats:
+        """Return the bandwidths for a checked block."""
+
+    def fit(
+        self: BlockType,
+        distances: Any,
+        y: Any,
+        *,
+        kernel: Kernel = epanechnikov,
+    ) -> BlockType:
+        """Select from the (n, n) distances and the responses."""
+        check_kernel(kernel)
+        if not isinstance(distances, DistanceRows):
+            matrix = read_distances(distances, "distances", square=True)
+            distances = DistanceRows.from_square(matrix)
+        n = distances.n_columns
+        if n < 2:
+            raise ValueError(
+                "A bandwidth cannot be selected from 1 sample. Pass at least "
+                "2 curves."
+            )
+        y, spread = centered(Response.from_any(y, n).matrix)
+        fitted = self._select(Problem(distances, y, spread, kernel))
+        # All at once, so that a failure leaves no half-fitted selector.
+        self.__dict__ = {**self.__dict__, **fitted, "_n_training": n}
+        return self
+
+    def predict(self, distances: Any) -> Floats:
+        """Return a bandwidth for each row of distances to the n curves."""
+        return self._bandwidths(self._read_block(distances))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_n_training")
+
+    def _read_block(self, distances: Any) -> Floats:
+        check_is_fitted(self)
+        block = read_distances(distances, "distances", square=False)
+        if block.shape[1] != self._n_training:
+            raise ValueError(
+                f"distances has {block.shape[1]} columns. Pass one for each "
+                f"of the {self._n_training} training curves."
+            )
+        return block
+
+
+class GlobalSelector(BlockSelector):
+    """A selector that minimises one criterion over the training curves."""
+
+    max_samples: int | None
+    random_state: Any
+
+    def _scored(self, problem: Problem) -> Problem:
+        """Keep the rows to score; they still meet all training curves."""
+        if self.max_samples is not None:
+            check_integer(self.max_samples, "max_samples")
+        rows = sample_rows(len(problem.y), self.max_samples, self.random_state)
+        return problem._replace(distances=problem.distances.subset(rows))
+
+    def _warn_if_still_falling(
+        self,
+        name: str,
+        candidates: Any,
+        criterion: Floats,
+        limits: tuple[float, float] = (0, np.inf),
+    ) -> None:
+        """Warn if the minimum is at an end that the user could extend."""
+        if getattr(self, name) is None or len(candidates) < 2:
+            return
+        for end, way, limit in ((0, "smaller", 0), (-1, "larger", 1)):
+            is_lowest = (
+                criterion[end] < np.delete(criterion, end) * (1 - TIE)
+            ).all()
+            if is_lowest and candidates[end] != limits[limit]:
+                warn(
+                    f"The criterion is still falling at {candidates[end]:g}, "
+                    f"the end of {name}. Add {way} candidates, or pass "
+                    f"{name}=None.",
+                )
+
+
+class LocalSelector(BlockSelector):
+    """A selector that minimises a criterion of its own at each new curve."""
+
+    _spread: float
+
+    @abc.abstractmethod
+    def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """Return each row's candidates, and the terms of its criterion."""
+
+    def criterion(self, distances: Any) -> tuple[Floats, dict[str, Floats]]:
+        """Return the candidate bandwidths and the criterion of each row.
+
+        The criterion is a dict of the terms that add up to it, each with
+        the shape of the candidates; it is infinite where one is ruled out.
+        """
+        return self._terms(self._read_block(distances))
+
+    def _bandwidths(self, distances: Floats) -> Floats:
+        candidates, terms = self._terms(distances)
+        total = np.sum(list(terms.values()), axis=0)
+        best = first_minimum(total, self._spread)
+        return candidates[np.arange(len(best)), best]

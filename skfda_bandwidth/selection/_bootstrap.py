@@ -1,0 +1,103 @@
+"""A bandwidth for each curve, by the wild bootstrap in closed form."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._core.checks import check_number
+from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
+from .._core.responses import squared_norms
+from .._core.typing import Floats, Indices, Kernel
+from .._core.windows import window_means
+from ._base import LocalSelector, Problem
+from ._candidates import N_CANDIDATES, given_counts, largest_count
+from ._errors import leave_one_out_errors
+
+
+class BootstrapSelector(LocalSelector):
+    r"""Choose a bandwidth by the wild-bootstrap error at each new curve.
+
+    With an oversmoothed pilot :math:`\hat r_g` and its residuals
+    :math:`\varepsilon_i`, the bootstrap error of
+    :footcite:t:`ferraty+mas+vieu_2007` needs no resampling:
+
+    .. math::
+        \Big\| \sum_i w_i(x, h) \, \hat r_g(X_i) - \hat r_g(x) \Big\|^2
+        + \sum_i w_i(x, h)^2 \, \|\varepsilon_i\|^2
+
+    Args:
+        n_neighbors: The candidates are the neighbour radii of these counts.
+            By default they run geometrically from 1 to the pilot's count.
+        oversmoothing: The pilot has this many times the neighbours that
+            :class:`KNeighborsSelector` picks.
+
+    Attributes:
+        candidates\_: The neighbour counts tried, ascending.
+        pilot_neighbors\_: The pilot's number of neighbours.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.random(200)
+        >>> y = np.sin(6 * x) + rng.normal(0, 0.3, 200)
+        >>> selector = BootstrapSelector().fit(abs(x[:, None] - x), y)
+        >>> bool(0.02 < selector.predict([abs(x - 0.25)])[0] < 0.2)
+        True
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self, *, n_neighbors: Any = None, oversmoothing: float = 2.0
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.oversmoothing = oversmoothing
+
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        factor = check_number(self.oversmoothing, "oversmoothing", minimum=1)
+        problem = problem.kept()
+        distances, y, spread, kernel = problem
+        most = largest_count(len(y))
+        counts = geometric_counts(1, most, N_CANDIDATES)
+        criterion = leave_one_out_errors(problem, counts).mean(axis=0)
+        best = int(counts[first_minimum(criterion, spread)])
+        pilot = np.array([min(round(factor * best), most)])
+        if self.n_neighbors is None:
+            candidates = geometric_counts(1, pilot[0], N_CANDIDATES)
+        else:
+            candidates = given_counts(self.n_neighbors, len(y))
+        fitted = distances.stack(
+            partial(_pilot_at_training, y, kernel, pilot), "Pilot fit"
+        )
+        return {
+            "candidates_": candidates,
+            "pilot_neighbors_": int(pilot[0]),
+            "_y": y,
+            "_fitted": fitted,
+            "_noise": squared_norms(y - fitted)[:, np.newaxis],
+            "_spread": spread,
+            "_kernel": kernel,
+        }
+
+    def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        counts = np.append(self.candidates_, self.pilot_neighbors_)
+        candidates, radius = np.hsplit(neighbor_radii(distances, counts), [-1])
+        pilot = window_means(distances, self._y, radius, self._kernel)
+        fits = window_means(distances, self._fitted, candidates, self._kernel)
+        noise = window_means(
+            distances, self._noise, candidates, self._kernel, exponent=2
+        )
+        return candidates, {
+            "bias": squared_norms(fits.means - pilot.means),
+            "variance": noise.means[..., 0] * noise.totals / fits.totals**2,
+        }
+
+
+def _pilot_at_training(
+    y: Floats, kernel: Kernel, count: Indices, block: Floats, rows: slice
+) -> Floats:
+    block[np.isinf(block)] = 0  # Here a curve is part of its own fit.
+    radii = neighbor_radii(block, count)
+    return window_means(block, y, radii, kernel).means[:, 0]

@@ -1,0 +1,121 @@
+"""A bandwidth for each curve, from estimates of bias and variance."""
+
+import math
+from typing import Any
+
+import numpy as np
+from skfda.misc.kernels import uniform
+
+from .._core.checks import check_number
+from .._core.neighbors import (
+    first_nearest,
+    geometric_counts,
+    neighbor_radii,
+    positive_radii,
+)
+from .._core.responses import squared_norms
+from .._core.typing import Floats, Indices
+from .._core.windows import window_means
+from ._base import LocalSelector, Problem
+from ._candidates import N_CANDIDATES, check_n_candidates, quantile_levels
+
+
+class ChagnyRocheSelector(LocalSelector):
+    r"""Choose a bandwidth by balancing bias and variance at each new curve.
+
+    With :math:`N(h)` training curves within :math:`h` of :math:`x`, minimise
+    :math:`A(h) + V(h)`, equation (12) of :footcite:t:`kuruczova+kolacek`:
+
+    .. math::
+        V(h) = \kappa \sigma^2 \ln(n) / N(h), \qquad
+        A(h) = \max_{h' \le h} \big( \|\hat r_{h'}(x) - \hat r_h(x)\|^2
+        - V(h') \big)_+
+
+    The method is due to :footcite:t:`chagny+roche_2016`. The form of
+    :math:`A` and :math:`V` was read from two independent implementations
+    that cite them, and :math:`\kappa = 0.1` from one of those, not from the
+    article. The estimate of :math:`\sigma^2` is this package's own.
+
+    Args:
+        kappa: The weight of the variance. Larger values smooth more.
+        noise_variance: :math:`\sigma^2`. By default, half the mean squared
+            difference between each response and that of its nearest
+            neighbour (the first, if tied).
+        quantile_range: Take the candidates from these quantiles of the new
+            curve's own distances, as the paper does with ``(0.05, 0.5)``.
+            By default they are the neighbour radii for :math:`k` spaced
+            geometrically from :math:`\lceil \ln n \rceil` to :math:`n / 2`.
+        n_candidates: How many candidates to make.
+
+    Attributes:
+        noise_variance\_: The :math:`\sigma^2` in use.
+
+    Examples:
+        >>> import numpy as np
+        >>> x = np.arange(60.0)
+        >>> y = np.minimum(x, 20)
+        >>> selector = ChagnyRocheSelector().fit(abs(x[:, None] - x), y)
+        >>> on_slope, on_plateau = selector.predict([x, abs(x - 45)])
+        >>> bool(on_slope < on_plateau)
+        True
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        kappa: float = 0.1,
+        noise_variance: float | None = None,
+        quantile_range: tuple[float, float] | None = None,
+        n_candidates: int = N_CANDIDATES,
+    ) -> None:
+        self.kappa = kappa
+        self.noise_variance = noise_variance
+        self.quantile_range = quantile_range
+        self.n_candidates = n_candidates
+
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        distances, y, spread, kernel = problem
+        n = len(y)
+        kappa = check_number(self.kappa, "kappa", minimum=0)
+        size = check_n_candidates(self.n_candidates)
+        levels = None
+        if self.quantile_range is not None:
+            levels = quantile_levels(self.quantile_range, size)
+        if self.noise_variance is None:
+            nearest = distances.stack(_nearest, "Nearest neighbours")
+            noise = float(squared_norms(y - y[nearest]).mean() / 2)
+        else:
+            noise = check_number(
+                self.noise_variance, "noise_variance", minimum=0
+            )
+        return {
+            "noise_variance_": noise,
+            "_variance_scale": kappa * noise * math.log(n),
+            "_levels": levels,
+            "_counts": geometric_counts(math.ceil(math.log(n)), n // 2, size),
+            "_y": y,
+            "_spread": spread,
+            "_kernel": kernel,
+        }
+
+    def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        if self._levels is None:
+            candidates = neighbor_radii(distances, self._counts)
+        else:
+            quantiles = np.quantile(np.sort(distances), self._levels, axis=1)
+            candidates = positive_radii(quantiles.T.copy(), distances)
+        fits = window_means(distances, self._y, candidates, self._kernel).means
+        sizes = window_means(distances, self._y[:, :0], candidates, uniform)
+        variance = self._variance_scale / sizes.totals
+        bias = np.empty_like(variance)
+        for i in range(candidates.shape[1]):
+            gaps = squared_norms(fits[:, : i + 1] - fits[:, [i]])
+            bias[:, i] = (gaps - variance[:, : i + 1]).max(axis=1, initial=0)
+        return candidates, {"bias": bias, "variance": variance}
+
+
+def _nearest(block: Floats, rows: slice) -> Indices:
+    return first_nearest(block)

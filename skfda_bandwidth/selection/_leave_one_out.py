@@ -1,0 +1,86 @@
+"""One bandwidth, by leave-one-out cross-validation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core.neighbors import first_minimum
+from .._core.typing import Floats
+from ._base import GlobalSelector, Problem
+from ._candidates import N_CANDIDATES, bandwidth_candidates
+from ._errors import leave_one_out_errors
+
+
+class LeaveOneOutSelector(GlobalSelector):
+    r"""Choose one bandwidth by leave-one-out cross-validation.
+
+    .. math::
+        CV(h) = \frac{1}{n} \sum_i \|Y_i - \hat r_{-i}(X_i, h)\|^2
+
+    This is equation (6) of :footcite:t:`kuruczova+kolacek`.
+
+    Args:
+        bandwidths: Your own candidates. By default they run geometrically
+            from the median distance to the nearest distinct curve (a tenth
+            of it for kernels of unbounded support) to the largest distance.
+        quantile_range: Take evenly spaced quantiles of the pairwise
+            distances instead; the paper uses ``(0.05, 0.5)``.
+        n_candidates: How many candidates to make.
+        max_samples: Score only this many curves, each against all the
+            training curves, so that the cost grows linearly.
+        random_state: Seeds that subset.
+
+    Attributes:
+        candidates\_: The bandwidths tried, ascending.
+        criterion\_: The criterion of each.
+        bandwidth\_: The first that minimises it.
+
+    Examples:
+        >>> import numpy as np
+        >>> x = np.arange(20.0)
+        >>> y = np.sin(x / 3) + (-1) ** x / 4
+        >>> selector = LeaveOneOutSelector(bandwidths=[1.5, 3, 12])
+        >>> selector.fit(abs(x[:, None] - x), y).bandwidth_
+        3.0
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidths: Any = None,
+        quantile_range: tuple[float, float] | None = None,
+        n_candidates: int = N_CANDIDATES,
+        max_samples: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.bandwidths = bandwidths
+        self.quantile_range = quantile_range
+        self.n_candidates = n_candidates
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    def _error_factor(self) -> Callable[[Floats], Floats] | None:
+        """Return the factor on a curve's error, given its own weight."""
+        return None
+
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        factor = self._error_factor()
+        problem = self._scored(problem).kept()
+        candidates = bandwidth_candidates(
+            problem, self.bandwidths, self.quantile_range, self.n_candidates
+        )
+        criterion = leave_one_out_errors(problem, candidates, factor).mean(0)
+        self._warn_if_still_falling("bandwidths", candidates, criterion)
+        best = first_minimum(criterion, problem.spread)
+        return {
+            "candidates_": candidates,
+            "criterion_": criterion,
+            "bandwidth_": float(candidates[best]),
+        }
+
+    def _bandwidths(self, distances: Floats) -> Floats:
+        return np.full(len(distances), self.bandwidth_)

@@ -1,0 +1,123 @@
+"""A bandwidth for each curve, by cross-validation around it."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.checks import check_integer
+from .._core.compiled import compiled
+from .._core.neighbors import TIE, neighbor_radii
+from .._core.typing import Floats, Indices
+from ._base import LocalSelector, Problem
+from ._candidates import N_CANDIDATES, bandwidth_candidates
+from ._errors import leave_one_out_errors
+
+
+class LocalCVSelector(LocalSelector):
+    r"""Choose a bandwidth by the leave-one-out errors near each new curve.
+
+    .. math::
+        LCV_x(h) = \operatorname*{mean}_{i :\, d(X_i, x) < h}
+        \|Y_i - \hat r_{-i}(X_i, h)\|^2
+
+    These are equations (9) and (10) of :footcite:t:`kuruczova+kolacek`.
+
+    Args:
+        min_neighbors: Only balls with this many curves (at most half of
+            them) compete. If none has, that neighbour radius is used.
+        normalize: Divide by the number of curves in the ball. If false,
+            divide by :math:`n` as the paper prints it, which nearly always
+            picks the smallest candidate.
+        bandwidths: Your own candidates; see :class:`LeaveOneOutSelector`.
+        quantile_range: Take quantiles of the pairwise distances instead.
+        n_candidates: How many candidates to make.
+
+    Attributes:
+        candidates\_: The bandwidths tried, ascending.
+        errors\_: The squared error by training curve and candidate.
+
+    Examples:
+        >>> import numpy as np
+        >>> x = np.arange(40.0)
+        >>> y = np.where(x < 20, np.sin(x / 2), (-1) ** x)
+        >>> selector = LocalCVSelector(min_neighbors=3, bandwidths=[2, 8])
+        >>> selector = selector.fit(abs(x[:, None] - x), y)
+        >>> selector.predict([abs(x - 8), abs(x - 32)])
+        array([2., 8.])
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        min_neighbors: int = 10,
+        normalize: bool = True,
+        bandwidths: Any = None,
+        quantile_range: tuple[float, float] | None = None,
+        n_candidates: int = N_CANDIDATES,
+    ) -> None:
+        self.min_neighbors = min_neighbors
+        self.normalize = normalize
+        self.bandwidths = bandwidths
+        self.quantile_range = quantile_range
+        self.n_candidates = n_candidates
+
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        fewest = check_integer(self.min_neighbors, "min_neighbors")
+        if not isinstance(self.normalize, bool | np.bool_):
+            raise ValueError(
+                f"normalize must be True or False, got {self.normalize!r}."
+            )
+        problem = problem.kept()
+        candidates = bandwidth_candidates(
+            problem, self.bandwidths, self.quantile_range, self.n_candidates
+        )
+        return {
+            "candidates_": candidates,
+            "errors_": leave_one_out_errors(problem, candidates),
+            "_fewest": min(fewest, len(problem.y) // 2),
+            "_spread": problem.spread,
+        }
+
+    def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        shape = (len(distances), len(self.candidates_))
+        sums, counts = np.zeros(shape), np.zeros(shape)
+        _sum_within_balls(
+            np.require(distances, np.float64, ["C", "W"]),
+            self.candidates_ * (1 - TIE),
+            np.require(self.errors_, np.float64, ["C", "W"]),
+            sums,
+            counts,
+        )
+        sums /= np.maximum(counts, 1) if self.normalize else self._n_training
+        sums[counts < self._fewest] = np.inf
+
+        candidates = np.tile(self.candidates_, (len(distances), 1))
+        far = np.flatnonzero(counts[:, -1] < self._fewest)
+        if len(far):
+            count: Indices = np.array([self._fewest])
+            candidates[far] = neighbor_radii(distances[far], count)
+        return candidates, {"local error": sums}
+
+
+@compiled
+def _sum_within_balls(
+    distances: Floats,
+    radii: Floats,
+    errors: Floats,
+    sums: Floats,
+    counts: Floats,
+) -> None:
+    """Add up, for each radius, the errors of the curves within it."""
+    # In chunks of curves, whose errors then stay in the cache for all rows.
+    for start in range(0, distances.shape[1], 256):
+        for row in range(len(distances)):
+            total, count = sums[row], counts[row]
+            for i in range(start, min(start + 256, distances.shape[1])):
+                d, error = distances[row, i], errors[i]
+                for c in range(len(radii)):
+                    inside = 1.0 if d < radii[c] else 0.0
+                    total[c] += inside * error[c]
+                    count[c] += inside

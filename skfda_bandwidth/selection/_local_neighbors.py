@@ -1,0 +1,70 @@
+"""A number of neighbours for each training curve."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core.neighbors import first_minimum, first_nearest, neighbor_radii
+from .._core.typing import Floats
+from ._base import LocalSelector, Problem
+from ._candidates import given_counts
+from ._errors import leave_one_out_errors
+
+
+class LocalKNeighborsSelector(LocalSelector):
+    r"""Borrow the best number of neighbours of the nearest training curve.
+
+    Each training curve takes the :math:`k` that minimises its own
+    leave-one-out error. A new curve uses the :math:`k` of its nearest
+    training curve (the first, if tied) and the radius :math:`h_k(x)` of
+    :class:`KNeighborsSelector`. This is ``funopare.knn.lcv`` of
+    :footcite:t:`ferraty+vieu_2006`, which :footcite:t:`kuruczova+kolacek`
+    ran as their nearest neighbours method.
+
+    Args:
+        n_neighbors: The candidates for :math:`k`. By default
+            ``range(10, n // 2 + 1, ceil(n / 100))``, starting at ``n // 4``
+            below 22 curves.
+
+    Attributes:
+        candidates\_: The values of :math:`k` tried, ascending.
+        errors\_: The squared error by training curve and candidate.
+        n_neighbors\_: The :math:`k` of each training curve.
+
+    Examples:
+        >>> import numpy as np
+        >>> x = np.arange(6.0) ** 2
+        >>> selector = LocalKNeighborsSelector(n_neighbors=[1, 2])
+        >>> selector.fit(abs(x[:, None] - x), x).n_neighbors_
+        array([1, 2, 1, 2, 2, 1])
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(self, *, n_neighbors: Any = None) -> None:
+        self.n_neighbors = n_neighbors
+
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        n = len(problem.y)
+        if self.n_neighbors is None:
+            first = 10 if n // 2 > 10 else max(n // 4, 1)
+            candidates = np.arange(first, n // 2 + 1, math.ceil(n / 100))
+        else:
+            candidates = given_counts(self.n_neighbors, n)
+        errors = leave_one_out_errors(problem, candidates)
+        return {
+            "candidates_": candidates,
+            "errors_": errors,
+            "n_neighbors_": candidates[first_minimum(errors, problem.spread)],
+        }
+
+    def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        errors = self.errors_[first_nearest(distances)]
+        radii = neighbor_radii(distances, self.candidates_)
+        return radii, {"error of the nearest curve": errors}
+
+    def _bandwidths(self, distances: Floats) -> Floats:
+        counts = self.n_neighbors_[first_nearest(distances)]
+        return neighbor_radii(distances, counts[:, np.newaxis])[:, 0]

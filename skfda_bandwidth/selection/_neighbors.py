@@ -1,0 +1,79 @@
+"""One number of neighbours, by leave-one-out cross-validation."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
+from .._core.typing import Floats
+from ._base import GlobalSelector, Problem
+from ._candidates import N_CANDIDATES, given_counts, largest_count
+from ._errors import leave_one_out_errors
+
+
+class KNeighborsSelector(GlobalSelector):
+    r"""Choose one number of neighbours by leave-one-out cross-validation.
+
+    The bandwidth at :math:`x` lies midway between its :math:`k`-th and next
+    nearest training curves,
+
+    .. math::
+        h_k(x) = \big( d_{(k)}(x) + d_{(k+1)}(x) \big) / 2,
+
+    so the windows follow the local density. This is ``funopare.knn.gcv`` of
+    :footcite:t:`ferraty+vieu_2006`, and the default selector.
+
+    Args:
+        n_neighbors: The candidates for :math:`k`, or a single one. By
+            default they run geometrically from 1 to :math:`n - 2`.
+        max_samples: Score only this many curves, each against all the
+            training curves, so that the cost grows linearly.
+        random_state: Seeds that subset.
+
+    Attributes:
+        candidates\_: The values of :math:`k` tried, ascending.
+        criterion\_: The mean squared leave-one-out error of each.
+        n_neighbors\_: The first that minimises it.
+
+    Examples:
+        >>> import numpy as np
+        >>> x = np.arange(20.0)
+        >>> selector = KNeighborsSelector().fit(abs(x[:, None] - x), x**2)
+        >>> selector.n_neighbors_
+        1
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: Any = None,
+        max_samples: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    def _select(self, problem: Problem) -> dict[str, Any]:
+        n = len(problem.y)
+        if self.n_neighbors is None:
+            candidates = geometric_counts(1, largest_count(n), N_CANDIDATES)
+        else:
+            candidates = given_counts(self.n_neighbors, n)
+        errors = leave_one_out_errors(self._scored(problem), candidates)
+        criterion = errors.mean(axis=0)
+        self._warn_if_still_falling(
+            "n_neighbors", candidates, criterion, (1, largest_count(n))
+        )
+        best = first_minimum(criterion, problem.spread)
+        return {
+            "candidates_": candidates,
+            "criterion_": criterion,
+            "n_neighbors_": int(candidates[best]),
+        }
+
+    def _bandwidths(self, distances: Floats) -> Floats:
+        return neighbor_radii(distances, np.array([self.n_neighbors_]))[:, 0]

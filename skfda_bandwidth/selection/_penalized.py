@@ -1,0 +1,104 @@
+"""One bandwidth, by a penalizing function."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._core.checks import check_not_class, check_returned
+from .._core.typing import Floats
+from ._candidates import N_CANDIDATES
+from ._leave_one_out import LeaveOneOutSelector
+
+_PENALTIES: dict[str, Callable[[Floats], Floats]] = {
+    "aic": lambda u: np.exp(2 * u),
+    "gcv": lambda u: 1 / (1 - u) ** 2,
+    "fpe": lambda u: (1 + u) / (1 - u),
+    "shibata": lambda u: 1 + 2 * u,
+    "rice": lambda u: 1 / (1 - 2 * u),
+}
+
+
+class PenalizedSelector(LeaveOneOutSelector):
+    r"""Choose one bandwidth by penalizing the error of the full fit.
+
+    .. math::
+        PF(h) = \frac{1}{n} \sum_i \|Y_i - \hat r(X_i, h)\|^2 \, \Xi(u_i)
+
+    This is equation (8) of :footcite:t:`kuruczova+kolacek`, where
+    :math:`u_i` is the weight of curve :math:`i` in its own fit. A curve with
+    :math:`u_i = 1`, or where :math:`\Xi` is not finite and positive, scores
+    its leave-one-out error.
+
+    Args:
+        penalty: :math:`\Xi`: ``"aic"``, ``"gcv"``, ``"fpe"``,
+            ``"shibata"``, ``"rice"``, or a function of an array.
+        bandwidths: Your own candidates.
+        quantile_range: The quantiles of the pairwise distances that the
+            candidates span. Below the default 5%, AIC and Shibata's penalty
+            undersmooth noisy data badly.
+        n_candidates: How many candidates to make.
+        max_samples: Score only this many curves, each against all the
+            training curves, so that the cost grows linearly.
+        random_state: Seeds that subset.
+
+    Attributes:
+        candidates\_: The bandwidths tried, ascending.
+        criterion\_: The criterion of each.
+        bandwidth\_: The first that minimises it.
+
+    Examples:
+        >>> import numpy as np
+        >>> x = np.arange(20.0)
+        >>> y = np.sin(x / 3) + (-1) ** x / 4
+        >>> selector = PenalizedSelector(penalty="rice")
+        >>> selector = selector.fit(abs(x[:, None] - x), y)
+        >>> round(selector.bandwidth_)
+        3
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        penalty: str | Callable[[Floats], Floats] = "aic",
+        bandwidths: Any = None,
+        quantile_range: tuple[float, float] | None = (0.05, 0.5),
+        n_candidates: int = N_CANDIDATES,
+        max_samples: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            bandwidths=bandwidths,
+            quantile_range=quantile_range,
+            n_candidates=n_candidates,
+            max_samples=max_samples,
+            random_state=random_state,
+        )
+        self.penalty = penalty
+
+    def _error_factor(self) -> Callable[[Floats], Floats]:
+        check_not_class(self.penalty, "penalty")
+        if callable(self.penalty):
+            penalty = self.penalty
+        elif isinstance(self.penalty, str) and self.penalty in _PENALTIES:
+            penalty = _PENALTIES[self.penalty]
+        else:
+            raise ValueError(
+                f"penalty must be a function or one of {list(_PENALTIES)}, "
+                f"got {self.penalty!r}."
+            )
+        small = np.array([[1e-3, 1e-2]])
+        check_returned(penalty(small), small.shape, "penalty", positive=True)
+        return partial(_factor, penalty)
+
+
+def _factor(penalty: Callable[[Floats], Floats], own: Floats) -> Floats:
+    """Turn a leave-one-out error into the penalized error of the full fit."""
+    with np.errstate(all="ignore"):
+        value = np.asarray(penalty(own.copy()), dtype=np.float64)
+        usable = (own < 1) & np.isfinite(value) & (value > 0)
+        return np.where(usable, (1 - own) ** 2 * value, 1.0)
