@@ -1,0 +1,1 @@
+"""Estimators: they encode y, fit a metric and a smoother, and decode."""

@@ -1,0 +1,52 @@
+"""A model of one metric and one smoother."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.responses import Response
+from .._core.typing import Floats
+from .._core.workers import Workers
+from .base import Model
+from .fits import Recipe, cross_validated
+from .space import MetricSpace
+
+
+class SingleModel(Model):
+    """One recipe, fitted under one metric."""
+
+    def __init__(
+        self,
+        metric: Any,
+        recipe: Recipe,
+        data: Any,
+        response: Response,
+        workers: Workers,
+    ) -> None:
+        self.response, self._recipe = response, recipe
+        self.space = MetricSpace.fit(metric, data, response)
+        scored = self.space.among_training(workers)
+        self.fit: Any = recipe(self.space, response, scored)
+
+    def predict(self, data: Any, workers: Workers) -> Floats:
+        """Return the response values at new curves."""
+        values: Floats = self.fit.predict(
+            self.space.to_training(data, workers)
+        )
+        return values
+
+    def held_out(self, workers: Workers) -> Floats:
+        """Leave one out or, if the metric saw y, cross-validate."""
+        space, response = self.space, self.response
+        if not space.semimetric.uses_response:
+            values: Floats = self.fit.predict(space.among_training(workers))
+            return values
+        order = space.shuffled(response, np.random.default_rng(0), workers)
+        predictions = cross_validated(
+            space.metric, [self._recipe], space.data, response, order, workers
+        )
+        return np.asarray(predictions[0])
+
+    def spaces(self) -> list[MetricSpace]:
+        """Return the one space."""
+        return [self.space]

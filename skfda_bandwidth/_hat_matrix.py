@@ -1,0 +1,131 @@
+"""The selectors inside scikit-fda's KernelRegression."""
+
+from typing import Any
+
+import numpy as np
+from skfda.misc.hat_matrix import HatMatrix
+from skfda.misc.kernels import epanechnikov
+from skfda.misc.metrics import PairwiseMetric, l2_distance
+from sklearn.base import clone
+
+from ._core.checks import check_returned
+from ._core.inputs import TrainingInput
+from ._core.responses import Response
+from ._core.typing import Floats, Kernel
+from ._core.workers import Workers
+from ._estimators.local_constant import LocalConstantFit
+from ._estimators.space import MetricSpace
+from .metrics import Semimetric, WeightedSumDistance
+from .metrics._foreign import as_semimetric, is_precomputed
+from .metrics._sum import CovariateSum
+from .selection import KNeighborsSelector
+
+
+class SelectorHatMatrix(HatMatrix):
+    """A Nadaraya-Watson hat matrix whose bandwidth a selector chooses.
+
+    Pass it to :class:`skfda.ml.regression.KernelRegression`, with the same
+    metric in both. The predictions are those of
+    :class:`NadarayaWatsonRegressor`. scikit-fda calls a hat matrix only in
+    ``predict``, so every call selects anew: predict in one batch.
+
+    Args:
+        bandwidth: A selector or a number. By default
+            :class:`~skfda_bandwidth.selection.KNeighborsSelector`.
+        metric: The metric of the ``KernelRegression``, which does not pass
+            it on; a mismatch is an error. One that learns must be fitted.
+        kernel: A function from an array to an array of weights.
+
+    Examples:
+        >>> from skfda.ml.regression import KernelRegression
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> from skfda_bandwidth.metrics import DerivativeDistance
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> metric = DerivativeDistance(order=2)
+        >>> model = KernelRegression(
+        ...     kernel_estimator=SelectorHatMatrix(metric=metric),
+        ...     metric=metric,
+        ... ).fit(X[:160], y[:160, 0])
+        >>> round(model.score(X[160:], y[160:, 0]), 2)
+        0.98
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = None,
+        metric: Any = l2_distance,
+        kernel: Kernel = epanechnikov,
+    ) -> None:
+        super().__init__(kernel=kernel)
+        self.bandwidth = bandwidth
+        self.metric = metric
+
+    def __call__(
+        self,
+        *,
+        delta_x: Floats,
+        X_train: Any,
+        X: Any,
+        y_train: Any = None,
+        weights: Floats | None = None,
+        _cv: bool = False,
+    ) -> Any:
+        """Select on the training data, and return the predictions at X."""
+        if y_train is None or _cv:
+            raise ValueError(
+                "SelectorHatMatrix needs the responses, which KernelSmoother "
+                "does not pass. To smooth curves, use SelectorSmoother."
+            )
+        if weights is not None:
+            raise ValueError(
+                "SelectorHatMatrix cannot honour sample weights: the "
+                "selectors' criteria have none. Fit without weight."
+            )
+        training = TrainingInput.read(
+            X_train, by_column=isinstance(self.metric, CovariateSum)
+        )
+        data, new = training.data, training.conform(X, type(self).__name__)
+        self._check_same_metric(delta_x, X, X_train)
+        if not isinstance(self.metric, Semimetric):
+            data, new = X_train, X  # To scikit-fda an array holds vectors.
+
+        metric = self.metric
+        if isinstance(metric, WeightedSumDistance) and not hasattr(
+            metric, "weights_"
+        ):  # Given weights: the scales come from the training curves.
+            metric = clone(metric).fit(data)
+        response = Response.from_targets(y_train, len(data))
+        space = MetricSpace(metric, data)
+        bandwidth = self.bandwidth
+        fit = LocalConstantFit(
+            space,
+            response,
+            space.among_training(Workers()),
+            bandwidth=KNeighborsSelector() if bandwidth is None else bandwidth,
+            kernel=self.kernel,
+        )
+        return response.decode(fit.predict(space.to_training(new, Workers())))
+
+    def _check_same_metric(
+        self, delta_x: Floats, X: Any, X_train: Any
+    ) -> None:
+        if is_precomputed(self.metric):
+            raise ValueError(
+                "SelectorHatMatrix needs a metric object. For precomputed "
+                "distances, use NadarayaWatsonRegressor."
+            )
+        as_semimetric(self.metric)  # Refuses what is no metric.
+        own = PairwiseMetric(self.metric)(X, X_train)
+        check_returned(own, np.shape(delta_x), "metric")
+        if not np.allclose(own, delta_x, rtol=1e-6, atol=1e-9 * own.max()):
+            raise ValueError(
+                f"SelectorHatMatrix has metric={self.metric!r}, but "
+                "KernelRegression measured other distances. Pass the same "
+                "metric to both."
+            )
+
+    def _hat_matrix_function_not_normalized(
+        self, *, delta_x: Floats
+    ) -> Floats:
+        raise NotImplementedError("A selector needs more than distances.")

@@ -1,0 +1,55 @@
+"""Everything that the shared suites cover: add a line for a new piece."""
+
+import numpy as np
+
+from skfda_bandwidth import (
+    LocalLinearRegressor,
+    NadarayaWatsonClassifier,
+    NadarayaWatsonRegressor,
+    metrics,
+    selection,
+)
+
+
+def largest_gap(x, z):
+    return np.abs(x - z).max()
+
+
+METRICS = [
+    metrics.L2Distance(),
+    metrics.L2Distance(intervals=[(0, 0.4), (0.5, 1)]),
+    metrics.DerivativeDistance(),
+    metrics.DerivativeDistance(order=2, n_nodes=6),
+    metrics.HausdorffDistance(),
+    metrics.HausdorffDistance(time_scale=0),
+    metrics.WassersteinDistance(),
+    metrics.WassersteinDistance(p=2, order=1),
+    metrics.WassersteinDistance(p=5),
+    metrics.WassersteinDistance(of="density"),
+    metrics.FPCADistance(),
+    metrics.FPLSDistance(),
+    metrics.CallableDistance(function=largest_gap),
+    metrics.WeightedSumDistance(),
+    metrics.EuclideanSumDistance(),
+]
+SELECTORS = [
+    selection.LeaveOneOutSelector(),
+    selection.PenalizedSelector(),
+    selection.KNeighborsSelector(),
+    selection.LocalKNeighborsSelector(),
+    selection.LocalCVSelector(),
+    selection.ChagnyRocheSelector(),
+    selection.ChagnyRocheSelector(quantile_range=(0.05, 0.5)),
+    selection.BootstrapSelector(),
+]
+ESTIMATORS = [
+    NadarayaWatsonRegressor(),
+    NadarayaWatsonClassifier(),
+    LocalLinearRegressor(),
+]
+MODELS = [
+    *ESTIMATORS,
+    *(NadarayaWatsonRegressor(metric=metric) for metric in METRICS),
+    *(NadarayaWatsonRegressor(bandwidth=selector) for selector in SELECTORS),
+    *(NadarayaWatsonClassifier(bandwidth=selector) for selector in SELECTORS),
+]
