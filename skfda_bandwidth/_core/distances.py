@@ -156,11 +156,12 @@ class DistanceRows:
         )
         if self.measure is copy_columns:
             return copy_columns(self.queries, slice(None))
-        matrix = np.zeros(shape)
+        matrix = np.empty(shape)
         for rows, block in self.map_pairs(np.asarray, "Distances"):
             matrix[rows, self.n_columns - block.shape[1] :] = block
             if self.is_square:
-                matrix[rows.start :, rows] += block.T
+                matrix[rows, rows] += block[:, : len(block)].T
+                matrix[rows, : rows.start] = matrix[: rows.start, rows].T
         return matrix
 
     def _apply(self, function: Callable[[Floats, slice], R], rows: slice) -> R:

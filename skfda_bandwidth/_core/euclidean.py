@@ -7,7 +7,7 @@ from .typing import Floats
 # The product loses the digits of a pair with d^2 < 1e-4 (|a|^2 + |b|^2).
 # Such a pair has |b|^2 within 3% of |a|^2, so one bound serves a whole row.
 _RECOMPUTE_BELOW = 2.1e-4
-_CENTER_SAMPLE = 255
+_CENTER_SAMPLE = 63
 _RECOMPUTED_VALUES = 2**16
 
 

@@ -1,10 +1,11 @@
 """Sums weighted by (1 - u^2)^p, for all bandwidths in one pass."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .compiled import compiled
 from .neighbors import TIE
-from .typing import Floats, Indices
+from .typing import Floats
 
 _MAX_CELLS = 4096
 
@@ -28,21 +29,36 @@ def polynomial_sums(
         The sums, of shape (rows, candidates, q).
     """
     distances = np.require(distances, np.float64, ["C", "W"])
-    bandwidths = np.array(bandwidths, order="C")
-    n_rows, n_bins = bandwidths.shape
-    edges = np.full((n_rows, n_bins + 1), np.nan)  # NaN stops the search.
-    edges[:, :-1] = bandwidths * (1 - TIE if power else 1 + TIE)
-    sums = np.empty((n_rows, n_bins, values.shape[1]))
+    (n_rows, n_bins), (n, q) = bandwidths.shape, values.shape
+    # A last bin takes what no bandwidth holds; its NaN ends every search.
+    padded = np.full((n_rows, n_bins + 1), np.nan)
+    padded[:, :-1] = bandwidths
+    edges = padded * (1 - TIE if power else 1 + TIE)
+
+    # The bits of a positive float grow like its logarithm. Shifted, they
+    # index a table that gives the bin at once, or one just below it.
+    n_cells = min(_MAX_CELLS, n // 2 + 4)
+    edge_bits = edges.view(np.int64)[:, :-1]
+    spans = (edge_bits[:, -1] - edge_bits[:, 0]) / (n_cells - 3)
+    shifts = np.ceil(np.log2(spans + 1)).astype(np.int64)
+    bases = edge_bits[:, 0] - (1 << shifts)
+    last_cells = np.full((n_rows, n_bins + 1), n_cells - 1)
+    last_cells[:, :-1] = (edge_bits - bases[:, None]) >> shifts[:, None]
+
+    sums = np.empty((n_rows, n_bins, q))
     _accumulate(
         distances,
         distances.view(np.int64),
-        np.require(values, np.float64, ["C", "W"]),
-        bandwidths,
+        np.require(values, np.float64, ["C", "W"]).ravel(),
+        padded,
         edges,
-        edges.view(np.int64),
-        np.empty(min(_MAX_CELLS, distances.shape[1] + 2), dtype=np.int32),
-        np.zeros(n_bins + 1),
-        np.empty((n_bins + 1, power + 1, values.shape[1])),
+        bases,
+        shifts,
+        last_cells,
+        np.empty(n_cells, dtype=np.uint32),
+        np.empty(n, dtype=np.uint32),
+        np.empty((n_bins + 1) * (power + 1) * q),
+        power + 1,
         sums,
     )
     return sums
@@ -51,71 +67,72 @@ def polynomial_sums(
 @compiled
 def _accumulate(
     distances: Floats,
-    distance_bits: Indices,
+    bits: NDArray[np.int64],
     values: Floats,
     bandwidths: Floats,
     edges: Floats,
-    edge_bits: Indices,
-    first_bin: Indices,
-    inverses: Floats,
+    bases: NDArray[np.int64],
+    shifts: NDArray[np.int64],
+    last_cells: NDArray[np.int64],
+    table: NDArray[np.uint32],
+    bins: NDArray[np.uint32],
     moments: Floats,
+    n_powers: int,
     sums: Floats,
 ) -> None:
-    n_rows, n_bins, n_values = sums.shape
-    n_powers, last_cell = moments.shape[1], len(first_bin) - 1
+    # Plain indexing and arithmetic only: views, min and ** compile slowly.
+    # Hot indices are unsigned, as numba tests signed ones for being negative.
+    n_rows, n_bins, q = sums.shape
+    n, size = bins.shape[0], n_powers * q
     for row in range(n_rows):
-        # The bits of a positive float grow like its logarithm: they index
-        # a table that gives the bin at once, or one just below it.
-        base, shift = edge_bits[row, 0], 0
-        while (edge_bits[row, n_bins - 1] - base) >> shift >= last_cell - 1:
-            shift += 1
-        base -= 1 << shift
-        cell = 0
+        start = 0
         for b in range(n_bins + 1):
-            stop = last_cell
-            if b < n_bins:
-                stop = (edge_bits[row, b] - base) >> shift
-                inverses[b] = 1 / bandwidths[row, b]
-            while cell <= stop:
-                first_bin[cell] = b
-                cell += 1
-            for k in range(n_powers):
-                for c in range(n_values):
-                    moments[b, k, c] = 0.0
+            for cell in range(start, last_cells[row, b] + 1):
+                table[np.uint64(cell)] = b
+            start = last_cells[row, b] + 1
+        for i in range(moments.shape[0]):
+            moments[i] = 0.0
 
-        for j in range(distances.shape[1]):
-            d = distances[row, j]
-            cell = (max(distance_bits[row, j], base) - base) >> shift
-            # Unsigned, so that numba does not test for a negative index.
-            at = np.uint64(first_bin[np.uint64(min(cell, last_cell))])
-            while d >= edges[row, at]:
-                at += np.uint64(1)
-            u = d * inverses[at]
+        # Three short loops run faster than one long one.
+        base, shift, top = bases[row], shifts[row], start - 1
+        for j in range(n):
+            cell = (bits[row, j] - base) >> shift if bits[row, j] > base else 0
+            bins[j] = cell if cell < top else top
+        for j in range(n):
+            at = table[bins[j]]
+            at += np.uint32(distances[row, j] >= edges[row, at])
+            while distances[row, j] >= edges[row, at]:
+                at += np.uint32(1)
+            bins[j] = at
+        for j in range(n):
+            u = distances[row, j] / bandwidths[row, bins[j]]
             t = 1 - u * u
-            if n_powers == 2 and n_values == 2:  # The defaults, unrolled.
-                moments[at, 0, 0] += values[j, 0]
-                moments[at, 0, 1] += values[j, 1]
-                moments[at, 1, 0] += t * values[j, 0]
-                moments[at, 1, 1] += t * values[j, 1]
-            else:
-                term = 1.0
-                for k in range(n_powers):
-                    for c in range(n_values):
-                        moments[at, k, c] += term * values[j, c]
-                    term *= t
+            if q == 2 and n_powers == 2:  # The defaults, unrolled.
+                first, second = values[2 * j], values[2 * j + 1]
+                cell = np.int64(bins[j]) * 4
+                moments[cell] += first
+                moments[cell + 1] += second
+                moments[cell + 2] += t * first
+                moments[cell + 3] += t * second
+                continue
+            term = 1.0
+            for k in range(n_powers):
+                cell = np.int64(bins[j]) * size + k * q
+                for c in range(q):
+                    value = values[np.uint64(j * q + c)]
+                    moments[np.uint64(cell + c)] += term * value
+                term *= t
 
         for b in range(n_bins):
-            for c in range(n_values):
-                sums[row, b, c] = moments[b, n_powers - 1, c]
-            if b + 1 == n_bins:
-                break
+            start = b * size
+            for c in range(q):
+                sums[row, b, c] = moments[start + size - q + c]
             # In the next bin t becomes (1 - r) + r t; de Casteljau's
             # steps expand its powers.
-            r = bandwidths[row, b] / bandwidths[row, b + 1]
-            r *= r
+            u = bandwidths[row, b] / bandwidths[row, b + 1]
+            r = u * u
             for k in range(n_powers):
-                for c in range(n_values):
-                    moments[b + 1, k, c] += moments[b, 0, c]
-                    for i in range(n_powers - 1 - k):
-                        moments[b, i, c] *= 1 - r
-                        moments[b, i, c] += r * moments[b, i + 1, c]
+                for c in range(q):
+                    moments[start + size + k * q + c] += moments[start + c]
+                for i in range(start, start + size - (k + 1) * q):
+                    moments[i] = (1 - r) * moments[i] + r * moments[i + q]

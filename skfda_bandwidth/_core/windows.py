@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 from skfda.misc import kernels
 
 from ..kernels import exponential
@@ -154,12 +153,11 @@ def window_means(
     empty = sums[..., 0] == 0
     if empty.any():
         ties = nearest_ties(distances)
-        rows, columns = np.divmod(np.flatnonzero(ties), len(y))
-        # Sparse, as most rows have one nearest curve.
-        pattern = (np.ones(len(rows)), (rows, columns))
-        fallback = coo_array(pattern, shape=ties.shape) @ values
-        fallback = fallback.reshape(len(ties), -1)
-        sums[empty] = fallback[np.nonzero(empty)[0]]
+        if np.count_nonzero(ties) == len(ties):  # The usual case, and faster.
+            fallback = values[ties.argmax(axis=1)]
+        else:
+            fallback = ties @ values
+        np.copyto(sums, fallback[:, np.newaxis], where=empty[..., np.newaxis])
     return WindowMeans(sums[..., 1:] / sums[..., :1], sums[..., 0], empty)
 
 

@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 # Larger blocks are no faster, and would delay Ctrl-C.
 _BLOCK_MIB = 24
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 128
 
 
 def row_blocks(n_rows: int, width: int) -> list[slice]:

@@ -56,11 +56,15 @@ class HausdorffDistance(Semimetric):
     def compare(self, a: Floats, b: Floats) -> Floats:
         """Return the distances between the point sets of `a` and of `b`."""
         a, b = (np.require(x, np.float64, ["C", "W"]) for x in (a, b))
-        distances = np.empty((len(a), len(b)))
         if a.shape[2] == 1:
-            flat = [x.reshape(len(x), -1) for x in (a, b)]
-            _between_values(flat[0], flat[1], distances)
-            return distances
+            there, back = (
+                np.empty((len(a), len(b))),
+                np.empty((len(b), len(a))),
+            )
+            _farthest_values(a, b, there)
+            _farthest_values(b, a, back)
+            return np.maximum(there, back.T, out=there)
+        distances = np.empty((len(a), len(b)))
         _between_points(a, b, _extremes(a), _extremes(b), distances)
         return np.sqrt(distances, out=distances)
 
@@ -71,20 +75,21 @@ def _extremes(points: Floats) -> Indices:
 
 
 @compiled
-def _between_values(a: Floats, b: Floats, out: Floats) -> None:
-    """Merge each pair of sorted rows, tracking the loneliest value."""
-    for row in range(len(a)):
-        for column in range(len(b)):
-            worst = 0.0
-            for side in range(2):
-                x, z = (a[row], b[column]) if side else (b[column], a[row])
-                j, last = 0, len(z) - 1
-                for value in x:
-                    while j < last and z[j] < value - worst:
-                        j += 1
-                    if abs(z[j] - value) > worst:
-                        below = abs(z[max(j - 1, 0)] - value)
-                        worst = max(worst, min(abs(z[j] - value), below))
+def _farthest_values(a: Floats, b: Floats, out: Floats) -> None:
+    """Merge sorted values, to find the one of `a` farthest from `b`."""
+    last = b.shape[1] - 1
+    for row in range(a.shape[0]):
+        for column in range(b.shape[0]):
+            worst, j = 0.0, 0
+            for i in range(a.shape[1]):
+                value = a[row, i, 0]
+                while j < last and value - b[column, j, 0] > worst:
+                    j += 1
+                gap = abs(b[column, j, 0] - value)
+                if gap > worst:
+                    below = abs(value - b[column, j - (j > 0), 0])
+                    gap = below if below < gap else gap
+                    worst = gap if gap > worst else worst
             out[row, column] = worst
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.compiled import compiled
 from .._core.distances import DistanceRows
-from .._core.typing import Floats, Indices, Mask
+from .._core.typing import Floats, Mask
 
 _PILOT_ROWS = 16
 _PAIRS_PER_BIN = 2000
@@ -22,11 +23,11 @@ def pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:
     n_pairs = len(distances) * (distances.n_columns - 1)
     n_pairs //= 2 if distances.is_square else 1
     n_bins = int(np.clip(n_pairs // _PAIRS_PER_BIN, 1024, _MAX_BINS))
-    to_bins = _binning(distances, n_bins)
+    binning = _binning(distances, n_bins)
     counts = np.zeros(n_bins, dtype=np.int64)
-    count = partial(_count, to_bins)
+    count = partial(_count, binning, n_bins)
     for _, found in distances.map_pairs(count, "Counting distances"):
-        counts[: len(found)] += found
+        counts += found
 
     # The zeros that pad the blocks rank below every pair.
     positions = levels * (n_pairs - 1)
@@ -37,7 +38,7 @@ def pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:
     wanted = np.zeros(n_bins, dtype=bool)
     wanted[bins] = True
 
-    collect = partial(_collect, to_bins, wanted)
+    collect = partial(_collect, binning, wanted)
     parts = [p for _, p in distances.map_pairs(collect, "Ranking distances")]
     values, repeats = (np.concatenate(x) for x in zip(*parts, strict=True))
     order = np.argsort(values)
@@ -47,7 +48,7 @@ def pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:
     return np.asarray(lower + (positions - below) * (upper - lower))
 
 
-def _binning(distances: DistanceRows, n_bins: int) -> Any:
+def _binning(distances: DistanceRows, n_bins: int) -> tuple[int, int]:
     """Spread the bins over a few rows' range; any range would be exact."""
     step = max(1, len(distances) // _PILOT_ROWS)
     queries = distances.queries[np.arange(0, len(distances), step)]
@@ -55,21 +56,36 @@ def _binning(distances: DistanceRows, n_bins: int) -> Any:
     positive = pilot[pilot > 0] if pilot.any() else np.ones(1)
     low, high = np.quantile(positive, [0.001, 0.999]).view(np.int64).tolist()
     shift = ((high - low) // (n_bins - 2)).bit_length()
-    return partial(_to_bins, low - (1 << shift), shift, n_bins)
+    return low - (1 << shift), shift
 
 
-def _to_bins(base: int, shift: int, n_bins: int, block: Floats) -> Indices:
-    # The bits of a non-negative float grow with it.
-    bins = np.maximum(block.view(np.int64).ravel(), base)
-    bins -= base
-    bins >>= shift
-    return np.minimum(bins, n_bins - 1, out=bins)
+def _count(binning: tuple[int, int], n_bins: int, block: Floats) -> Any:
+    return _scan(binning, np.zeros(n_bins, dtype=bool), block)[0]
 
 
-def _count(to_bins: Any, block: Floats) -> Indices:
-    return np.bincount(to_bins(block))
+def _collect(binning: tuple[int, int], wanted: Mask, block: Floats) -> Any:
+    return np.unique(_scan(binning, wanted, block)[1], return_counts=True)
 
 
-def _collect(to_bins: Any, wanted: Mask, block: Floats) -> Any:
-    chosen = block.ravel()[wanted.take(to_bins(block))]
-    return np.unique(chosen, return_counts=True)
+def _scan(
+    binning: tuple[int, int], wanted: Mask, block: Floats
+) -> tuple[Any, Floats]:
+    """Return the count of each bin, and the distances in the wanted ones."""
+    bits = block.view(np.int64).ravel()
+    counts = np.zeros(len(wanted), dtype=np.int32)
+    n_found = _sift(bits, *binning, wanted, counts)
+    return counts, bits[:n_found].view(np.float64)
+
+
+@compiled
+def _sift(bits: Any, base: int, shift: int, wanted: Mask, counts: Any) -> int:
+    """Count by bin, and move the wanted distances to the front."""
+    n_found, top = 0, len(wanted) - 1
+    for value in bits:
+        # The bits of a non-negative float grow with it.
+        at = np.uint64(min((max(value, base) - base) >> shift, top))
+        counts[at] += 1
+        if wanted[at]:
+            bits[n_found] = value
+            n_found += 1
+    return n_found

@@ -1,0 +1,241 @@
+"""Measure each speed and memory target beside its peer, and print a table.
+
+Usage: python examples/benchmarks/speed.py [SECTION ...]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.spatial.distance import directed_hausdorff
+from scipy.stats import wasserstein_distance
+from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
+from skfda.misc.kernels import epanechnikov
+from skfda.ml.regression import KernelRegression
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
+from timing import in_new_process, machine, peak_megabytes, seconds, simulate
+
+from skfda_bandwidth import (
+    EmptyNeighborhoodWarning,
+    NadarayaWatsonRegressor,
+    metrics,
+    selection,
+)
+
+LARGE = 20_000
+warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
+
+
+def row(work, ours, peer, peer_time, target):
+    ratio = ours / peer_time
+    verdict = f"{ratio:.2f}x the time"
+    if "faster" in target:
+        verdict = f"{1 / ratio:.2f}x faster"
+    cells = [work, f"{ours:.3g} s", f"{peer}: {peer_time:.3g} s", verdict]
+    print("|", " | ".join([*cells, target]), "|", flush=True)
+
+
+def model(selector, **options):
+    """Return a regressor whose loops are compiled already."""
+    X, y = simulate(50)
+    estimator = NadarayaWatsonRegressor(bandwidth=selector, **options)
+    estimator.fit(X, y).predict(X)
+    return estimator
+
+
+def grid_search():
+    X, y = simulate(1000)
+    ours = model(selection.LeaveOneOutSelector())
+    time = seconds(ours.fit, X, y, repeats=10)
+    hat = NadarayaWatsonHatMatrix(kernel=epanechnikov)
+    search = GridSearchCV(
+        KernelRegression(kernel_estimator=hat),
+        {"kernel_estimator__bandwidth": ours.selector_.candidates_},
+    )
+    peer = seconds(search.fit, X, y, repeats=1)
+    row("Leave-one-out, n = 1,000", time, "grid search", peer, "200x faster")
+
+
+def selectors():
+    X, y = simulate(LARGE)
+    new, _ = simulate(5000, seed=1)
+    values = X.data_matrix[..., 0]
+
+    def blocked_product():
+        for start in range(0, LARGE, 256):
+            values[start : start + 256] @ values.T
+
+    times = {"X @ X.T": seconds(blocked_product)}
+    fitted = {}
+    for name, peer, target in [
+        ("LeaveOneOut", "X @ X.T", 3),
+        ("KNeighbors", "X @ X.T", 5),
+        ("Penalized", "LeaveOneOut", 1.5),
+        ("LocalCV", "LeaveOneOut", 1.5),
+        ("LocalKNeighbors", "KNeighbors", 1.5),
+    ]:
+        fitted[name] = model(getattr(selection, f"{name}Selector")())
+        times[name] = seconds(fitted[name].fit, X, y, repeats=2)
+        work = f"Fit {name}, n = 20,000"
+        row(work, times[name], peer, times[peer], f"at most {target}x")
+
+    for name in "LeaveOneOut", "KNeighbors":
+        two = model(fitted[name].bandwidth, n_jobs=2)
+        time = seconds(two.fit, X, y, repeats=2)
+        row(f"Fit {name}, n_jobs=2", time, "one", times[name], "1.6x faster")
+
+    fixed = model(fitted["LeaveOneOut"].selector_.bandwidth_).fit(X, y)
+    peer = seconds(fixed.predict, new)
+    for name in "ChagnyRoche", "Bootstrap":
+        fitted[name] = model(getattr(selection, f"{name}Selector")()).fit(X, y)
+    for name in "LocalKNeighbors", "LocalCV", "ChagnyRoche", "Bootstrap":
+        time = seconds(fitted[name].predict, new)
+        row(f"Predict 5,000, {name}", time, "fixed h", peer, "at most 5x")
+
+
+def distances():
+    rng = np.random.default_rng(0)
+
+    def hausdorff(a, b):
+        there = directed_hausdorff(a, b, rng)[0]
+        return max(there, directed_hausdorff(b, a, rng)[0])
+
+    def compare(name, metric, m, function, as_input, target):
+        X, Y = simulate(300, m)[0], simulate(300, m, seed=1)[0]
+        ours = seconds(metric.pairwise, X, Y)
+        a, b = (
+            [as_input(Z.grid_points[0], x) for x in Z.data_matrix[..., 0]]
+            for Z in (X, Y)
+        )
+        # SciPy is timed on a tenth of the pairs.
+        peer = seconds(lambda: [function(x, z) for x in a[:30] for z in b])
+        row(f"{name}, 300 x 300, {m} points", ours, "SciPy", 10 * peer, target)
+
+    def graph(t, x):
+        return np.column_stack([t, x])
+
+    for m, target in (100, "10x faster"), (512, "5x faster"):
+        metric = metrics.HausdorffDistance()
+        compare("Hausdorff", metric, m, hausdorff, graph, target)
+    compare(
+        "Hausdorff of values",
+        metrics.HausdorffDistance(time_scale=0),
+        100,
+        hausdorff,
+        lambda t, x: x[:, np.newaxis].copy(),
+        "10x faster",
+    )
+    compare(
+        "Wasserstein",
+        metrics.WassersteinDistance(),
+        100,
+        wasserstein_distance,
+        lambda t, x: x,
+        "200x faster",
+    )
+
+
+def weights():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 13)))
+    y = np.sin(2 * X[0]) + X[1] + 0.5 * X[2] + rng.normal(0, 0.3, 1000)
+    metric = metrics.WeightedSumDistance()
+    ours = seconds(metric.fit, X, y)
+
+    def loss(weights, distances, y):
+        total = weights @ distances
+        np.fill_diagonal(total, np.inf)
+        kernel = np.exp(total.min(axis=1, keepdims=True) - total)
+        return np.mean((y - kernel @ y / kernel.sum(axis=1)[:, None]) ** 2)
+
+    def by_differences(_, start, *, jac, **options):
+        return minimize(loss, start, **options)
+
+    learning = "skfda_bandwidth.metrics._weight_learning.minimize"
+    with mock.patch(learning, by_differences):
+        peer = seconds(metric.fit, X, y, repeats=1)
+    row("13 weights, n = 1,000", ours, "differences", peer, "10x faster")
+
+
+def cost(name, n, m, n_new):
+    with threadpool_limits(1):
+        estimator = model(getattr(selection, f"{name}Selector")())
+        X, y = simulate(n, m)
+        new, _ = simulate(n_new, m, seed=1)
+        before = peak_megabytes()
+        fit = seconds(estimator.fit, X, y, repeats=1)
+        predict = seconds(estimator.predict, new, repeats=1)
+    return fit, predict, peak_megabytes() - before, peak_megabytes()
+
+
+def growth():
+    print(
+        "\n| Selector | Curves | Points | Fit | Predict a tenth as many ",
+        end="",
+    )
+    print("| Memory above the data | In all |\n" + "|---" * 7 + "|")
+    for name, n, m in [
+        *(("KNeighbors", n, 100) for n in (1000, 5000, LARGE, 100_000)),
+        *(("LeaveOneOut", n, 100) for n in (LARGE, 100_000)),
+        *(("KNeighbors", 2000, m) for m in (100, 1000, 10_000)),
+    ]:
+        fit, predict, extra, peak = in_new_process(cost, name, n, m, n // 10)
+        print(
+            f"| {name} | {n:,} | {m:,} | {fit:.3g} s | {predict:.3g} s "
+            f"| {extra:.0f} MB | {peak:.0f} MB |",
+            flush=True,
+        )
+
+
+FIRST_CALL = """
+import time
+from skfda_bandwidth import *
+X, y = datasets.load_tecator(return_X_y=True)
+X, y = X[:30], y[:30, 0]
+times = []
+for _ in range(2):
+    start = time.perf_counter()
+    {}
+    times.append(time.perf_counter() - start)
+print(times[0] - times[1])
+"""
+
+
+def first_call():
+    print("\n| First call | Once, compiling | In later processes |")
+    print("|---|---|---|")
+    for name, code in {
+        "Default fit": "NadarayaWatsonRegressor().fit(X, y)",
+        "All that the quickstart runs": "AutoKernelRegressor().fit(X, y); "
+        "NadarayaWatsonRegressor(bandwidth=selection.LocalCVSelector())"
+        ".fit(X, y).predict(X)",
+        "Hausdorff": "metrics.HausdorffDistance().pairwise(X)",
+    }.items():
+        with tempfile.TemporaryDirectory() as cache:
+            cold, warm = (
+                float(
+                    subprocess.check_output(
+                        [sys.executable, "-c", FIRST_CALL.format(code)],
+                        env={**os.environ, "NUMBA_CACHE_DIR": cache},
+                    )
+                )
+                for _ in range(2)
+            )
+        print(f"| {name} | {cold:.2f} s | {warm:.2f} s |", flush=True)
+
+
+if __name__ == "__main__":
+    print(f"{machine()}\n\n| Work | Ours | Peer | Result | Target |")
+    print("|---" * 5 + "|")
+    sections = grid_search, selectors, distances, weights, growth, first_call
+    with threadpool_limits(1):
+        for section in sections:
+            if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                section()
