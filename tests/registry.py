@@ -3,6 +3,8 @@
 import numpy as np
 
 from skfda_bandwidth import (
+    AutoKernelClassifier,
+    AutoKernelRegressor,
     LocalLinearRegressor,
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
@@ -26,6 +28,9 @@ METRICS = [
     metrics.WassersteinDistance(p=2, order=1),
     metrics.WassersteinDistance(p=5),
     metrics.WassersteinDistance(of="density"),
+    metrics.DerivativeDistance(normalize=True),
+    metrics.SpectrumDistance(),
+    metrics.PatternDistance(n_patterns=200),
     metrics.FPCADistance(),
     metrics.FPLSDistance(),
     metrics.CallableDistance(function=largest_gap),
@@ -46,6 +51,8 @@ ESTIMATORS = [
     NadarayaWatsonRegressor(),
     NadarayaWatsonClassifier(),
     LocalLinearRegressor(),
+    AutoKernelRegressor(),
+    AutoKernelClassifier(),
 ]
 MODELS = [
     *ESTIMATORS,

@@ -6,7 +6,7 @@ import numpy as np
 from skfda import FData, FDataBasis, FDataGrid
 from skfda.representation.irregular import FDataIrregular
 
-from .curves import observations, read_curves, with_values
+from .curves import check_not_surfaces, observations, read_curves, with_values
 from .euclidean import map_rows
 from .typing import Curves, Floats
 
@@ -29,6 +29,16 @@ def gridded_curves(X: Any) -> FDataGrid:
     """Read curves, and evaluate those in a basis on a fine grid."""
     curves = regular_curves(X)
     return curves.to_grid() if isinstance(curves, FDataBasis) else curves
+
+
+def on_even_steps(X: Any, user: str) -> FDataGrid:
+    """Read curves, on an even grid with as many points as theirs."""
+    curves = gridded_curves(X)
+    check_not_surfaces(curves, user)
+    grid = curves.grid_points[0]
+    if is_even(grid):
+        return curves
+    return curves.to_grid(np.linspace(grid[0], grid[-1], len(grid)))
 
 
 def is_even(grid: Floats) -> bool:

@@ -68,6 +68,13 @@ def check_integer(
     return int(value)
 
 
+def check_flag(value: Any, name: str) -> bool:
+    """Return a boolean."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
+
+
 def check_candidates(values: Any, name: str) -> list[Any]:
     """Return one candidate, or a sequence of them, as a list."""
     if isinstance(values, str) or not isinstance(values, Iterable):
@@ -83,6 +90,14 @@ def check_candidates(values: Any, name: str) -> list[Any]:
             f"{MAX_CANDIDATES}. Pass fewer; 50 are usually enough."
         )
     return list(values)
+
+
+def check_several(n_curves: int) -> None:
+    """Refuse to leave one curve out of only one."""
+    if n_curves < 2:
+        raise ValueError(
+            "Nothing can be selected from 1 sample. Pass at least 2 curves."
+        )
 
 
 def check_not_class(value: Any, name: str) -> None:

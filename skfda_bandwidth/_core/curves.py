@@ -39,6 +39,16 @@ def read_curves(X: Any, name: str = "X") -> FData:
     return _with_ascending_grid(X, name) if isinstance(X, FDataGrid) else X
 
 
+def check_not_surfaces(curves: FData, user: str) -> None:
+    """Refuse surfaces, on behalf of something that needs curves."""
+    if curves.dim_domain > 1:
+        raise ValueError(
+            f"{user} needs curves on a 1-D domain, but X holds surfaces. Use "
+            "L2Distance, HausdorffDistance, FPCADistance or "
+            "WassersteinDistance with their defaults."
+        )
+
+
 def unwrap_column(X: Any) -> Any:
     """Return the curves of a pandas column, or of a frame of just that."""
     if isinstance(X, pd.DataFrame) and X.shape[1] == 1:

@@ -121,7 +121,7 @@ class DistanceRows:
         blocks = row_blocks(len(self), max(self.n_columns, width))
         work = partial(self._apply, function)
         result = np.empty(0)
-        parts = self.workers.map(work, blocks, label)
+        parts = self.workers.each(work, blocks, label)
         for rows, part in zip(blocks, parts, strict=True):
             if rows.start == 0:
                 check_memory(
@@ -144,7 +144,7 @@ class DistanceRows:
         """
         blocks = row_blocks(len(self), self.n_columns)
         work = partial(self._apply_to_pairs, function)
-        return zip(blocks, self.workers.map(work, blocks, label), strict=True)
+        return zip(blocks, self.workers.each(work, blocks, label), strict=True)
 
     def to_array(self, remedy: str = "Use fewer curves at a time") -> Floats:
         """Compute the whole matrix."""

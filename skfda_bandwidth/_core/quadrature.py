@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import roots_legendre
 from skfda import FDataBasis, FDataGrid
 
-from .curves import values_of
+from .curves import check_not_surfaces, values_of
 from .euclidean import map_rows
 from .typing import Curves, Floats
 
@@ -38,11 +38,7 @@ def gauss_legendre(breaks: Floats, n_nodes: int) -> tuple[Floats, Floats]:
 
 def read_intervals(intervals: Any, curves: Curves) -> Floats:
     """Return `intervals` as ascending, disjoint windows in the domain."""
-    if curves.dim_domain > 1:
-        raise ValueError(
-            "intervals needs curves on a 1-D domain. Cut surfaces with "
-            "FDataGrid.restrict instead."
-        )
+    check_not_surfaces(curves, "intervals")
     low, high = curves.domain_range[0]
     if intervals is None:
         return np.array([[low, high]])

@@ -33,7 +33,7 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
 class _Job(Generic[R]):
     """The work that all blocks share, training data included."""
 
-    work: Callable[[slice], R]
+    work: Callable[[Any], R]
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends an argument once, rather than with
@@ -41,8 +41,8 @@ class _Job(Generic[R]):
         return 2**20
 
 
-def _run(job: _Job[R], rows: slice) -> R:
-    return job.work(rows)
+def _run(job: _Job[R], block: Any) -> R:
+    return job.work(block)
 
 
 @functools.cache
@@ -67,8 +67,8 @@ class Workers:
                 f"cores, got {n_jobs!r}."
             )
 
-    def map(
-        self, work: Callable[[slice], R], blocks: list[slice], label: str
+    def each(
+        self, work: Callable[[Any], R], blocks: list[Any], label: str
     ) -> Iterator[R]:
         """Yield ``work(block)`` for each block, in order."""
         with ExitStack() as stack:
@@ -81,15 +81,19 @@ class Workers:
                 results = self._in_parallel(_Job(work), blocks)
             if self.verbose:
                 results = stack.enter_context(
-                    tqdm(results, desc=label, total=len(blocks), unit="block")
+                    tqdm(results, desc=label, total=len(blocks))
                 )
             yield from results
 
-    def _in_parallel(self, job: _Job[R], blocks: list[slice]) -> Any:
+    def quiet(self) -> "Workers":
+        """Return the same workers without a progress bar."""
+        return Workers(self.n_jobs)
+
+    def _in_parallel(self, job: _Job[R], blocks: list[Any]) -> Any:
         backend, _ = joblib.parallel.get_active_backend(prefer="threads")
         streams = backend.supports_return_generator
         return joblib.Parallel(
             n_jobs=self.n_jobs,
             prefer="threads",
             return_as="generator" if streams else "list",
-        )(joblib.delayed(_run)(job, rows) for rows in blocks)
+        )(joblib.delayed(_run)(job, block) for block in blocks)

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from .._core.distances import DistanceRows
 from .._core.inputs import take_rows
 from .._core.responses import Response
 from .._core.typing import Floats, Indices
-from .._core.workers import Workers
 from .space import MetricSpace
 
 N_FOLDS = 5
@@ -38,30 +37,30 @@ def folds(order: Indices) -> list[tuple[Indices, Indices]]:
     return [(np.setdiff1d(order, test), test) for test in tests if len(test)]
 
 
-def cross_validated(
-    metric: Any,
-    recipes: Sequence[Recipe],
-    data: Any,
-    response: Response,
-    order: Indices,
-    workers: Workers,
+def held_out(
+    fits: Sequence[tuple[Recipe, Fit]], rows: DistanceRows, seed: int
 ) -> Floats:
-    """Predict each curve by each recipe, with a metric that never saw it.
+    """Predict training curves by fits of one space, without their responses.
 
     A metric that learns from y has seen the curve that leave-one-out holds
-    out, so only a refit gives an honest error.
+    out. Then only a refit on folds, by each fit's recipe, is honest.
     """
-    predictions = np.empty((len(recipes), *response.values.shape))
-    for train, test in folds(order):
+    space, response = fits[0][1].space, fits[0][1].response
+    if not space.semimetric.uses_response:
+        return np.array([fit.predict(rows) for _, fit in fits])
+
+    workers = rows.workers
+    predictions = np.empty((len(fits), *response.values.shape))
+    for train, test in folds(space.shuffled(seed, response, workers)):
         known = response.subset(train)
         if len(train) < 2:
             predictions[:, test] = known.values
             continue
-        space = MetricSpace.fit(metric, take_rows(data, train), known)
-        scored = space.among_training(workers).kept()
-        held_out = space.to_training(take_rows(data, test), workers)
-        for i, recipe in enumerate(recipes):
-            predictions[i, test] = recipe(space, known, scored).predict(
-                held_out
-            )
-    return predictions
+        part = MetricSpace.fit(
+            space.metric, take_rows(space.data, train), known
+        )
+        scored = part.among_training(workers).kept()
+        new = part.to_training(take_rows(space.data, test), workers)
+        for i, (recipe, _) in enumerate(fits):
+            predictions[i, test] = recipe(part, known, scored).predict(new)
+    return predictions[:, rows.own]

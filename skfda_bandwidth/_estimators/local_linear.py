@@ -5,7 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_candidates, check_integer, check_number
+from .._core.checks import (
+    check_candidates,
+    check_integer,
+    check_number,
+    check_several,
+)
 from .._core.components import count_components, principal_directions
 from .._core.distances import DistanceRows
 from .._core.euclidean import map_rows
@@ -19,10 +24,10 @@ from .fits import Fit
 from .ridge import GlobalRidge, local_ridge
 from .space import MetricSpace
 
-N_COMPONENTS = 30
+_N_COMPONENTS = 30
 _ALPHAS = np.logspace(-7, 1, 17)
 _FEWEST_NEIGHBORS = 10
-_MOST_NEIGHBORS = 1000
+MOST_NEIGHBORS = 1000
 _N_COUNTS = 6
 
 
@@ -43,15 +48,11 @@ class LocalLinearFit(Fit):
         n_neighbors: Any = None,
         alpha: Any = None,
         n_components: int | None = None,
-        default_components: int = N_COMPONENTS,
+        default_components: int = _N_COMPONENTS,
     ) -> None:
         check_kernel(kernel)
         check_euclidean(space.semimetric)
-        if len(space) < 2:
-            raise ValueError(
-                "A local linear fit cannot be tuned on 1 sample. Pass at "
-                "least 2 curves."
-            )
+        check_several(len(space))
         self.space, self.response, self._kernel = space, response, kernel
         self.counts = _neighbor_counts(n_neighbors, len(space))
         self.alphas = _ALPHAS
@@ -163,7 +164,7 @@ class LocalLinearFit(Fit):
 
 def _neighbor_counts(n_neighbors: Any, n: int) -> Indices:
     if n_neighbors is None:
-        most = min(n - 2, _MOST_NEIGHBORS)
+        most = min(n - 2, MOST_NEIGHBORS)
         local = geometric_counts(
             min(_FEWEST_NEIGHBORS, n // 2), most, _N_COUNTS
         )

@@ -8,7 +8,7 @@ from .._core.responses import Response
 from .._core.typing import Floats
 from .._core.workers import Workers
 from .base import Model
-from .fits import Recipe, cross_validated
+from .fits import Recipe, held_out
 from .space import MetricSpace
 
 
@@ -37,15 +37,8 @@ class SingleModel(Model):
 
     def held_out(self, workers: Workers) -> Floats:
         """Leave one out or, if the metric saw y, cross-validate."""
-        space, response = self.space, self.response
-        if not space.semimetric.uses_response:
-            values: Floats = self.fit.predict(space.among_training(workers))
-            return values
-        order = space.shuffled(response, np.random.default_rng(0), workers)
-        predictions = cross_validated(
-            space.metric, [self._recipe], space.data, response, order, workers
-        )
-        return np.asarray(predictions[0])
+        rows = self.space.among_training(workers)
+        return np.asarray(held_out([(self._recipe, self.fit)], rows, 0)[0])
 
     def spaces(self) -> list[MetricSpace]:
         """Return the one space."""

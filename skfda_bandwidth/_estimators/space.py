@@ -43,13 +43,13 @@ class MetricSpace:
         )
 
     def shuffled(
-        self, response: Response, generator: Any, workers: Workers
+        self, seed: int, response: Response, workers: Workers
     ) -> Indices:
         """Return the rows in a random order that ignores their given order."""
         totals = self.among_training(workers).stack(_totals, "Ordering curves")
         key = np.round(totals / (totals.max() or 1), 9)
         order = np.lexsort([*response.values.T[:100], key])
-        return np.asarray(generator.permutation(order))
+        return np.asarray(np.random.default_rng(seed).permutation(order))
 
     def _embed(self, data: Any) -> Any:
         embedding = self.semimetric.embed(data)

@@ -8,6 +8,8 @@ from ._fpca import FPCADistance
 from ._fpls import FPLSDistance
 from ._hausdorff import HausdorffDistance
 from ._l2 import L2Distance
+from ._pattern import PatternDistance
+from ._spectrum import SpectrumDistance
 from ._wasserstein import WassersteinDistance
 from ._weighted_sum import WeightedSumDistance
 
@@ -19,7 +21,9 @@ __all__ = [
     "FPLSDistance",
     "HausdorffDistance",
     "L2Distance",
+    "PatternDistance",
     "Semimetric",
+    "SpectrumDistance",
     "WassersteinDistance",
     "WeightedSumDistance",
 ]

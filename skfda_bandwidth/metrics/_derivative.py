@@ -6,16 +6,21 @@ import numpy as np
 from skfda import FDataBasis
 
 from .._core.alignment import regular_curves
-from .._core.checks import MAX_CANDIDATES, check_integer
+from .._core.checks import MAX_CANDIDATES, check_flag, check_integer
+from .._core.curves import check_not_surfaces
 from .._core.quadrature import (
     basis_coordinates,
     gauss_legendre,
     grid_windows,
+    l2_coordinates,
     weighted_values,
 )
-from .._core.typing import Floats
+from .._core.responses import squared_norms
+from .._core.typing import Curves, Floats
 from ._base import Semimetric
-from ._splines import check_differentiable, spline_derivative
+from ._splines import spline_derivative
+
+_ROUNDING = 1e-11
 
 
 class DerivativeDistance(Semimetric):
@@ -38,6 +43,8 @@ class DerivativeDistance(Semimetric):
             this many nodes. R's npfda and fda.usc use 6.
         intervals: Pairs ``(start, stop)``: use only these windows of the
             domain, each with a spline of its own.
+        normalize: Scale each derivative to norm 1. This also removes the
+            multiplicative scatter of spectra.
 
     Examples:
         >>> import numpy as np
@@ -58,11 +65,13 @@ class DerivativeDistance(Semimetric):
         n_knots: int | None = None,
         n_nodes: int | None = None,
         intervals: Any = None,
+        normalize: bool = False,
     ) -> None:
         self.order = order
         self.n_knots = n_knots
         self.n_nodes = n_nodes
         self.intervals = intervals
+        self.normalize = normalize
 
     def embed(self, X: Any) -> Floats:
         """Return the weighted derivatives at the quadrature nodes."""
@@ -70,7 +79,18 @@ class DerivativeDistance(Semimetric):
         if self.n_nodes is not None:
             check_integer(self.n_nodes, "n_nodes", maximum=MAX_CANDIDATES)
         curves = regular_curves(X)
-        check_differentiable(curves)
+        check_not_surfaces(curves, "DerivativeDistance")
+        points = self._coordinates(curves, order)
+        if not check_flag(self.normalize, "normalize"):
+            return points
+        norms = np.sqrt(squared_norms(points))
+        sizes = np.sqrt(squared_norms(l2_coordinates(curves, self.intervals)))
+        length = np.ptp(curves.domain_range[0])
+        # A derivative that is 0 but for rounding has no direction.
+        norms[norms * length**order <= _ROUNDING * sizes] = np.inf
+        return np.asarray(points / norms[:, np.newaxis])
+
+    def _coordinates(self, curves: Curves, order: int) -> Floats:
         if isinstance(curves, FDataBasis):
             derivatives = _differentiate(curves, order)
             return basis_coordinates(derivatives, self.intervals, self.n_nodes)

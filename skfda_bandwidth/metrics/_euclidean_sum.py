@@ -46,10 +46,10 @@ class EuclideanSumDistance(CovariateSum):
         if y is not None:
             y = Response.from_any(y, len(training)).matrix
         covariates, operands = self._fit_covariates(training, y)
-        factors = np.ones(len(covariates))
-        if self.weights is not None:
-            factors = self._given_weights([c.name for c in covariates])
-        for j, covariate in enumerate(covariates):
+        names = [covariate.name for covariate in covariates]
+        factors = self._chosen_weights(training, y, names)
+        for j in np.flatnonzero(factors):
+            covariate = covariates[j]
             check_euclidean(covariate.metric)
             points = _coordinates(covariate, operands[j])
             points = points - points[0]  # A constant gives exact zeros.
@@ -67,6 +67,13 @@ class EuclideanSumDistance(CovariateSum):
             if self.factors_[j] > 0
         ]
         return np.hstack(parts) if parts else np.zeros((len(X), 1))
+
+    def _chosen_weights(
+        self, training: TrainingInput, y: Any, names: list[Any]
+    ) -> Floats:
+        if self.weights is None:
+            return np.ones(len(names))
+        return self._given_weights(names)
 
 
 def _coordinates(covariate: Covariate, values: Any) -> Floats:

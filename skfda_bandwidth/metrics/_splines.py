@@ -6,16 +6,7 @@ import numpy as np
 from scipy.interpolate import make_lsq_spline
 
 from .._core.checks import check_integer
-from .._core.typing import Curves, Floats
-
-
-def check_differentiable(curves: Curves) -> None:
-    """Refuse surfaces."""
-    if curves.dim_domain > 1:
-        raise ValueError(
-            "Derivatives need curves on a 1-D domain, but X holds surfaces. "
-            "Use L2Distance, after FData.derivative if you need one."
-        )
+from .._core.typing import Floats
 
 
 def spline_derivative(

@@ -9,10 +9,11 @@ from skfda import FDataGrid
 from .._core.alignment import gridded_curves, is_even
 from .._core.checks import check_integer, check_number
 from .._core.compiled import compiled
+from .._core.curves import check_not_surfaces
 from .._core.quadrature import product_weights
 from .._core.typing import Floats
 from ._base import Semimetric
-from ._splines import check_differentiable, spline_derivative
+from ._splines import spline_derivative
 
 
 class WassersteinDistance(Semimetric):
@@ -121,7 +122,7 @@ class WassersteinDistance(Semimetric):
         values = curves.data_matrix.reshape(n, -1, curves.dim_codomain)
         if check_integer(self.order, "order", minimum=0) == 0:
             return values.transpose(0, 2, 1)
-        check_differentiable(curves)
+        check_not_surfaces(curves, f"order={self.order}")
         grid = curves.grid_points[0]
         spline = spline_derivative(grid, values, self.order, self.n_knots)
         return np.asarray(spline(grid).transpose(1, 2, 0))
@@ -132,11 +133,7 @@ def _cells(grid: Floats) -> Floats:
 
 
 def _check_densities(curves: FDataGrid, values: Floats) -> None:
-    if curves.dim_domain > 1:
-        raise ValueError(
-            "of='density' needs curves on a 1-D domain, but X holds "
-            "surfaces. Use of='values'."
-        )
+    check_not_surfaces(curves, "of='density'")
     lowest, highest = values.min(axis=2), values.max(axis=2)
     for row, coordinate in np.argwhere((lowest < 0) | (highest == 0))[:1]:
         value = lowest[row, coordinate]

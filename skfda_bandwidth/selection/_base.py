@@ -8,7 +8,7 @@ from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.checks import check_integer, warn
+from .._core.checks import check_integer, check_several, warn
 from .._core.distances import DistanceRows, read_distances
 from .._core.neighbors import TIE, first_minimum
 from .._core.responses import Response, centered
@@ -97,11 +97,7 @@ class BlockSelector(BandwidthSelector):
             matrix = read_distances(distances, "distances", square=True)
             distances = DistanceRows.from_square(matrix)
         n = distances.n_columns
-        if n < 2:
-            raise ValueError(
-                "A bandwidth cannot be selected from 1 sample. Pass at least "
-                "2 curves."
-            )
+        check_several(n)
         y, spread = centered(Response.from_any(y, n).matrix)
         fitted = self._select(Problem(distances, y, spread, kernel))
         # All at once, so that a failure leaves no half-fitted selector.
@@ -136,7 +132,9 @@ class GlobalSelector(BlockSelector):
         """Keep the rows to score; they still meet all training curves."""
         if self.max_samples is not None:
             check_integer(self.max_samples, "max_samples")
-        rows = sample_rows(len(problem.y), self.max_samples, self.random_state)
+        rows = sample_rows(
+            len(problem.distances), self.max_samples, self.random_state
+        )
         return problem._replace(distances=problem.distances.subset(rows))
 
     def _warn_if_still_falling(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_integer
+from .._core.checks import check_flag, check_integer
 from .._core.compiled import compiled
 from .._core.neighbors import TIE, neighbor_radii
 from .._core.typing import Floats, Indices
@@ -66,10 +66,7 @@ class LocalCVSelector(LocalSelector):
 
     def _select(self, problem: Problem) -> dict[str, Any]:
         fewest = check_integer(self.min_neighbors, "min_neighbors")
-        if not isinstance(self.normalize, bool | np.bool_):
-            raise ValueError(
-                f"normalize must be True or False, got {self.normalize!r}."
-            )
+        check_flag(self.normalize, "normalize")
         problem = problem.kept()
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates

@@ -1,0 +1,62 @@
+"""Weights that combine candidates, from their held-out residuals."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from .._core.responses import squared_norms
+from .._core.typing import Floats
+
+# These constants come from repeated random splits and simulations.
+_CONFIDENCE = 0.6
+_STACKING_CURVES = 300
+_STACKING_RIDGE = 10
+_NEGLIGIBLE_WEIGHT = 0.002
+
+
+def combination_weights(
+    residuals: Floats, priors: Floats, *, floor: float
+) -> Floats:
+    """Return non-negative weights that sum to 1.
+
+    Least-squares stacking can exploit candidates that err in different
+    ways, but overfits a few dozen curves. Weights that only fall with each
+    candidate's own error are steady. Their blend moves from the second kind
+    to the first as the number of curves grows.
+
+    Args:
+        residuals: Of shape (candidates, n, q), in units of y's spread.
+        priors: Each candidate's head start.
+        floor: Added to each error, so that luck near 0 counts for little.
+    """
+    n = residuals.shape[1]
+    errors = squared_norms(residuals).mean(axis=1) + floor
+    ratios = errors / errors.min()
+    steady = priors * ratios ** (-_CONFIDENCE * n**0.5)
+    scaled = residuals.reshape(len(errors), -1).T / (n * errors.min()) ** 0.5
+    stacked = _on_simplex(scaled, (_STACKING_RIDGE / n) ** 0.5 * ratios)
+    share = n / (n + _STACKING_CURVES)
+    weights = (1 - share) * steady / steady.sum() + share * stacked
+    # What hardly counts is not worth its time in predict.
+    weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def _on_simplex(matrix: Floats, ridge: Floats) -> Floats:
+    """Minimise ``|matrix @ w|^2 + |ridge * w|^2`` over the simplex."""
+    # Both terms are homogeneous, so asking only that w sum to nearly 1
+    # leaves its direction exact.
+    system = np.vstack(
+        [np.linalg.qr(matrix).R, np.diag(ridge), np.ones(len(ridge))]
+    )
+    target = np.append(np.zeros(len(system) - 1), 1)
+    sizes = np.linalg.norm(system, axis=0)
+    weights = nnls(system / sizes, target, maxiter=10_000)[0] / sizes
+    return np.asarray(weights / weights.sum())
+
+
+def nearest_probabilities(scores: Floats) -> Floats:
+    """Return the probabilities closest to each row of `scores`."""
+    scores = scores - scores.max(axis=1, keepdims=True)
+    totals = np.cumsum(-np.sort(-scores, axis=1), axis=1) - 1
+    cuts = totals / np.arange(1, scores.shape[1] + 1)
+    return np.asarray((scores - cuts.max(axis=1, keepdims=True)).clip(0))

@@ -1,0 +1,111 @@
+"""A picture of how the bandwidth was chosen."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.responses import squared_norms
+from .._core.typing import Floats
+from ..selection._base import GlobalSelector, LocalSelector
+from .base import Display, check_nadaraya_watson
+
+
+class BandwidthDisplay(Display):
+    r"""Draw a selector's criterion, or the bandwidths that it chooses.
+
+    Create it with :meth:`from_estimator`.
+
+    Args:
+        x: The candidates, or the bandwidths of several curves.
+        series: What to draw against `x`, by name.
+        xlabel: What `x` is.
+        chosen: The chosen candidate; None for the bandwidths of curves.
+
+    Attributes:
+        ax\_: The axes.
+        figure\_: The figure.
+
+    Examples:
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = NadarayaWatsonRegressor().fit(X, y[:, 0])
+        >>> BandwidthDisplay.from_estimator(model).ax_.get_xlabel()
+        'Number of neighbours'
+    """
+
+    def __init__(
+        self,
+        *,
+        x: Floats,
+        series: dict[str, Floats],
+        xlabel: str = "Bandwidth",
+        chosen: float | None = None,
+    ) -> None:
+        self.x = x
+        self.series = series
+        self.xlabel = xlabel
+        self.chosen = chosen
+
+    @classmethod
+    def from_estimator(
+        cls, model: Any, X: Any = None, *, ax: Any = None
+    ) -> "BandwidthDisplay":
+        """Draw the selection of a fitted Nadaraya-Watson estimator.
+
+        A global selector shows its criterion over the candidates. A local
+        one shows the criterion of a single curve X, term by term. Otherwise
+        each curve is a dot, at its bandwidth and its effective number of
+        neighbours: one over the sum of its squared weights.
+
+        Args:
+            model: The estimator.
+            X: Curves, for a local selector; by default the training curves.
+            ax: The axes to draw on.
+        """
+        model = check_nadaraya_watson(model)
+        selector = model.selector_
+        if isinstance(selector, GlobalSelector):
+            by_count = hasattr(selector, "n_neighbors_")
+            return cls(
+                x=selector.candidates_,
+                series={"criterion": selector.criterion_},
+                xlabel="Number of neighbours" if by_count else "Bandwidth",
+                chosen=selector.n_neighbors_
+                if by_count
+                else selector.bandwidth_,
+            ).plot(ax)
+
+        distances = model._distances(model._input.data if X is None else X)
+        bandwidths = model._windows.bandwidths(distances)
+        if len(distances) == 1 and isinstance(selector, LocalSelector):
+            candidates, terms = selector.criterion(distances.to_array())
+            series = {name: term[0] for name, term in terms.items()}
+            if len(series) > 1:
+                series["criterion"] = np.sum(list(series.values()), axis=0)
+            display = cls(x=candidates[0], series=series, chosen=bandwidths[0])
+        else:
+            sums = model._windows.reduce(distances, squared_norms, "Weights")
+            series = {"Effective number of neighbours": 1 / sums[:, 0]}
+            display = cls(x=bandwidths, series=series)
+        return display.plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ax.set_xlabel(self.xlabel)
+        if self.chosen is None:
+            for name, values in self.series.items():
+                ax.scatter(self.x, values, alpha=0.6)
+                ax.set_ylabel(name)
+            return
+        for name, values in self.series.items():
+            ax.plot(self.x, values, marker=".", label=name)
+        label = f"chosen: {self.chosen:.3g}"
+        ax.axvline(self.chosen, color="black", linestyle="--", label=label)
+        ax.set_ylabel("Criterion")
+        if self.x.max() > 20 * self.x.min():
+            ax.set_xscale("log")
+        # Oversmoothing can dwarf the differences near the minimum.
+        shown = np.concatenate(list(self.series.values()))
+        if 0 < 20 * shown.min() < shown[np.isfinite(shown)].max(initial=0):
+            ax.set_yscale("log")
+        ax.legend()

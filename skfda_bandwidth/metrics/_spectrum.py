@@ -1,0 +1,35 @@
+"""A distance between amplitude spectra."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.alignment import on_even_steps
+from .._core.typing import Floats
+from ._base import Semimetric
+
+
+class SpectrumDistance(Semimetric):
+    r"""The distance between the roots of the curves' Fourier amplitudes.
+
+    .. math::
+        d(x, z)^2 = \sum_{k \ge 1}
+        \big( \sqrt{|\hat x_k|} - \sqrt{|\hat z_k|} \big)^2
+
+    It ignores the level of a curve and any circular shift, which suits
+    closed outlines and vibrations. The roots keep the strongest frequencies
+    from hiding the rest. An uneven grid is first made even.
+
+    Examples:
+        >>> X = [[0, 4, 0, 0], [0, 0, 0, 4], [0, 0, 0, 0]]
+        >>> (SpectrumDistance().pairwise(X)[0] ** 2).round(6)
+        array([0., 0., 2.])
+    """
+
+    def embed(self, X: Any) -> Floats:
+        """Return the roots of the amplitudes."""
+        values = on_even_steps(X, "SpectrumDistance").data_matrix
+        values = values - values[:, :1]  # An offset would only cost digits.
+        amplitudes = np.abs(np.fft.rfft(values, axis=1, norm="forward"))
+        amplitudes[:, 0] = 0
+        return np.sqrt(amplitudes).reshape(len(values), -1)
