@@ -168,7 +168,6 @@ def test_series_of_unequal_length():
 @pytest.mark.parametrize(
     "model",
     [*REGRESSORS, *(NadarayaWatsonRegressor(bandwidth=s) for s in SELECTORS)],
-    ids=repr,
 )
 def test_a_curve_as_the_response(model, form):
     X, _ = simulate(100, uneven=True)

@@ -101,6 +101,20 @@ def test_hausdorff_matches_scipy(time_scale, coordinates, rough):
     assert_allclose(found, pairs(hausdorff, graphs), atol=1e-12)
 
 
+def test_parallel_curves_have_derivatives_at_distance_0():
+    X, _ = simulate()
+    found = DerivativeDistance(order=2).pairwise(X + 0.3, X).diagonal()
+    assert_array_equal(found, 0)
+
+
+def test_a_normalized_derivative_ignores_scatter():
+    X, _ = simulate()
+    metric = DerivativeDistance(normalize=True)
+    assert_allclose(metric(X, 2.5 * X + 1), 0, atol=1e-12)
+    assert_allclose(metric(X, -X), 2)
+    assert_allclose(metric(X, 0 * X + 0.1), 1)
+
+
 def test_hausdorff_matches_fda_usc():
     curves = real_data("birdchicken")["X"][:6]
     expected = reference("fdausc_hausdorff_birdchicken", header=None)
@@ -190,7 +204,6 @@ def test_callable_distance_cannot_harm_the_data():
         HausdorffDistance(),
         WassersteinDistance(),
     ],
-    ids=repr,
 )
 def test_one_line_on_two_grids(metric):
     three = np.array([0, 0.2, 1])

@@ -131,7 +131,7 @@ def test_an_unseen_category_differs_from_all(column):
 
 
 @pytest.mark.filterwarnings("ignore::skfda_bandwidth.EmptyNeighborhoodWarning")
-@pytest.mark.parametrize("selector", SELECTORS, ids=repr)
+@pytest.mark.parametrize("selector", SELECTORS)
 def test_every_selector_on_top(selector):
     frame, y = mixed_frame(200)
     frame["curve"] = frame["curve"].array.to_basis(BSplineBasis(n_basis=7))

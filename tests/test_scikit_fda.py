@@ -58,7 +58,7 @@ def two_groups(form="grid"):
 
 
 @pytest.mark.parametrize("form", ["grid", "basis"])
-@pytest.mark.parametrize("metric", METRICS, ids=repr)
+@pytest.mark.parametrize("metric", METRICS)
 def test_metrics_in_unmodified_estimators(metric, form):
     X, labels = two_groups(form)
     radius = metric(X[0], X[1]).item() / 2
@@ -86,10 +86,8 @@ def test_metrics_in_unmodified_estimators(metric, form):
 
 
 @pytest.mark.filterwarnings("ignore::skfda_bandwidth.EmptyNeighborhoodWarning")
-@pytest.mark.parametrize("bandwidth", [None, 0.4, *SELECTORS], ids=repr)
-@pytest.mark.parametrize(
-    "metric", [l2_distance, DerivativeDistance()], ids=repr
-)
+@pytest.mark.parametrize("bandwidth", [None, 0.4, *SELECTORS])
+@pytest.mark.parametrize("metric", [l2_distance, DerivativeDistance()])
 def test_hat_matrix_equals_our_regressor(bandwidth, metric):
     X, y = simulate(50)
     hat = SelectorHatMatrix(bandwidth=bandwidth, metric=metric)

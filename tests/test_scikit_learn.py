@@ -50,7 +50,7 @@ def test_cross_validation_slices_precomputed_distances():
     )
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_cross_validation_of_a_mixed_frame(estimator):
     frame, y = mixed_frame(90)
     y = y > 0.8 if hasattr(estimator, "predict_proba") else y

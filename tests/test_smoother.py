@@ -41,7 +41,7 @@ def test_a_fixed_bandwidth_is_kernel_smoother(X, points):
     )
 
 
-@pytest.mark.parametrize("selector", SELECTORS, ids=repr)
+@pytest.mark.parametrize("selector", SELECTORS)
 def test_every_selector_removes_noise(selector):
     t = np.linspace(0, 1, 200)
     truth = np.sin(6 * t) * np.arange(1, 4)[:, None]
@@ -63,7 +63,6 @@ def test_the_score_is_the_leave_one_out_criterion():
 @pytest.mark.parametrize(
     "selector",
     [LocalCVSelector(), ChagnyRocheSelector()],
-    ids=repr,
 )
 def test_local_selectors_beat_any_single_bandwidth_on_doppler(selector):
     t = np.linspace(0, 1, 1024)

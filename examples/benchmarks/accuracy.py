@@ -3,9 +3,9 @@
 Usage: python examples/benchmarks/accuracy.py FOLDER
 
 FOLDER holds a NumPy archive for each data set, directly or in ``ucr/``, with
-the curves ``X``, their ``grid``, the targets (``y`` for classes), and ``train``
-for the source's split. The peers' scores are in ``peers_*.csv`` beside this
-file; docs/accuracy.md says how they were tuned.
+the curves ``X``, their ``grid``, the targets (``y`` for classes), and
+``train`` for the source's split. The peers' scores are in ``peers_*.csv``
+beside this file; docs/accuracy.md says how they were tuned.
 """
 
 import argparse

@@ -14,6 +14,7 @@ from .tables import (
     check_not_numeric_text,
     holds_curves,
     holds_numbers,
+    quoted,
     to_floats,
 )
 
@@ -23,7 +24,7 @@ _IDENTIFIER_ROWS = 10
 
 def read_column(column: pd.Series) -> Any:
     """Return a checked column as FData, floats or a Categorical."""
-    name = f"Column {column.name!r} of X"
+    name = f"Column {quoted(column.name)} of X"
     if holds_curves(column):
         return read_curves(column, name)
     if holds_numbers(column):
@@ -65,6 +66,6 @@ def _check_text_is_categories(column: pd.Series) -> None:
     check_not_numeric_text(column)
     if len(column) >= _IDENTIFIER_ROWS and column.is_unique:
         raise ValueError(
-            f"Column {column.name!r} of X has a different text in every row, "
-            "like an identifier. Drop it or make it the index."
+            f"Column {quoted(column.name)} of X has a different text in "
+            "every row, like an identifier. Drop it or make it the index."
         )

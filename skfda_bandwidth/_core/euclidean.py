@@ -7,6 +7,9 @@ from .typing import Floats
 # The product loses the digits of a pair with d^2 < 1e-4 (|a|^2 + |b|^2).
 # Such a pair has |b|^2 within 3% of |a|^2, so one bound serves a whole row.
 _RECOMPUTE_BELOW = 2.1e-4
+# Below this share of the points' spread a distance is rounding noise, as
+# between the derivatives of parallel curves. It must not break their tie.
+_NOISE = 1e-12
 _CENTER_SAMPLE = 63
 _RECOMPUTED_VALUES = 2**16
 
@@ -29,6 +32,9 @@ class EuclideanMeasure:
         step = max(1, len(points) // _CENTER_SAMPLE)
         self._center = np.median(points[::step], axis=0)
         self._extended = self._extend(points)
+        self._noise = _NOISE**2 * np.quantile(
+            self._extended[:, -1], 0.9, method="lower"
+        )
 
     def _extend(self, points: Floats) -> Floats:
         """Return the rows ``[centred point, 1, its squared norm]``."""
@@ -43,10 +49,12 @@ class EuclideanMeasure:
         norms = left[:, -1:]
         squares = np.hstack([-2 * left[:, :-2], norms, left[:, -2:-1]])
         squares = squares @ right.T
-        close = np.flatnonzero(squares <= _RECOMPUTE_BELOW * norms)
+        limits = _RECOMPUTE_BELOW * norms + self._noise
+        close = np.flatnonzero(squares <= limits)
         step = max(1, _RECOMPUTED_VALUES // left.shape[1])
         for start in range(0, len(close), step):
             i, j = np.divmod(close[start : start + step], len(right))
             gaps = left[i, :-2] - right[j, :-2]
-            squares[i, j] = np.einsum("ij,ij->i", gaps, gaps)
+            exact = np.einsum("ij,ij->i", gaps, gaps)
+            squares[i, j] = np.where(exact > self._noise, exact, 0)
         return np.sqrt(squares, out=squares)

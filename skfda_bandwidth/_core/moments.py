@@ -109,7 +109,7 @@ def _accumulate(
             t = 1 - u * u
             if q == 2 and n_powers == 2:  # The defaults, unrolled.
                 first, second = values[2 * j], values[2 * j + 1]
-                cell = np.int64(bins[j]) * 4
+                cell = int(bins[j]) * 4
                 moments[cell] += first
                 moments[cell + 1] += second
                 moments[cell + 2] += t * first
@@ -117,7 +117,7 @@ def _accumulate(
                 continue
             term = 1.0
             for k in range(n_powers):
-                cell = np.int64(bins[j]) * size + k * q
+                cell = int(bins[j]) * size + k * q
                 for c in range(q):
                     value = values[np.uint64(j * q + c)]
                     moments[np.uint64(cell + c)] += term * value

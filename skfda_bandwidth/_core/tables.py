@@ -26,6 +26,11 @@ _NUMERIC_KINDS = {
 _WIDE = 20
 
 
+def quoted(label: Any) -> str:
+    """Return a column's label as a message should show it."""
+    return repr(str(label)) if isinstance(label, str) else str(label)
+
+
 def holds_curves(column: pd.Series) -> bool:
     """Whether each cell of the column is a curve."""
     if isinstance(column.array, FData):
@@ -54,7 +59,7 @@ def check_not_numeric_text(column: pd.Series) -> None:
     if len(decimals) and 2 * len(numbers) > len(cells):
         example = next(iter(cells[~cells.isin(numbers)]), decimals.iloc[0])
         raise ValueError(
-            f"Column {column.name!r} holds numbers as text, such as "
+            f"Column {quoted(column.name)} holds numbers as text, such as "
             f"{example!r}. Read the file with decimal=',' if it has decimal "
             "commas, or convert the column with pandas.to_numeric. For "
             "categories, use astype('category')."
@@ -71,7 +76,7 @@ def check_columns(frame: pd.DataFrame) -> None:
     if frame.columns.has_duplicates:
         label = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(
-            f"X has more than one column {label!r}. Rename or drop one."
+            f"X has more than one column {quoted(label)}. Rename or drop one."
         )
 
 
@@ -119,7 +124,7 @@ def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
 
     values = np.column_stack([to_floats(c) for _, c in frame.items()])
     for j in np.flatnonzero(~np.isfinite(values).all(axis=0)):
-        check_finite(values[:, j], f"Column {frame.columns[j]!r} of X")
+        check_finite(values[:, j], f"Column {quoted(frame.columns[j])} of X")
     grid = grid_from_labels(list(frame.columns))
     if grid is None:
         return on_even_grid(values)
@@ -146,9 +151,9 @@ def _label_key(label: Any) -> Any:
 
 def _stray_column(label: Any, reason: str) -> ValueError:
     return ValueError(
-        f"X is read as one curve per row, but its column {label!r} {reason}. "
-        "Drop that column or make it the index. If the columns are separate "
-        "covariates, use metric=WeightedSumDistance()."
+        f"X is read as one curve per row, but its column {quoted(label)} "
+        f"{reason}. Drop that column or make it the index. If the columns "
+        "are separate covariates, use metric=WeightedSumDistance()."
     )
 
 
@@ -165,7 +170,9 @@ def _check_labels_alike(labels: list[Any]) -> None:
             raise _stray_column(label, "looks like an identifier")
         if is_series and (common == "#" or stems.count(stem) < 3):
             example = labels[stems.index(common)]
-            raise _stray_column(label, f"is no grid point like {example!r}")
+            raise _stray_column(
+                label, f"is no grid point like {quoted(example)}"
+            )
 
 
 def grid_from_labels(labels: list[Any]) -> Floats | None:

@@ -78,14 +78,12 @@ class Ensemble(Model):
 
         truth = response.values[self._scored]
         residuals = np.array([response.coordinates(v - truth) for v in values])
-        # Classes cost one wrong curve's worth of doubt; numbers, rounding.
-        spread = centered(response.matrix)[1] or 1.0
+        classifies = response.classes is not None
+        spread = 1.0 if classifies else centered(response.matrix)[1] or 1.0
         weigh = partial(
             combination_weights,
             priors=np.array([candidate.prior for candidate in candidates]),
-            floor=1e-16
-            if response.classes is None
-            else 1 / len(order) / spread**2,
+            classifies=classifies,
         )
         weights = weigh(residuals / spread)
         # The weights have seen these responses too, so intervals need them

@@ -9,6 +9,8 @@ from .._core.typing import Floats, Indices
 _BATCH_VALUES = 2**18
 # With less slack than this, the leave-one-out shortcut loses its digits.
 _LEAST_SLACK = 1e-7
+# Neighbours this alike differ by rounding, and give no slope.
+_NO_VARIANCE = 1e-25
 
 
 def local_ridge(
@@ -22,7 +24,7 @@ def local_ridge(
     """Return predictions, by query, penalty and response column.
 
     Args:
-        scores: The training points, of shape (n, p).
+        scores: The training points, of shape (n, p) and of size about 1.
         y: Their responses, of shape (n, q).
         queries: Where to predict, of shape (rows, p).
         neighbors: Each query's training rows, of shape (rows, k).
@@ -53,7 +55,7 @@ def local_ridge(
         variances = variances.clip(0)[:, np.newaxis]
         trace = variances.sum(axis=2, keepdims=True)
         shrunk = variances + alphas[:, np.newaxis] * trace
-        shrunk[shrunk == 0] = np.inf
+        shrunk = np.where(trace > _NO_VARIANCE, shrunk, np.inf)
         result[rows] = level + (offsets @ axes / shrunk) @ (axes.mT @ targets)
     return result
 

@@ -11,10 +11,11 @@ _CONFIDENCE = 0.6
 _STACKING_CURVES = 300
 _STACKING_RIDGE = 10
 _NEGLIGIBLE_WEIGHT = 0.002
+_ROUNDING = 1e-16
 
 
 def combination_weights(
-    residuals: Floats, priors: Floats, *, floor: float
+    residuals: Floats, priors: Floats, *, classifies: bool
 ) -> Floats:
     """Return non-negative weights that sum to 1.
 
@@ -24,14 +25,20 @@ def combination_weights(
     to the first as the number of curves grows.
 
     Args:
-        residuals: Of shape (candidates, n, q), in units of y's spread.
+        residuals: Of shape (candidates, n, q); of numbers, in units of
+            their spread.
         priors: Each candidate's head start.
-        floor: Added to each error, so that luck near 0 counts for little.
+        classifies: Whether the residuals are those of probabilities.
     """
     n = residuals.shape[1]
-    errors = squared_norms(residuals).mean(axis=1) + floor
+    squares = squared_norms(residuals)
+    if classifies:  # One curve's worth of doubt: luck near 0 counts little.
+        errors = typical = squares.mean(axis=1) + 1 / n
+    else:  # By absolute errors, so that one wrong response decides nothing.
+        errors = squares.mean(axis=1) + _ROUNDING
+        typical = np.sqrt(squares).mean(axis=1) ** 2 + _ROUNDING
+    steady = priors * (typical.min() / typical) ** (_CONFIDENCE * n**0.5)
     ratios = errors / errors.min()
-    steady = priors * ratios ** (-_CONFIDENCE * n**0.5)
     scaled = residuals.reshape(len(errors), -1).T / (n * errors.min()) ** 0.5
     stacked = _on_simplex(scaled, (_STACKING_RIDGE / n) ** 0.5 * ratios)
     share = n / (n + _STACKING_CURVES)

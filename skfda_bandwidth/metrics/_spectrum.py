@@ -8,6 +8,8 @@ from .._core.alignment import on_even_steps
 from .._core.typing import Floats
 from ._base import Semimetric
 
+_ROUNDING = 1e-13
+
 
 class SpectrumDistance(Semimetric):
     r"""The distance between the roots of the curves' Fourier amplitudes.
@@ -32,4 +34,7 @@ class SpectrumDistance(Semimetric):
         values = values - values[:, :1]  # An offset would only cost digits.
         amplitudes = np.abs(np.fft.rfft(values, axis=1, norm="forward"))
         amplitudes[:, 0] = 0
+        # The root would magnify what is 0 but for rounding.
+        largest = amplitudes.max(axis=1, keepdims=True)
+        amplitudes[amplitudes < _ROUNDING * largest] = 0
         return np.sqrt(amplitudes).reshape(len(values), -1)

@@ -91,11 +91,11 @@ class WassersteinDistance(Semimetric):
 
     def compare(self, a: Floats, b: Floats) -> Floats:
         """Return the distances between the quantile functions."""
-        m = a.shape[-1]
-        if a.shape[2] == 1 and self.p in (1, 2):
-            name = "cityblock" if self.p == 1 else "euclidean"
-            sums = cdist(a.reshape(len(a), -1), b.reshape(len(b), -1), name)
-            return np.asarray(sums / m ** (1 / self.p))
+        if a.shape[2] == 1 and self.p == 2:
+            return super().compare(self.coordinates(a), self.coordinates(b))
+        if a.shape[2] == 1 and self.p == 1:
+            flat = (x.reshape(len(x), -1) for x in (a, b))
+            return np.asarray(cdist(*flat, "cityblock") / a.shape[-1])
         distances = np.empty((len(a), len(b)))
         _merge(_with_levels(a), _with_levels(b), float(self.p), distances)
         return distances

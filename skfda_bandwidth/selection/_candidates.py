@@ -8,6 +8,7 @@ from .._core.checks import (
     MAX_CANDIDATES,
     check_candidates,
     check_integer,
+    check_memory,
     check_number,
 )
 from .._core.distances import DistanceRows
@@ -54,6 +55,12 @@ def bandwidth_candidates(
     if bandwidths is not None:
         given = check_candidates(bandwidths, "bandwidths")
         return np.unique([check_number(h, "bandwidths") for h in given])
+    n = len(problem.distances)
+    check_memory(  # Now, rather than after a long pass over the distances.
+        n * size,
+        f"The errors of {n} curves under {size} candidates",
+        "Lower n_candidates",
+    )
     if quantile_range is not None:
         levels = quantile_levels(quantile_range, size)
         quantiles = pairwise_quantiles(problem.distances, levels)
