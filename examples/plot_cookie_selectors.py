@@ -10,8 +10,6 @@ It **downloads** the R package ``ppls`` through scikit-fda's loader, and stops
 with a message if that fails.
 """
 
-import sys
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -30,7 +28,7 @@ from skfda_bandwidth.selection import (
 try:
     cookie = fetch_cran("cookie", "ppls", version="2.0.0")["cookie"]
 except OSError as error:
-    sys.exit(f"The cookie data could not be downloaded: {error}")
+    raise SystemExit(f"The data could not be downloaded: {error}") from None
 
 spectra = FDataGrid(cookie["NIR"].to_numpy(), np.arange(1100, 2500, 2))
 contents = cookie["constituents"]

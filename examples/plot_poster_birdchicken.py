@@ -10,8 +10,6 @@ It **downloads** BirdChicken from the UCR archive through scikit-fda's loader,
 and stops with a message if that fails.
 """
 
-import sys
-
 import matplotlib.pyplot as plt
 from skfda.datasets import fetch_ucr
 
@@ -27,7 +25,7 @@ from skfda_bandwidth.metrics import (
 try:
     birds = fetch_ucr("BirdChicken")
 except OSError as error:
-    sys.exit(f"The BirdChicken data could not be downloaded: {error}")
+    raise SystemExit(f"The data could not be downloaded: {error}") from None
 
 X, y = birds["data"], birds["target"]
 train, test = birds["train_indices"], birds["test_indices"]

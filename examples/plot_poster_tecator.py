@@ -47,7 +47,7 @@ for name, metric, published in [
 print(pd.DataFrame.from_dict(rows, orient="index").round(3).to_string())
 
 # %%
-# Under the poster's three distances the spectrum gets next to no weight:
+# Under the poster's three distances the spectrum gets no weight:
 # water and protein do the work, which is why the three errors agree. Only its
 # second derivative adds something.
 

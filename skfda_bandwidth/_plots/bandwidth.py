@@ -98,14 +98,18 @@ class BandwidthDisplay(Display):
                 ax.set_ylabel(name)
             return
         for name, values in self.series.items():
-            ax.plot(self.x, values, marker=".", label=name)
+            style = "k.-" if name == "criterion" else ".-"
+            ax.plot(self.x, values, style, linewidth=1, label=name)
         label = f"chosen: {self.chosen:.3g}"
-        ax.axvline(self.chosen, color="black", linestyle="--", label=label)
+        ax.axvline(self.chosen, color="C3", linestyle="--", label=label)
         ax.set_ylabel("Criterion")
         if self.x.max() > 20 * self.x.min():
             ax.set_xscale("log")
         # Oversmoothing can dwarf the differences near the minimum.
-        shown = np.concatenate(list(self.series.values()))
-        if 0 < 20 * shown.min() < shown[np.isfinite(shown)].max(initial=0):
-            ax.set_yscale("log")
+        total = values[np.isfinite(values)]
+        if len(total) and 0 < 20 * total.min() < total.max():
+            if len(self.series) == 1:
+                ax.set_yscale("log")
+            else:  # A term may be 0.
+                ax.set_yscale("symlog", linthresh=total.min())
         ax.legend()
