@@ -81,12 +81,12 @@ def test_metric_axioms(metric, sample, n_coordinates):
 def test_a_grid_and_a_basis_agree(metric, seed):
     coefficients = np.random.default_rng(seed).uniform(1, 2, (8, 5))
     basis = FDataBasis(BSplineBasis(n_basis=5, order=5), coefficients)
+    if hasattr(metric, "weights"):  # Eight curves hardly determine them.
+        metric = clone(metric).set_params(weights=[1])
     by_basis, by_grid = (
         clone(metric).fit(X, coefficients[:, 0]).pairwise(X)
         for X in (basis, basis.to_grid())
     )
-    if hasattr(metric, "weights"):  # Eight curves hardly determine them.
-        by_basis *= by_grid.max() / by_basis.max()
     assert_allclose(by_basis, by_grid, atol=1e-2 * by_grid.max())
 
 
