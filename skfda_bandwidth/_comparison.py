@@ -14,7 +14,8 @@ from sklearn.model_selection import (
 )
 
 from ._core.checks import check_candidates, check_not_class
-from ._core.responses import Response, squared_norms
+from ._core.euclidean import squared_norms
+from ._core.responses import Response
 from ._estimators.nadaraya_watson import NadarayaWatson
 from .selection import (
     BandwidthSelector,

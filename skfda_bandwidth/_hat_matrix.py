@@ -8,7 +8,6 @@ from skfda.misc.kernels import epanechnikov
 from skfda.misc.metrics import PairwiseMetric, l2_distance
 from sklearn.base import clone
 
-from ._core.checks import check_returned
 from ._core.inputs import TrainingInput
 from ._core.responses import Response
 from ._core.typing import Floats, Kernel
@@ -18,7 +17,6 @@ from ._estimators.space import MetricSpace
 from .metrics import Semimetric, WeightedSumDistance
 from .metrics._foreign import as_semimetric, is_precomputed
 from .metrics._sum import CovariateSum
-from .selection import KNeighborsSelector
 
 
 class SelectorHatMatrix(HatMatrix):
@@ -97,12 +95,11 @@ class SelectorHatMatrix(HatMatrix):
             metric = clone(metric).fit(data)
         response = Response.from_targets(y_train, len(data))
         space = MetricSpace(metric, data)
-        bandwidth = self.bandwidth
         fit = LocalConstantFit(
             space,
             response,
             space.among_training(Workers()),
-            bandwidth=KNeighborsSelector() if bandwidth is None else bandwidth,
+            bandwidth=self.bandwidth,
             kernel=self.kernel,
         )
         return response.decode(fit.predict(space.to_training(new, Workers())))
@@ -117,7 +114,11 @@ class SelectorHatMatrix(HatMatrix):
             )
         as_semimetric(self.metric)  # Refuses what is no metric.
         own = PairwiseMetric(self.metric)(X, X_train)
-        check_returned(own, np.shape(delta_x), "metric")
+        if not np.isfinite(own).all():
+            raise ValueError(
+                f"metric={self.metric!r} gives NaN on these curves. Try "
+                "L2Distance(), which takes uneven grids and irregular curves."
+            )
         if not np.allclose(own, delta_x, rtol=1e-6, atol=1e-9 * own.max()):
             raise ValueError(
                 f"SelectorHatMatrix has metric={self.metric!r}, but "

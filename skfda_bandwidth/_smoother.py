@@ -4,13 +4,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.curves import grid_as_points, read_curves
+from ._core.curves import grid_as_points, read_curves, unwrap_column
 from ._core.distances import DistanceRows
 from ._core.inputs import TrainingInput, is_bare
 from ._core.typing import Floats, Kernel
@@ -82,7 +83,7 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any, y: Any = None) -> Any:
-        """Return the smoothed curves: an FDataGrid, or an array for one."""
+        """Return the smoothed curves, in the form that X has."""
         curves = self._read_new(X)
         output = self.output_points_
         means = self._windows.average(
@@ -91,7 +92,21 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         values = np.moveaxis(
             means.reshape(*map(len, output), len(curves), -1), -2, 0
         )
-        if is_bare(X):
+        form, X = self._form, unwrap_column(X)
+        if is_bare(X) or isinstance(X, pd.DataFrame):
+            is_table = isinstance(X, pd.DataFrame)
+            labels = form.columns if self.output_points is None else None
+            as_given = labels is not None or not is_table
+            if (
+                as_given
+                and self.output_points is None
+                and form.order is not None
+            ):
+                values = values[:, np.argsort(form.order)]
+            if is_table:
+                return pd.DataFrame(
+                    values[..., 0], X.index, labels or output[0]
+                )
             return values[..., 0] if np.ndim(X) == 2 else values
         return curves.copy(
             data_matrix=values,
@@ -104,6 +119,11 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         distances = _distances(self.output_points_, self.input_points_)
         return self._windows.weights(distances)
+
+    @property
+    def hat_matrix_(self) -> Floats:
+        """The :meth:`hat_matrix`, where scikit-fda's scorers look for it."""
+        return self.hat_matrix()
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the mean squared leave-one-point-out error of X."""

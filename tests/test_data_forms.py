@@ -88,6 +88,37 @@ def test_without_a_grid_it_is_even(other):
     assert_allclose(predictions(X, new=other), predictions(X))
 
 
+def test_an_array_follows_a_descending_training_grid():
+    found = predictions(FORMS["descending grid"](), new=VALUES[:, ::-1])
+    assert_allclose(found, predictions(X))
+
+
+def test_labels_and_domains_may_differ_by_a_little():
+    rounded = TABLE.set_axis(GRID + 1e-5, axis=1)
+    assert_allclose(predictions(TABLE, new=rounded), predictions(X))
+    curves, y = simulate(40, m=100)
+    shorter = FDataGrid(curves.data_matrix[:, ::2], curves.grid_points[0][::2])
+    assert_allclose(
+        predictions(curves, y, shorter), predictions(curves, y), atol=0.05
+    )
+
+
+def test_coordinates_are_matched_by_name():
+    values = np.dstack([VALUES, VALUES[::-1]])
+    first = FDataGrid(values, GRID, coordinate_names=["u", "v"])
+    second = FDataGrid(values[..., ::-1], GRID, coordinate_names=["v", "u"])
+    assert_allclose(predictions(first, new=second), predictions(first))
+    named = TABLE.add_suffix(" nm")
+    assert_array_equal(L2Distance()(named, named.iloc[:, ::-1]), 0)
+
+
+def test_dates_as_labels():
+    dates = pd.date_range("2020-01-08", periods=25).strftime("%b %d")
+    assert_allclose(
+        predictions(TABLE.set_axis(dates, axis=1)), predictions(VALUES)
+    )
+
+
 def test_columns_are_matched_by_name():
     expected = predictions(X)
     shuffled = TABLE.sample(frac=1, axis=1, random_state=0)
@@ -185,6 +216,7 @@ def test_a_curve_as_the_response(model, form):
 def test_curve_responses_are_scored_in_l2():
     response = X * X
     roots = np.sqrt(np.trapezoid(np.eye(len(GRID)), GRID))
+    assert predictions(X, list(response)).equals(predictions(X, response))
     first, second = (
         NadarayaWatsonRegressor().fit(X, y).selector_.criterion_
         for y in (response, response.data_matrix[..., 0] * roots)

@@ -88,6 +88,10 @@ BAD_X = [
     (with_decimal_commas(TABLE), "Column '850' holds numbers as text"),
     (with_decimal_commas(TABLE.add_prefix("V")), "'V850' holds numbers as"),
     (spoiled(TABLE.astype(object), "n.d."), "Column 852 .* 'n.d.'"),
+    (
+        pd.DataFrame(VALUES).assign(n=range(30)).set_axis(range(26), axis=1),
+        "column 25 alone",
+    ),
     (TABLE.iloc[:, [0, 0, 1]], "more than one column 850"),
     (spoiled(FRAME, np.nan), "Column 'dose' of X contains NaN at row 3"),
     (FRAME.assign(group=[None, *"a" * 29]), "Column 'group' .* row 0"),
@@ -121,6 +125,9 @@ BAD_NEW_X = [
         FRAME.assign(dose="x"),
         "'dose' of X holds text, but held numbers",
     ),
+    (X, FDataIrregular([0], [0, 0.1, 0.2], [1, 2, 3.0]), "spans only 0.2"),
+    (X, TABLE.add_suffix(" nm").iloc[:, ::-1], "not the order"),
+    (VALUES, TABLE.iloc[:, ::-1], "not the order"),
     (FRAME, X, "fitted on a DataFrame"),
 ]
 BAD_MODELS = [
@@ -137,6 +144,8 @@ BAD_MODELS = [
     (Regressor(kernel=lambda u: u * np.nan), "kernel returned NaN"),
     (Regressor(kernel=lambda u: 1.0), "kernel returned shape"),
     (Regressor(kernel=np.zeros_like), "only zeros"),
+    (Regressor(kernel=lambda u: max(1 - u, 0)), "numpy.vectorize"),
+    (Regressor(metric=lambda a, b: (a - b).max()), "CallableDistance"),
     (Regressor(n_jobs=0), "n_jobs"),
     (Regressor(metric=Comparing(np.negative)), "metric returned -"),
     (Regressor(metric=Comparing(lambda d: d * np.nan)), "metric returned NaN"),
@@ -261,6 +270,31 @@ def test_a_basis_too_rough_for_the_derivative():
     linear = X.to_basis(BSplineBasis(n_basis=6, order=2))
     with pytest.raises(ValueError, match="order=2 is too high"):
         metrics.DerivativeDistance(order=2).pairwise(linear)
+
+
+def test_a_curve_metric_on_a_mixed_frame():
+    with pytest.raises(ValueError, match="wrap the metric"):
+        Regressor(metric=metrics.L2Distance()).fit(FRAME, Y)
+    metric = metrics.DerivativeDistance(order=30)
+    with pytest.raises(ValueError, match="covariate 'curve': order=30"):
+        metrics.WeightedSumDistance(metrics=metric).fit(FRAME, Y)
+
+
+def test_one_curve_gives_no_scales():
+    with pytest.raises(NotFittedError):
+        metrics.WeightedSumDistance(weights=[1]).pairwise(X, X[0])
+
+
+def test_a_missing_band_is_pointed_out():
+    model, kept = Regressor().fit(X, Y), np.r_[:6, 19:25]
+    with pytest.warns(UserWarning, match="no values between 0.2"):
+        model.predict(X.to_grid(X.grid_points[0][kept]))
+
+
+def test_half_a_distance_matrix():
+    lower = np.tril(metrics.L2Distance().pairwise(X))
+    with pytest.raises(ValueError, match="one triangle"):
+        Regressor(metric="precomputed").fit(lower, Y)
 
 
 def test_similarities_are_not_distances():

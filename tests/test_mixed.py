@@ -122,6 +122,24 @@ def test_units_and_codes_change_nothing(change):
     assert_allclose(model.predict(frame.iloc[60:]) / 1000, expected, atol=1e-6)
 
 
+def test_codes_change_nothing_without_a_curve_column():
+    frame, y = mixed_frame()
+    is_a = frame["group"] == "a"
+    first, *others = (
+        NadarayaWatsonRegressor().fit(X, y).predict(X)
+        for codes in (frame["group"], is_a, is_a * 1, is_a * 1000)
+        for X in [pd.DataFrame({"dose": frame["dose"], "group": codes})]
+    )
+    assert_allclose(others, [first] * 3, atol=1e-6)
+
+
+def test_one_wild_value_does_not_hide_a_covariate():
+    frame, y = mixed_frame(200)
+    frame.loc[0, "dose"] = 1e9
+    model = NadarayaWatsonRegressor().fit(frame[:150], y[:150])
+    assert model.score(frame[150:], y[150:]) > 0.75
+
+
 @pytest.mark.parametrize("column", ["group", "grade"])
 def test_an_unseen_category_differs_from_all(column):
     frame = mixed_frame(20)[0][[column]]

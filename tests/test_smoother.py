@@ -1,6 +1,7 @@
 """Smoothing along the domain."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from skfda import FDataGrid
@@ -35,7 +36,7 @@ def test_a_fixed_bandwidth_is_kernel_smoother(X, points):
     hat = NadarayaWatsonHatMatrix(bandwidth=0.3, kernel=epanechnikov)
     theirs = KernelSmoother(hat, output_points=points).fit(X)
     ours = SelectorSmoother(bandwidth=0.3, output_points=points).fit(X)
-    assert_allclose(ours.hat_matrix(), theirs.hat_matrix(), atol=1e-12)
+    assert_allclose(ours.hat_matrix_, theirs.hat_matrix_, atol=1e-12)
     assert_allclose(
         ours.transform(X).data_matrix, theirs.transform(X).data_matrix
     )
@@ -50,6 +51,18 @@ def test_every_selector_removes_noise(selector):
     smooth = smoother.transform(noisy)
     assert np.mean((smooth - truth) ** 2) < 0.4 * 0.5**2
     assert_allclose(smoother.transform(noisy[[1]]), smooth[[1]])
+
+
+def test_a_descending_table_keeps_its_form():
+    X, _ = simulate(4)
+    table = pd.DataFrame(X.data_matrix[..., 0], list("abcd"), X.grid_points[0])
+    table = table.iloc[:, ::-1]
+    expected = SelectorSmoother().fit_transform(X).data_matrix[:, ::-1, 0]
+    smoother = SelectorSmoother().fit(table)
+    pd.testing.assert_frame_equal(
+        smoother.transform(table), table * 0 + expected
+    )
+    assert_allclose(smoother.transform(table.to_numpy()), expected)
 
 
 def test_the_score_is_the_leave_one_out_criterion():

@@ -3,16 +3,25 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from skfda import FData, FDataBasis, FDataGrid
 from skfda.representation.irregular import FDataIrregular
 
+from .checks import warn
 from .curves import check_not_surfaces, observations, read_curves, with_values
 from .euclidean import map_rows
+from .grids import is_even, same_grid
+from .labels import match_columns
 from .typing import Curves, Floats
 
-# Grids closer than this fraction of a step differ only by rounding.
-_SAME_GRID = 1e-3
-_SAME_DOMAIN = 1e-5
+# How far the ends of two domains may differ: a grid may stop a step short.
+_GRID_SLACK = 0.05
+_BASIS_SLACK = 1e-4
+# A gap this many steps long, over this share of the points, is a missing band.
+_GAP_STEPS = 10
+_GAP_SHARE = 0.2
+# Per axis; scikit-fda's default of 501 makes a surface huge.
+_SURFACE_POINTS = 32
 _POOLED_POINTS = 128
 
 
@@ -28,7 +37,11 @@ def regular_curves(X: Any, name: str = "X") -> Curves:
 def gridded_curves(X: Any) -> FDataGrid:
     """Read curves, and evaluate those in a basis on a fine grid."""
     curves = regular_curves(X)
-    return curves.to_grid() if isinstance(curves, FDataBasis) else curves
+    if isinstance(curves, FDataGrid):
+        return curves
+    size = max(501, 10 * curves.n_basis)  # As in FDataBasis.to_grid.
+    size = size if curves.dim_domain == 1 else _SURFACE_POINTS
+    return curves.to_grid([np.linspace(*r, size) for r in curves.domain_range])
 
 
 def on_even_steps(X: Any, user: str) -> FDataGrid:
@@ -41,20 +54,17 @@ def on_even_steps(X: Any, user: str) -> FDataGrid:
     return curves.to_grid(np.linspace(grid[0], grid[-1], len(grid)))
 
 
-def is_even(grid: Floats) -> bool:
-    """Whether the steps of a grid differ only by rounding."""
-    return _same_grid(grid, np.linspace(grid[0], grid[-1], len(grid)))
-
-
 def align_pair(first: Any, second: Any) -> tuple[Curves, Curves]:
     """Put two sets of curves in one form, whichever of them comes first."""
+    if isinstance(first, pd.DataFrame) and isinstance(second, pd.DataFrame):
+        first = match_columns(first, list(second.columns))
     pair: list[Any] = [read_curves(first), read_curves(second)]
     _check_dimensions(pair[0], pair[1], "X")
     sampled = [c for c in pair if not isinstance(c, FDataBasis)]
     if _same_form(*pair):
         like = pair[1]
     elif not sampled:
-        like = max(pair, key=lambda curves: curves.n_basis).to_grid()
+        like = gridded_curves(max(pair, key=lambda curves: curves.n_basis))
     elif len(sampled) == 1 and isinstance(sampled[0], FDataGrid):
         like = sampled[0]
     else:
@@ -67,6 +77,7 @@ def align_pair(first: Any, second: Any) -> tuple[Curves, Curves]:
 def align(curves: FData, like: Curves, name: str = "X") -> Curves:
     """Express `curves` on the grid, or in the basis, of `like`."""
     _check_dimensions(curves, like, name)
+    curves = _match_coordinates(curves, like, name)
     if isinstance(curves, FDataBasis) and _same_form(curves, like):
         return curves
     if isinstance(curves, FDataGrid) and _same_form(curves, like):
@@ -85,14 +96,7 @@ def _same_form(first: FData, second: FData) -> bool:
         return bool(first.basis == second.basis)
     if not (isinstance(first, FDataGrid) and isinstance(second, FDataGrid)):
         return False
-    return all(map(_same_grid, first.grid_points, second.grid_points))
-
-
-def _same_grid(first: Floats, second: Floats) -> bool:
-    if len(first) != len(second):
-        return False
-    step = np.diff(second).min() if len(second) > 1 else 0
-    return bool(np.abs(first - second).max() <= _SAME_GRID * step)
+    return all(map(same_grid, first.grid_points, second.grid_points))
 
 
 def _check_dimensions(curves: FData, like: FData, name: str) -> None:
@@ -106,9 +110,30 @@ def _check_dimensions(curves: FData, like: FData, name: str) -> None:
         )
 
 
+def _match_coordinates(curves: FData, like: FData, name: str) -> FData:
+    """Reorder coordinates that have the names of `like` in another order."""
+    found, expected = (
+        list(curves.coordinate_names),
+        list(like.coordinate_names),
+    )
+    is_shuffled = found != expected and set(found) == set(expected)
+    if not is_shuffled or len(set(found)) < len(found):
+        return curves
+    if not isinstance(curves, FDataGrid):
+        raise ValueError(
+            f"{name} has the coordinates {found}. Put them in the order "
+            f"{expected}."
+        )
+    order = [found.index(coordinate) for coordinate in expected]
+    return curves.copy(
+        data_matrix=curves.data_matrix[..., order], coordinate_names=expected
+    )
+
+
 def _check_domain(curves: FData, like: FData, name: str) -> None:
     found, expected = np.array([curves.domain_range, like.domain_range])
-    if (np.abs(found - expected) > _SAME_DOMAIN * np.diff(expected)).any():
+    slack = _GRID_SLACK if isinstance(curves, FDataGrid) else _BASIS_SLACK
+    if (np.abs(found - expected) > slack * np.diff(expected)).any():
         raise ValueError(
             f"{name} has the domain {found.tolist()}, but is compared with "
             f"curves on a grid or basis over {expected.tolist()}. Use the "
@@ -182,6 +207,14 @@ def _evaluate(curves: FData, grids: Any, name: str) -> Floats:
                 f"The grid of {name} covers [{own[0]:g}, {own[-1]:g}], but it "
                 f"is needed on [{grid[0]:g}, {grid[-1]:g}]. Restrict all "
                 "curves to the range they share."
+            )
+        between = np.diff(np.searchsorted(grid, own))
+        is_gap = np.diff(own) > _GAP_STEPS * np.median(np.diff(own))
+        for i in np.flatnonzero(is_gap & (between > _GAP_SHARE * len(grid))):
+            warn(
+                f"{name} has no values between {own[i]:g} and {own[i + 1]:g}, "
+                "so they are interpolated. Cut that band from all curves, or "
+                "leave it out of the metric's intervals."
             )
         inside.append(np.clip(grid, own[0], own[-1]))
     return curves(inside, grid=True)

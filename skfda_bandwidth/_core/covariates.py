@@ -9,12 +9,11 @@ from pandas.api.types import infer_dtype
 from .alignment import regular_curves
 from .checks import check_finite
 from .curves import read_curves, values_of, with_values
+from .labels import check_columns, quoted
 from .tables import (
-    check_columns,
     check_not_numeric_text,
     holds_curves,
     holds_numbers,
-    quoted,
     to_floats,
 )
 

@@ -45,6 +45,11 @@ def read_distances(distances: Any, name: str, *, square: bool) -> Floats:
             f"Negative values in data: {name} has {matrix[row, column]:g} at "
             f"row {row}, column {column}. Pass non-negative distances."
         )
+    if square and matrix[0].any() != matrix[:, 0].any():
+        raise ValueError(
+            f"{name} holds only one triangle of the distances. Pass the "
+            f"symmetric matrix: {name} + {name}.T."
+        )
     # Allows for the rounding of distances computed from inner products.
     if square and matrix.diagonal().max() > 1e-3 * matrix.max():
         row = matrix.diagonal().argmax()

@@ -14,6 +14,12 @@ _CENTER_SAMPLE = 63
 _RECOMPUTED_VALUES = 2**16
 
 
+def squared_norms(vectors: Floats) -> Floats:
+    """Return the squared norms along the last axis."""
+    norms: Floats = np.einsum("...i,...i->...", vectors, vectors)
+    return norms
+
+
 def map_rows(rows: Floats, matrix: Floats) -> Floats:
     """Return ``rows @ matrix``, with equal rows giving equal bits.
 
@@ -40,7 +46,7 @@ class EuclideanMeasure:
         """Return the rows ``[centred point, 1, its squared norm]``."""
         extended = np.ones((len(points), points.shape[1] + 2))
         centered = np.subtract(points, self._center, out=extended[:, :-2])
-        extended[:, -1] = np.einsum("ij,ij->i", centered, centered)
+        extended[:, -1] = squared_norms(centered)
         return extended
 
     def __call__(self, queries: Floats, columns: slice) -> Floats:
@@ -54,7 +60,6 @@ class EuclideanMeasure:
         step = max(1, _RECOMPUTED_VALUES // left.shape[1])
         for start in range(0, len(close), step):
             i, j = np.divmod(close[start : start + step], len(right))
-            gaps = left[i, :-2] - right[j, :-2]
-            exact = np.einsum("ij,ij->i", gaps, gaps)
+            exact = squared_norms(left[i, :-2] - right[j, :-2])
             squares[i, j] = np.where(exact > self._noise, exact, 0)
         return np.sqrt(squares, out=squares)

@@ -12,10 +12,22 @@ from skfda.representation.irregular import FDataIrregular
 from .alignment import align, regular_curves
 from .checks import check_not_vanishing
 from .covariates import read_training_frame
-from .curves import read_curves, unwrap_column, values_of, with_values
+from .curves import (
+    observations,
+    read_curves,
+    unwrap_column,
+    values_of,
+    with_values,
+)
 from .distances import read_distances
-from .tables import grid_from_labels, is_mixed, match_columns
+from .labels import grid_from_labels, match_columns, order_in_labels
+from .tables import holds_curves
 from .typing import Indices
+
+# An irregular curve must span this share of the domain of regular training
+# curves, or this fraction of the shortest irregular one.
+_LEAST_SHARE = 0.5
+_LEAST_FRACTION = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +38,17 @@ class TrainingInput:
         data: Curves, a frame of covariates, or a matrix of distances.
         columns: The labels of X, if it was a frame.
         n_features: The width of X, if it was an array or a frame.
+        order: What sorted the grid of X, and so sorts a plain array.
         any_length: Whether X held series of unequal length.
+        least_span: The shortest span that a new irregular curve may have.
     """
 
     data: Any
     columns: list[Any] | None = None
     n_features: int | None = None
+    order: Indices | None = None
     any_length: bool = False
+    least_span: float = 0
 
     @classmethod
     def read(
@@ -43,20 +59,31 @@ class TrainingInput:
         if precomputed:
             matrix = read_distances(X, "X", square=True)
             return cls(matrix.copy(), columns, len(matrix))
-        if columns is not None and (by_column or is_mixed(X)):
+        if columns is not None and (by_column or _has_curves_and_more(X)):
             return cls(read_training_frame(X), columns, len(columns))
 
+        X = unwrap_column(X)
         given = read_curves(X)
         curves = regular_curves(given)
         check_not_vanishing(values_of(curves), "X")
         data = with_values(copy.deepcopy(curves[:1]), values_of(curves).copy())
-        if columns is not None and unwrap_column(X) is X:
-            return cls(data, columns, len(columns))
-        if not is_bare(X):
-            return cls(data)
         if isinstance(given, FDataIrregular):
-            return cls(data, any_length=True)
-        return cls(data, n_features=values_of(data).shape[1])
+            span = _LEAST_FRACTION * min(_spans(given, data))
+            return cls(data, any_length=is_bare(X), least_span=span)
+        form = cls(
+            data, least_span=_LEAST_SHARE * np.ptp(data.domain_range[0])
+        )
+        if isinstance(X, pd.DataFrame):
+            grid = grid_from_labels(list(X.columns))
+            order = None if grid is None else np.argsort(grid)
+            return replace(
+                form, columns=columns, n_features=X.shape[1], order=order
+            )
+        if isinstance(X, FDataGrid):
+            return replace(form, order=np.argsort(X.grid_points[0]))
+        if is_bare(X):
+            return replace(form, n_features=values_of(data).shape[1])
+        return form
 
     def __len__(self) -> int:
         return len(self.data)
@@ -67,42 +94,55 @@ class TrainingInput:
 
     def conform(self, X: Any, owner: str) -> Any:
         """Return a new X in the form of `data`, for the estimator `owner`."""
-        is_frame = isinstance(X, pd.DataFrame)
+        if isinstance(X, pd.DataFrame) and self.columns is not None:
+            X = match_columns(X, self.columns)
         if isinstance(self.data, np.ndarray):
-            labels = self.columns or []
-            if is_frame and set(X.columns) == set(labels):
-                X = X[labels]
             matrix = read_distances(X, "X", square=False)
             _check_width(matrix.shape[1], len(self), owner)
             return matrix
-        if is_frame and self.columns is not None:
-            X = match_columns(X, self.columns)
         if isinstance(self.data, pd.DataFrame):
-            if not is_frame:
+            if not isinstance(X, pd.DataFrame):
                 raise ValueError(
                     f"X is a {type(X).__name__}, but {owner} was fitted on a "
                     f"DataFrame. Pass one with the columns {self.columns}."
                 )
             return X
 
-        if is_frame and self.columns is None and self._by_position(X):
-            read_curves(X)  # Names a stray column.
-            X = X.astype(np.float64).to_numpy()
+        X = unwrap_column(X)
         curves = read_curves(X)
-        if self.any_length or not is_bare(X):
-            return align(curves, self.data)
-        return self._on_training_grid(curves, owner)
+        if isinstance(X, pd.DataFrame) and self._by_position(X):
+            return self._on_training_grid(
+                read_curves(X.astype(float).to_numpy()), owner
+            )
+        if is_bare(X) and not self.any_length:
+            return self._on_training_grid(curves, owner)
+        aligned = align(curves, self.data)
+        if isinstance(curves, FDataIrregular):
+            self._check_spans(curves)
+        return aligned
 
     def _by_position(self, frame: pd.DataFrame) -> bool:
-        """Whether a frame, unseen in fit, is to be read as a plain array."""
-        if unwrap_column(frame) is not frame:
-            return False
+        """Whether only their position ties the columns to the grid."""
         labels = list(frame.columns)
-        return (
-            self.n_features is not None
-            or labels == list(range(len(labels)))  # pandas' default labels.
-            or grid_from_labels(labels) is None
-        )
+        if self.columns is not None:
+            return False
+        if labels == list(range(len(labels))):  # pandas' default labels.
+            return True
+        if self.n_features is None and grid_from_labels(labels) is not None:
+            return False
+        found = order_in_labels(labels)
+        expected = np.arange(len(labels)) if self.order is None else self.order
+        if (
+            found is not None
+            and len(found) == len(expected)
+            and (found != expected).any()
+        ):
+            raise ValueError(
+                f"The columns of X run from {labels[0]!r} to {labels[-1]!r}, "
+                "which is not the order of the training grid. Reorder them, "
+                "or pass X.to_numpy() if they are in the training order."
+            )
+        return True
 
     def _on_training_grid(self, curves: FData, owner: str) -> Any:
         data = self.data
@@ -119,16 +159,21 @@ class TrainingInput:
             )
         values = curves.data_matrix
         _check_width(values.shape[1], data.data_matrix.shape[1], owner)
-        if (
-            self.columns
-            and (grid := grid_from_labels(self.columns)) is not None
-        ):
-            # An array follows the training frame's columns, which may descend.
-            values = values[:, np.argsort(grid)]
+        if self.order is not None:
+            values = values[:, self.order]
         placed = FDataGrid(
             values, data.grid_points, domain_range=data.domain_range
         )
         return align(placed, data)
+
+    def _check_spans(self, curves: FDataIrregular) -> None:
+        for row, span in enumerate(_spans(curves, self.data)):
+            if span < self.least_span:
+                raise ValueError(
+                    f"Row {row} of X spans only {span:g} of the domain "
+                    f"{self.data.domain_range[0]}, far less than the training "
+                    "curves. Check its units, or train on the range it covers."
+                )
 
 
 def take_rows(data: Any, rows: Indices) -> Any:
@@ -142,6 +187,16 @@ def is_bare(X: Any) -> bool:
     if isinstance(X, list | tuple | np.ndarray) and np.iterable(X) and len(X):
         X = X[0]
     return not isinstance(X, FData | pd.DataFrame)
+
+
+def _has_curves_and_more(frame: pd.DataFrame) -> bool:
+    columns = [column for _, column in frame.items()]
+    return len(columns) > 1 and any(map(holds_curves, columns))
+
+
+def _spans(curves: FDataIrregular, like: FData) -> list[float]:
+    inside = (t.clip(*like.domain_range[0]) for t, _ in observations(curves))
+    return [float(np.ptp(points)) for points in inside]
 
 
 def _check_width(found: int, expected: int, owner: str) -> None:

@@ -56,7 +56,8 @@ def read_intervals(intervals: Any, curves: Curves) -> Floats:
         if stop <= low or start >= high:
             raise ValueError(
                 f"intervals has ({start:g}, {stop:g}), outside the domain "
-                f"[{low:g}, {high:g}]. Give it in the units of the grid."
+                f"[{low:g}, {high:g}]. Give it in the units of the grid; "
+                "an array, or a table without numeric labels, spans [0, 1]."
             )
         if merged and start <= merged[-1][1]:
             merged[-1][1] = max(merged[-1][1], stop)
@@ -99,7 +100,13 @@ def basis_coordinates(
     """
     basis = curves.basis
     if intervals is None and n_nodes is None:
-        gram = basis.gram_matrix()
+        try:
+            gram = basis.gram_matrix()
+        except ValueError as error:
+            raise ValueError(
+                "scikit-fda cannot compute the Gram matrix of this "
+                f"{type(basis).__name__}. Evaluate it with to_grid first."
+            ) from error
         # Balanced first, as the functions may differ greatly in size.
         sizes = np.sqrt(np.diag(gram))
         sizes[sizes == 0] = 1

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .checks import check_finite, check_memory, check_not_vanishing
 from .curves import read_curves, unwrap_column, values_of, with_values
+from .euclidean import squared_norms
 from .quadrature import l2_coordinates
 from .typing import Curves, Floats, Indices
 
@@ -38,6 +39,8 @@ class Response:
     def from_targets(cls, y: Any, n_curves: int) -> "Response":
         """Read numbers, vectors or curves."""
         y = unwrap_column(_required(y))
+        if isinstance(y, list | tuple) and y and isinstance(y[0], FData):
+            y = read_curves(y, "y")
         if isinstance(y, FDataIrregular):
             raise ValueError(
                 "y holds irregular curves. Put them on one grid or basis "
@@ -117,12 +120,6 @@ def centered(y: Floats) -> tuple[Floats, float]:
     """Return responses without their offset, and their spread."""
     residuals = y - np.median(y, axis=0)
     return residuals, float(np.sqrt(squared_norms(residuals).mean()))
-
-
-def squared_norms(residuals: Floats) -> Floats:
-    """Return the squared norms along the last axis."""
-    norms: Floats = np.einsum("...i,...i->...", residuals, residuals)
-    return norms
 
 
 def _required(y: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from pandas.api.types import infer_dtype
 from skfda import FData, FDataGrid
 
 from .checks import check_finite
+from .labels import NUMBER, check_columns, grid_from_labels, quoted, stem
 from .typing import Floats
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _IDENTIFIER = re.compile(r"(?i)unnamed: \d+|index|(.*[ _.])?id|sample.?id")
 _NUMERIC_KINDS = {
     "boolean",
@@ -24,11 +23,9 @@ _NUMERIC_KINDS = {
 }
 # A table with this many columns of numbers holds curves, whatever else it has.
 _WIDE = 20
-
-
-def quoted(label: Any) -> str:
-    """Return a column's label as a message should show it."""
-    return repr(str(label)) if isinstance(label, str) else str(label)
+# With fewer columns than this, unrelated labels name separate covariates.
+_NARROW = 10
+_FEWEST_TO_JUDGE = 6
 
 
 def holds_curves(column: pd.Series) -> bool:
@@ -54,7 +51,7 @@ def to_floats(column: pd.Series) -> Floats:
 def check_not_numeric_text(column: pd.Series) -> None:
     """Refuse a column of decimal numbers that were read as text."""
     cells = column.dropna().astype(str).str.strip()
-    numbers = cells[[bool(_NUMBER.fullmatch(cell)) for cell in cells]]
+    numbers = cells[[bool(NUMBER.fullmatch(cell)) for cell in cells]]
     decimals = numbers[["," in cell or "." in cell for cell in numbers]]
     if len(decimals) and 2 * len(numbers) > len(cells):
         example = next(iter(cells[~cells.isin(numbers)]), decimals.iloc[0])
@@ -66,39 +63,6 @@ def check_not_numeric_text(column: pd.Series) -> None:
         )
 
 
-def check_columns(frame: pd.DataFrame) -> None:
-    """Refuse a frame that is empty or repeats a label."""
-    if frame.empty:
-        raise ValueError(
-            f"X is empty: it has shape {frame.shape}. Pass at least one row "
-            "and one column."
-        )
-    if frame.columns.has_duplicates:
-        label = frame.columns[frame.columns.duplicated()][0]
-        raise ValueError(
-            f"X has more than one column {quoted(label)}. Rename or drop one."
-        )
-
-
-def match_columns(frame: pd.DataFrame, columns: Sequence[Any]) -> pd.DataFrame:
-    """Put the columns of `frame` in the order seen in fit."""
-    check_columns(frame)
-    if list(frame.columns) == list(columns):
-        return frame
-    given = {_label_key(label): i for i, label in enumerate(frame.columns)}
-    wanted = {_label_key(label): label for label in columns}
-    missing = [label for key, label in wanted.items() if key not in given]
-    unknown = [c for c in frame.columns if _label_key(c) not in wanted]
-    if missing or unknown or len(frame.columns) != len(columns):
-        raise ValueError(
-            "The columns of X differ from those seen in fit: "
-            f"{missing[:5]} are missing and {unknown[:5]} are new. Pass the "
-            "same columns, in any order."
-        )
-    ordered = frame.iloc[:, [given[key] for key in wanted]]
-    return ordered.set_axis(list(columns), axis="columns")
-
-
 def is_mixed(X: Any) -> bool:
     """Whether X is a frame of covariates rather than one set of curves."""
     if not isinstance(X, pd.DataFrame):
@@ -106,21 +70,30 @@ def is_mixed(X: Any) -> bool:
     columns = [column for _, column in X.items()]
     if any(holds_curves(column) for column in columns):
         return len(columns) > 1
+    stems = [stem(label) for label in X.columns]
     n_numbers = sum(holds_numbers(column) for column in columns)
-    n_points = sum(_label_value(label) is not None for label in X.columns)
-    is_wide = n_numbers >= _WIDE or n_points > max(2, len(columns) / 2)
-    return n_numbers < len(columns) and not is_wide
+    if n_numbers >= _WIDE or stems.count("#") > max(2, len(stems) / 2):
+        return False
+    has_flags = any(infer_dtype(column) == "boolean" for column in columns)
+    are_unrelated = len(stems) < _NARROW and len(set(stems)) > 1
+    return n_numbers < len(columns) or has_flags or are_unrelated
 
 
 def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
     """Return the rows as curves; numeric labels are the grid."""
     check_columns(frame)
     for label, column in frame.items():
+        if holds_curves(column):
+            raise ValueError(
+                f"X has the curve column {quoted(label)} and others, but the "
+                "metric takes only curves. Pass that column alone, or wrap "
+                "the metric: WeightedSumDistance(metrics=metric)."
+            )
         if not holds_numbers(column):
-            if not holds_curves(column):
-                check_not_numeric_text(column)
+            check_not_numeric_text(column)
             raise _stray_column(label, f"holds {column.dtype}, not numbers")
     _check_labels_alike(list(frame.columns))
+    _check_types_alike(frame)
 
     values = np.column_stack([to_floats(c) for _, c in frame.items()])
     for j in np.flatnonzero(~np.isfinite(values).all(axis=0)):
@@ -138,17 +111,6 @@ def on_even_grid(values: Floats) -> FDataGrid:
     return FDataGrid(values, grid, domain_range=(0, 1))
 
 
-def _label_value(label: Any) -> float | None:
-    text = str(label).strip()
-    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
-
-
-def _label_key(label: Any) -> Any:
-    """Identify 850, 850.0 and "850", as CSV and Excel files differ in it."""
-    value = _label_value(label)
-    return label if value is None else value
-
-
 def _stray_column(label: Any, reason: str) -> ValueError:
     return ValueError(
         f"X is read as one curve per row, but its column {quoted(label)} "
@@ -159,35 +121,29 @@ def _stray_column(label: Any, reason: str) -> ValueError:
 
 def _check_labels_alike(labels: list[Any]) -> None:
     """Refuse an identifier or a response that sits among the grid points."""
-    stems = [_NUMBER.sub("#", str(label).strip()) for label in labels]
+    stems = [stem(label) for label in labels]
     common, count = Counter(stems).most_common(1)[0]
-    needed = max(3, len(labels) / 2) if common == "#" else _WIDE / 2
-    is_series = "#" in common and count >= max(needed, len(labels) / 2)
-    for label, stem in zip(labels, stems, strict=True):
-        if stem == common and count > 1:
+    needed = max(3 if common == "#" else _NARROW, len(labels) / 2)
+    is_series = "#" in common and count >= needed
+    for label, own in zip(labels, stems, strict=True):
+        if own == common and count > 1:
             continue
         if _IDENTIFIER.fullmatch(str(label).strip()):
             raise _stray_column(label, "looks like an identifier")
-        if is_series and (common == "#" or stems.count(stem) < 3):
-            example = labels[stems.index(common)]
+        if is_series and (common == "#" or "#" not in own):
+            example = quoted(labels[stems.index(common)])
+            raise _stray_column(label, f"is no grid point like {example}")
+
+
+def _check_types_alike(frame: pd.DataFrame) -> None:
+    """Refuse a lone column of flags or of serial numbers among floats."""
+    odd = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "biu"]
+    if len(odd) == 1 and min(frame.shape) >= _FEWEST_TO_JUDGE:
+        column = frame.iloc[:, odd[0]]
+        if column.dtype.kind == "b":
+            raise _stray_column(column.name, "holds booleans")
+        if column.is_unique:
             raise _stray_column(
-                label, f"is no grid point like {quoted(example)}"
+                column.name,
+                "alone holds distinct integers, like an identifier",
             )
-
-
-def grid_from_labels(labels: list[Any]) -> Floats | None:
-    """Return the grid that numeric labels spell, or None for other labels."""
-    points = [_label_value(label) for label in labels]
-    if None in points or len(points) == 1:
-        return None
-    grid = np.array(points)
-    steps = np.diff(grid)
-    has_commas = any("," in str(label) for label in labels)
-    in_order = (steps > 0).all() or (steps < 0).all()
-    if len(set(points)) < len(points) or (has_commas and not in_order):
-        raise ValueError(
-            f"The column labels of X ({labels[0]!r} to {labels[-1]!r}) repeat "
-            "a grid point or have ambiguous commas. Set X.columns to distinct "
-            "numbers."
-        )
-    return grid

@@ -48,6 +48,14 @@ def check_kernel(kernel: Any) -> None:
             f"skfda.misc.kernels.epanechnikov, got {kernel!r}."
         )
     probe = np.linspace(0, 2, 10).reshape(2, 5)
+    try:
+        if kernel is not kernels.cosine:
+            kernel(probe.copy())
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"kernel failed on an array ({error}). Write it with NumPy "
+            "functions, or wrap it in numpy.vectorize."
+        ) from error
     if not _raw_weights(probe, np.ones((2, 1)), kernel, 0.0).any():
         raise ValueError(
             "The kernel returned only zeros on [0, 2]. Make it positive "

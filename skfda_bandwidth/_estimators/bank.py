@@ -9,7 +9,6 @@ from skfda import FData, FDataBasis
 from sklearn.base import clone
 
 from .._core.alignment import gridded_curves
-from .._core.inputs import TrainingInput
 from .._core.typing import Curves
 from ..metrics import (
     DerivativeDistance,
@@ -21,6 +20,7 @@ from ..metrics import (
     WassersteinDistance,
     WeightedSumDistance,
 )
+from ..metrics._relevance import RelevanceDistance
 
 # The fewest grid points on which shapes and frequencies mean anything.
 _SHAPE_POINTS = 9
@@ -35,24 +35,6 @@ class View(NamedTuple):
     prior: float = 1.0
 
 
-class _RelevanceDistance(EuclideanSumDistance):
-    """A Euclidean sum with the weights that the weighted sum learns."""
-
-    def __init__(self, *, random_state: Any = 0) -> None:
-        super().__init__()
-        self.random_state = random_state
-
-    @property
-    def uses_response(self) -> bool:
-        return True
-
-    def _chosen_weights(
-        self, training: TrainingInput, y: Any, names: list[Any]
-    ) -> Any:
-        teacher = WeightedSumDistance(random_state=self.random_state)
-        return teacher.fit(training.data, y).weights_.to_numpy(copy=True)
-
-
 def default_views(
     data: Any, seed: int, *, classifies: bool
 ) -> dict[str, View]:
@@ -63,7 +45,7 @@ def default_views(
     if data.dim_codomain > 1:
         views["L2, scaled coordinates"] = View(EuclideanSumDistance(), 3)
         if len(data) <= _SLOW_METRIC_CURVES:
-            metric = _RelevanceDistance(random_state=seed)
+            metric = RelevanceDistance(random_state=seed)
             views["L2, learnt weights"] = View(metric)
     return views
 
@@ -155,5 +137,5 @@ def _frame_views(
     if len(groups) > 1:
         views["no curves"] = View(EuclideanSumDistance(weights=1 - is_curve))
     views["weighted sum"] = View(WeightedSumDistance(random_state=seed))
-    views["L2, learnt weights"] = View(_RelevanceDistance(random_state=seed))
+    views["L2, learnt weights"] = View(RelevanceDistance(random_state=seed))
     return views

@@ -13,6 +13,7 @@ from .._core.checks import check_number
 from .._core.inputs import TrainingInput
 from .._core.neighbors import TIE
 from .._core.responses import Response
+from .._core.tables import is_mixed
 from .._core.typing import Floats
 from .._core.workers import Workers
 from ..metrics._foreign import is_precomputed
@@ -84,7 +85,11 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         training = TrainingInput.read(
             X,
             precomputed=any(map(is_precomputed, metrics)),
-            by_column=any(isinstance(m, CovariateSum) for m in metrics),
+            by_column=any(
+                isinstance(metric, CovariateSum)
+                or (metric is None and is_mixed(X))
+                for metric in metrics
+            ),
         )
         response = self._read_response(y, len(training))
         model, fitted = self._fit_model(training.data, response)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from skfda.misc.kernels import epanechnikov
 
+from .._core.euclidean import squared_norms
 from .._core.neighbors import first_minimum
-from .._core.responses import Response, centered, squared_norms
+from .._core.responses import Response, centered
 from .._core.typing import Floats, Indices
 from .._core.workers import Workers
 from ..selection import KNeighborsSelector

@@ -56,11 +56,17 @@ def held_out(
         if len(train) < 2:
             predictions[:, test] = known.values
             continue
-        part = MetricSpace.fit(
-            space.metric, take_rows(space.data, train), known
-        )
-        scored = part.among_training(workers).kept()
+        try:
+            part = MetricSpace.fit(
+                space.metric, take_rows(space.data, train), known
+            )
+            scored = part.among_training(workers).kept()
+            refits = [recipe(part, known, scored) for recipe, _ in fits]
+        except ValueError as error:
+            raise ValueError(
+                f"A metric that learns from y is judged by refits on "
+                f"{len(train)} of the {len(space)} curves, and there: {error}"
+            ) from error
         new = part.to_training(take_rows(space.data, test), workers)
-        for i, (recipe, _) in enumerate(fits):
-            predictions[i, test] = recipe(part, known, scored).predict(new)
+        predictions[:, test] = [refit.predict(new) for refit in refits]
     return predictions[:, rows.own]

@@ -9,8 +9,8 @@ from skfda.misc.kernels import epanechnikov
 
 from .._core.checks import warn
 from .._core.distances import DistanceRows
+from .._core.euclidean import squared_norms
 from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
-from .._core.responses import squared_norms
 from .._core.typing import Floats, Indices
 from .._core.windows import window_means
 from .._core.workers import Workers

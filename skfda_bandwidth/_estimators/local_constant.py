@@ -16,7 +16,7 @@ from .._core.windows import (
     check_kernel,
     window_weights,
 )
-from ..selection._fixed import as_selector, fit_selector
+from ..selection._argument import as_selector, fit_selector
 from .fits import Fit
 from .space import MetricSpace
 

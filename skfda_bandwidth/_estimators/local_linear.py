@@ -13,9 +13,9 @@ from .._core.checks import (
 )
 from .._core.components import count_components, principal_directions
 from .._core.distances import DistanceRows
-from .._core.euclidean import map_rows
+from .._core.euclidean import map_rows, squared_norms
 from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
-from .._core.responses import Response, centered, squared_norms
+from .._core.responses import Response, centered
 from .._core.typing import Floats, Indices, Kernel
 from .._core.windows import check_kernel, window_weights
 from .._core.workers import row_blocks

@@ -14,8 +14,7 @@ from .._core.responses import Response
 from .._core.typing import Floats, Kernel
 from .._core.windows import check_kernel
 from ..metrics import L2Distance, WeightedSumDistance
-from ..selection import KNeighborsSelector
-from ..selection._fixed import as_selector
+from ..selection._argument import as_selector
 from .base import Classifier, KernelEstimator, Model, Regressor
 from .local_constant import LocalConstantFit, Windows
 from .single import SingleModel
@@ -59,12 +58,10 @@ class NadarayaWatson(KernelEstimator):
         if metric is None:
             is_mixed = isinstance(data, pd.DataFrame)
             metric = WeightedSumDistance() if is_mixed else L2Distance()
-        bandwidth = self.bandwidth
-        bandwidth = KNeighborsSelector() if bandwidth is None else bandwidth
         check_kernel(self.kernel)
         recipe = partial(
             LocalConstantFit,
-            bandwidth=as_selector(bandwidth),
+            bandwidth=as_selector(self.bandwidth),
             kernel=self.kernel,
         )
         model = SingleModel(metric, recipe, data, response, self._workers)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.responses import squared_norms
+from .._core.euclidean import squared_norms
 from .._core.typing import Floats, Indices
 
 # Neighbourhoods are gathered in batches that stay in the cache.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from .._core.responses import squared_norms
+from .._core.euclidean import squared_norms
 from .._core.typing import Floats
 
 # These constants come from repeated random splits and simulations.

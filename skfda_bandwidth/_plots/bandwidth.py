@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.responses import squared_norms
+from .._core.euclidean import squared_norms
 from .._core.typing import Floats
 from ..selection._base import GlobalSelector, LocalSelector
 from .base import Display, check_nadaraya_watson

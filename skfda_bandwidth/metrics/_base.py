@@ -108,6 +108,20 @@ class LearntSemimetric(Semimetric):
         a = self.embed(X)
         return a, a if Y is None else self.embed(Y)
 
+    def _keeps_its_fit(self, y: Any) -> bool:
+        """Whether this is a refit without the y that it learnt from.
+
+        scikit-fda's neighbours estimators refit their metric that way.
+        """
+        if y is not None or not self.uses_response:
+            return False
+        if not any(name.endswith("_") for name in vars(self)):
+            raise ValueError(
+                f"{type(self).__name__} needs y to learn from, and "
+                "scikit-fda's estimators pass none. Call its fit(X, y) first."
+            )
+        return True
+
     def _check_fitted(self) -> None:
         check_is_fitted(
             self,

@@ -18,7 +18,8 @@ class CallableDistance(Semimetric):
         function: Takes the values of two curves on one grid, each of shape
             (points,) or (points, coordinates), and returns a non-negative
             number. It should be symmetric: only one order is computed for a
-            pair of training curves.
+            pair of training curves. Series of unequal length reach it
+            interpolated onto a common grid.
 
     Examples:
         >>> largest_gap = CallableDistance(

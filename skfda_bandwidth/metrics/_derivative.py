@@ -8,6 +8,7 @@ from skfda import FDataBasis
 from .._core.alignment import regular_curves
 from .._core.checks import MAX_CANDIDATES, check_flag, check_integer
 from .._core.curves import check_not_surfaces
+from .._core.euclidean import squared_norms
 from .._core.quadrature import (
     basis_coordinates,
     gauss_legendre,
@@ -15,7 +16,6 @@ from .._core.quadrature import (
     l2_coordinates,
     weighted_values,
 )
-from .._core.responses import squared_norms
 from .._core.typing import Curves, Floats
 from ._base import Semimetric
 from ._splines import spline_derivative

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.euclidean import squared_norms
 from .._core.inputs import TrainingInput
-from .._core.responses import Response, squared_norms
+from .._core.responses import Response
 from .._core.typing import Floats
 from ._base import check_euclidean
 from ._sum import Covariate, CovariateSum
@@ -77,4 +78,4 @@ class EuclideanSumDistance(CovariateSum):
 
 
 def _coordinates(covariate: Covariate, values: Any) -> Floats:
-    return covariate.metric.coordinates(covariate.metric.embed(values))
+    return covariate.metric.coordinates(covariate.embed(values))

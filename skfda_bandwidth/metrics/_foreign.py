@@ -20,6 +20,9 @@ class ForeignMetric(Semimetric):
     def __init__(self, metric: Any) -> None:
         self.metric = metric
 
+    def __repr__(self) -> str:
+        return repr(self.metric)
+
     @property
     def uses_response(self) -> bool:
         return False
@@ -35,7 +38,7 @@ class ForeignMetric(Semimetric):
     def compare(self, a: Any, b: Any) -> Floats:
         try:
             return PairwiseMetric(self.metric)(a, b)
-        except (IndexError, TypeError, ValueError) as error:
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise ValueError(
                 f"The metric {self.metric!r} failed: {error}. It must take "
                 "two FData of equal length and return shape (length,). For "

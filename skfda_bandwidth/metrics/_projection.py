@@ -28,8 +28,8 @@ class ProjectionDistance(LearntSemimetric):
 
     def fit(self, X: Any, y: Any = None) -> "ProjectionDistance":
         """Learn the directions."""
-        if y is None and self.uses_response and hasattr(self, "directions_"):
-            return self  # scikit-fda's neighbours refit a metric without y.
+        if self._keeps_its_fit(y):
+            return self
         training = TrainingInput.read(X)
         points = l2_coordinates(regular_curves(training.data))
         size = count_components(

@@ -28,6 +28,15 @@ class Covariate:
     metric: Semimetric
     example: Any
 
+    def embed(self, values: Any) -> Any:
+        """Embed the values, naming this covariate if its metric fails."""
+        try:
+            return self.metric.embed(values)
+        except ValueError as error:
+            raise ValueError(
+                f"For the covariate {self.name!r}: {error}"
+            ) from error
+
     def conform(self, values: Any) -> Any:
         """Return new values in the form that this covariate had in fit."""
         name = f"Column {self.name!r} of X"

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
-from .._core.alignment import gridded_curves, is_even
+from .._core.alignment import gridded_curves
 from .._core.checks import check_integer, check_number
 from .._core.compiled import compiled
 from .._core.curves import check_not_surfaces
+from .._core.grids import is_even
 from .._core.quadrature import product_weights
 from .._core.typing import Floats
 from ._base import Semimetric

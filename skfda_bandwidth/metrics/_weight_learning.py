@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .._core.responses import centered
-from .._core.typing import Floats, Mask
+from .._core.typing import Floats
 
 # From a large start every weight but the nearest is 0, and so is the gradient.
 _START = 1.0
@@ -43,15 +43,21 @@ def loss_and_gradient(
     return loss / n, 2 * gradient / n
 
 
-def learn_weights(distances: Floats, y: Floats, varies: Mask) -> Floats:
-    """Return the non-negative weights that minimise the error.
-
-    A covariate that never `varies` has no gradient, and stays at 0.
-    """
-    start = np.where(varies, _START / max(int(varies.sum()), 1), 0.0)
+def learn_weights(distances: Floats, y: Floats) -> Floats:
+    """Return the non-negative factors on `distances`, which it overwrites."""
+    # The search runs in units of the median distance, which one outlier
+    # cannot inflate. A constant covariate has no gradient, and stays at 0.
+    units = np.ones(distances.shape[1])
+    start = np.zeros(len(units))
+    for j in range(len(units)):
+        positive = distances[:, j][distances[:, j] > 0]
+        if len(positive):
+            units[j], start[j] = np.median(positive, overwrite_input=True), 1
+    start *= _START / max(start.sum(), 1)
     targets, spread = centered(y)
     if spread == 0:
-        return start
+        return start / units
+    distances /= units[:, np.newaxis]
     result = minimize(
         loss_and_gradient,
         start,
@@ -61,4 +67,4 @@ def learn_weights(distances: Floats, y: Floats, varies: Mask) -> Floats:
         bounds=[(0, _LARGEST_WEIGHT)] * len(start),
         options={"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200},
     )
-    return np.asarray(result.x)
+    return np.asarray(result.x / units)

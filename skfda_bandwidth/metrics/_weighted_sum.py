@@ -92,13 +92,8 @@ class WeightedSumDistance(CovariateSum):
 
     def fit(self, X: Any, y: Any = None) -> "WeightedSumDistance":
         """Compute the scales, and learn the weights unless they are given."""
-        if y is None and self.uses_response:
-            if hasattr(self, "weights_"):
-                return self  # scikit-fda's neighbours refit without y.
-            raise ValueError(
-                "WeightedSumDistance needs y to learn from. Call fit(X, y) "
-                "first, or give it weights."
-            )
+        if self._keeps_its_fit(y):
+            return self
         training = TrainingInput.read(X, by_column=True)
         n = len(training)
         if y is not None:
@@ -112,7 +107,7 @@ class WeightedSumDistance(CovariateSum):
         size = len(rows)
         distances = np.empty((size, len(names), size))
         for j, covariate in enumerate(covariates):
-            embedding = covariate.metric.embed(operands[j])
+            embedding = covariate.embed(operands[j])
             distances[:, j] = covariate.metric.rows_among(
                 embedding[rows]
             ).to_array()
@@ -121,8 +116,7 @@ class WeightedSumDistance(CovariateSum):
         inverses = 1 / np.where(scales > 0, scales, np.inf)
         weights = given
         if weights is None:
-            distances *= inverses[:, np.newaxis]
-            weights = learn_weights(distances, y[rows], scales > 0)
+            weights = learn_weights(distances, y[rows]) * scales
 
         self._form, self._covariates = training.without_rows(), covariates
         self._factors = weights * inverses
@@ -134,7 +128,7 @@ class WeightedSumDistance(CovariateSum):
         """Embed each covariate with its own metric."""
         return _Embeddings(
             [
-                self._covariates[j].metric.embed(values)
+                self._covariates[j].embed(values)
                 for j, values in enumerate(self._operands(X))
             ]
         )
@@ -158,9 +152,14 @@ class WeightedSumDistance(CovariateSum):
         With given weights and no fit, as in scikit-fda's
         ``KernelRegression``, the scales are those of Y (or X).
         """
-        if hasattr(self, "weights_") or self.uses_response:
+        reference = X if Y is None else Y
+        if (
+            hasattr(self, "weights_")
+            or self.uses_response
+            or len(reference) < 2
+        ):
             return super().pairwise(X, Y)
-        fitted = clone(self).fit(X if Y is None else Y)
+        fitted = clone(self).fit(reference)
         return np.asarray(fitted.pairwise(X, Y))
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_number
+from .._core.euclidean import squared_norms
 from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
-from .._core.responses import squared_norms
 from .._core.typing import Floats, Indices, Kernel
 from .._core.windows import window_means
 from ._base import LocalSelector, Problem

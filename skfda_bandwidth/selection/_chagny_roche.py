@@ -7,13 +7,13 @@ import numpy as np
 from skfda.misc.kernels import uniform
 
 from .._core.checks import check_number
+from .._core.euclidean import squared_norms
 from .._core.neighbors import (
     first_nearest,
     geometric_counts,
     neighbor_radii,
     positive_radii,
 )
-from .._core.responses import squared_norms
 from .._core.typing import Floats, Indices
 from .._core.windows import window_means
 from ._base import LocalSelector, Problem

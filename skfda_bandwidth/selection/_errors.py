@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._core.euclidean import squared_norms
 from .._core.neighbors import neighbor_radii
-from .._core.responses import squared_norms
 from .._core.typing import Floats, Kernel
 from .._core.windows import own_weights, window_means
 from ._base import Problem

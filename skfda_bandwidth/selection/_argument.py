@@ -1,4 +1,4 @@
-"""A fixed bandwidth as a selector, and the fitting of any selector."""
+"""Turn a `bandwidth` argument into a fitted selector."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from .._core.checks import check_not_class, check_number
 from .._core.distances import DistanceRows
 from .._core.typing import Floats, Kernel
 from ._base import BandwidthSelector, BlockSelector
+from ._neighbors import KNeighborsSelector
 
 
 class FixedBandwidth(BandwidthSelector):
@@ -26,8 +27,10 @@ class FixedBandwidth(BandwidthSelector):
 
 
 def as_selector(bandwidth: Any) -> BandwidthSelector:
-    """Return an unfitted copy of a selector, or one for a number."""
+    """Return an unfitted copy of a selector, the default, or a number's."""
     check_not_class(bandwidth, "bandwidth")
+    if bandwidth is None:
+        return KNeighborsSelector()
     if isinstance(bandwidth, BandwidthSelector):
         selector: BandwidthSelector = clone(bandwidth)
         return selector
