@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from skfda import FData
 from sklearn.utils import check_array
 
 from .checks import check_finite, check_memory
-from .typing import Floats, Indices
+from .typing import Floats, Indices, Mask
 from .workers import Workers, row_blocks
 
 R = TypeVar("R")
@@ -59,6 +59,11 @@ def read_distances(distances: Any, name: str, *, square: bool) -> Floats:
             "similarities, with rows and columns in the same order."
         )
     return matrix
+
+
+@cache
+def _lower(size: int) -> Mask:
+    return np.tri(size, dtype=np.bool_)
 
 
 def copy_columns(rows: Floats, columns: slice) -> Floats:
@@ -181,7 +186,7 @@ class DistanceRows:
         first = rows.start if self.is_square else 0
         block = self.measure(self.queries[rows], slice(first, None))
         if self.is_square:
-            block[:, : len(block)] = np.triu(block[:, : len(block)], 1)
+            np.copyto(block[:, : len(block)], 0, where=_lower(len(block)))
         elif self.own is not None:
             block[np.arange(len(block)), self.own[rows]] = 0
         return function(block)

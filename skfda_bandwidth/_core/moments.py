@@ -37,7 +37,8 @@ def polynomial_sums(
 
     # The bits of a positive float grow like its logarithm. Shifted, they
     # index a table that gives the bin at once, or one just below it.
-    n_cells = min(_MAX_CELLS, n // 2 + 4)
+    shared = bandwidths.strides[0] == 0  # Then the first row's table serves.
+    n_cells = _MAX_CELLS if shared else min(_MAX_CELLS, n // 2 + 4)
     edge_bits = edges.view(np.int64)[:, :-1]
     spans = (edge_bits[:, -1] - edge_bits[:, 0]) / (n_cells - 3)
     shifts = np.ceil(np.log2(spans + 1)).astype(np.int64)
@@ -54,7 +55,7 @@ def polynomial_sums(
         edges,
         bases,
         shifts,
-        last_cells,
+        last_cells[:1] if shared else last_cells,
         np.empty(n_cells, dtype=np.uint32),
         np.empty(n, dtype=np.uint32),
         np.empty((n_bins + 1) * (power + 1) * q),
@@ -86,7 +87,7 @@ def _accumulate(
     n, size = bins.shape[0], n_powers * q
     for row in range(n_rows):
         start = 0
-        for b in range(n_bins + 1):
+        for b in range(n_bins + 1 if row < last_cells.shape[0] else 0):
             for cell in range(start, last_cells[row, b] + 1):
                 table[np.uint64(cell)] = b
             start = last_cells[row, b] + 1
@@ -94,7 +95,7 @@ def _accumulate(
             moments[i] = 0.0
 
         # Three short loops run faster than one long one.
-        base, shift, top = bases[row], shifts[row], start - 1
+        base, shift, top = bases[row], shifts[row], table.shape[0] - 1
         for j in range(n):
             cell = (bits[row, j] - base) >> shift if bits[row, j] > base else 0
             bins[j] = cell if cell < top else top
@@ -104,24 +105,27 @@ def _accumulate(
             while distances[row, j] >= edges[row, at]:
                 at += np.uint32(1)
             bins[j] = at
-        for j in range(n):
-            u = distances[row, j] / bandwidths[row, bins[j]]
-            t = 1 - u * u
-            if q == 2 and n_powers == 2:  # The defaults, unrolled.
-                first, second = values[2 * j], values[2 * j + 1]
+        if q == 2 and n_powers == 2:  # The defaults, unrolled.
+            for j in range(n):
+                u = distances[row, j] / bandwidths[row, bins[j]]
+                t = 1 - u * u
+                first = values[np.uint64(2 * j)]
+                second = values[np.uint64(2 * j + 1)]
                 cell = int(bins[j]) * 4
-                moments[cell] += first
-                moments[cell + 1] += second
-                moments[cell + 2] += t * first
-                moments[cell + 3] += t * second
-                continue
-            term = 1.0
-            for k in range(n_powers):
-                cell = int(bins[j]) * size + k * q
-                for c in range(q):
-                    value = values[np.uint64(j * q + c)]
-                    moments[np.uint64(cell + c)] += term * value
-                term *= t
+                moments[np.uint64(cell)] += first
+                moments[np.uint64(cell + 1)] += second
+                moments[np.uint64(cell + 2)] += t * first
+                moments[np.uint64(cell + 3)] += t * second
+        else:
+            for j in range(n):
+                u = distances[row, j] / bandwidths[row, bins[j]]
+                term = 1.0
+                for k in range(n_powers):
+                    cell = int(bins[j]) * size + k * q
+                    for c in range(q):
+                        value = values[np.uint64(j * q + c)]
+                        moments[np.uint64(cell + c)] += term * value
+                    term *= 1 - u * u
 
         for b in range(n_bins):
             start = b * size

@@ -165,7 +165,8 @@ def window_means(
             fallback = values[ties.argmax(axis=1)]
         else:
             fallback = ties @ values
-        np.copyto(sums, fallback[:, np.newaxis], where=empty[..., np.newaxis])
+        rows, columns = np.nonzero(empty)
+        sums[rows, columns] = fallback[rows]
     return WindowMeans(sums[..., 1:] / sums[..., :1], sums[..., 0], empty)
 
 

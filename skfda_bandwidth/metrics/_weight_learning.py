@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from .._core.neighbors import TIE
 from .._core.responses import centered
 from .._core.typing import Floats
 
@@ -45,14 +46,15 @@ def loss_and_gradient(
 
 def learn_weights(distances: Floats, y: Floats) -> Floats:
     """Return the non-negative factors on `distances`, which it overwrites."""
-    # The search runs in units of the median distance, which one outlier
-    # cannot inflate. A constant covariate has no gradient, and stays at 0.
+    # The search runs in units of the median distance from the most central
+    # curve, which no outlier can inflate. A constant covariate has no
+    # gradient, and stays at 0.
     units = np.ones(distances.shape[1])
     start = np.zeros(len(units))
-    for j in range(len(units)):
-        positive = distances[:, j][distances[:, j] > 0]
-        if len(positive):
-            units[j], start[j] = np.median(positive, overwrite_input=True), 1
+    for j, totals in enumerate(distances.sum(axis=2).T):
+        central = distances[totals <= totals.min() * (1 + TIE), j]
+        if central.any():
+            units[j], start[j] = np.median(central[central > 0]), 1
     start *= _START / max(start.sum(), 1)
     targets, spread = centered(y)
     if spread == 0:
