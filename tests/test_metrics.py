@@ -54,6 +54,11 @@ def test_l2_is_the_trapezoid_rule(uneven):
     assert_allclose(L2Distance().pairwise(X), naive.l2(X, X), rtol=1e-11)
 
 
+def test_l2_in_large_blocks():
+    X, Y = simulate(130, m=5)[0], simulate(5000, m=5, seed=1)[0]
+    assert_allclose(L2Distance().pairwise(X, Y), naive.l2(X, Y), rtol=1e-10)
+
+
 def test_l2_keeps_the_digits_of_close_curves():
     X, _ = simulate()
     Y = X + 1e-9

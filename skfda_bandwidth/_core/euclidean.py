@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .compiled import compiled
 from .typing import Floats
 
 # The product loses the digits of a pair with d^2 < 1e-4 (|a|^2 + |b|^2).
@@ -12,6 +13,8 @@ _RECOMPUTE_BELOW = 2.1e-4
 _NOISE = 1e-12
 _CENTER_SAMPLE = 63
 _RECOMPUTED_VALUES = 2**16
+# From here on a compiled square root repays its compilation.
+_LARGE_BLOCK = 2**19
 
 
 def squared_norms(vectors: Floats) -> Floats:
@@ -62,4 +65,14 @@ class EuclideanMeasure:
             i, j = np.divmod(close[start : start + step], len(right))
             exact = squared_norms(left[i, :-2] - right[j, :-2])
             squares[i, j] = np.where(exact > self._noise, exact, 0)
-        return np.sqrt(squares, out=squares)
+        if squares.size < _LARGE_BLOCK:
+            return np.sqrt(squares, out=squares)
+        _take_roots(squares.ravel())
+        return squares
+
+
+@compiled
+def _take_roots(values: Floats) -> None:
+    """Do what numpy.sqrt does, bit for bit, with wider instructions."""
+    for i in range(values.shape[0]):
+        values[i] = np.sqrt(values[i])
