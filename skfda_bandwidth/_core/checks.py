@@ -109,7 +109,7 @@ def check_not_class(value: Any, name: str) -> None:
         )
 
 
-def check_finite(values: Floats, name: str) -> None:
+def check_finite(values: Floats, name: str, advice: str = "") -> None:
     """Refuse NaN, infinity and numbers whose square overflows."""
     if values.size == 0:
         return
@@ -127,7 +127,7 @@ def check_finite(values: Floats, name: str) -> None:
         )
     raise ValueError(
         f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} at "
-        f"{place}. Drop that row or fill the value in."
+        f"{place}. Drop that row or fill the value in.{advice}"
     )
 
 

@@ -35,7 +35,12 @@ def read_curves(X: Any, name: str = "X") -> FData:
         )
     if values.dtype != np.float64:
         X = with_values(X, values.astype(np.float64))
-    check_finite(values_of(X), name)
+    check_finite(
+        values_of(X),
+        name,
+        " Pass curves with gaps as an FDataIrregular, and padded series as a "
+        "list without the padding.",
+    )
     return _with_ascending_grid(X, name) if isinstance(X, FDataGrid) else X
 
 

@@ -27,7 +27,13 @@ class EmptyNeighborhoodWarning(UserWarning):
 
     Examples:
         >>> import warnings
-        >>> warnings.simplefilter("default", EmptyNeighborhoodWarning)
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> model = NadarayaWatsonRegressor(bandwidth=1.0)
+        >>> model = model.fit([[0, 0], [1, 1]], [10, 20])
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
+        ...     model.predict([[9, 9]])
+        array([20.])
     """
 
 
