@@ -20,6 +20,7 @@ extensions = [
 exclude_patterns = ["_build"]
 templates_path = ["_templates"]
 html_theme = "pydata_sphinx_theme"
+html_title = project
 html_theme_options = {"header_links_before_dropdown": 3}
 html_sidebars = {"auto_examples/index": []}
 myst_enable_extensions = ["dollarmath"]

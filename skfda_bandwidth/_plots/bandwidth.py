@@ -112,4 +112,5 @@ class BandwidthDisplay(Display):
                 ax.set_yscale("log")
             else:  # A term may be 0.
                 ax.set_yscale("symlog", linthresh=total.min())
+                ax.set_ylim(bottom=-total.min() / 20)
         ax.legend()
