@@ -149,7 +149,7 @@ def test_forms_of_y(y):
 
 @pytest.mark.parametrize(
     "dtype",
-    ["Int64", "int64[pyarrow]", "category", "string", "boolean"],
+    ["Int64", "int64[pyarrow]", "category", "string", "boolean", object],
 )
 def test_forms_of_labels(dtype):
     labels = (Y > 0.3).astype(int)

@@ -164,9 +164,10 @@ def weights():
     row("13 weights, n = 1,000", ours, "differences", peer, "10x faster")
 
 
-def cost(name, n, m, n_new):
+def cost(name, n, m, n_new, options=None):
     with threadpool_limits(1):
-        estimator = model(getattr(selection, f"{name}Selector")())
+        kind = getattr(selection, f"{name}Selector")
+        estimator = model(kind(**options or {}))
         X, y = simulate(n, m)
         new, _ = simulate(n_new, m, seed=1)
         before = peak_megabytes()
@@ -192,6 +193,17 @@ def growth():
             f"| {extra:.0f} MB | {peak:.0f} MB |",
             flush=True,
         )
+
+
+def million():
+    options = {"max_samples": 1000}
+    fit, predict, _, peak = in_new_process(
+        cost, "KNeighbors", 10**6, 100, 1000, options
+    )
+    print(
+        f"\nA million curves, max_samples=1000: fit {fit:.0f} s, predict "
+        f"1,000 curves {predict:.0f} s, {peak:.0f} MB in all"
+    )
 
 
 FIRST_CALL = """
@@ -234,7 +246,15 @@ def first_call():
 if __name__ == "__main__":
     print(f"{machine()}\n\n| Work | Ours | Peer | Result | Target |")
     print("|---" * 5 + "|")
-    sections = grid_search, selectors, distances, weights, growth, first_call
+    sections = [
+        grid_search,
+        selectors,
+        distances,
+        weights,
+        growth,
+        million,
+        first_call,
+    ]
     with threadpool_limits(1):
         for section in sections:
             if section.__name__ in sys.argv[1:] or not sys.argv[1:]:

@@ -17,12 +17,17 @@ R = TypeVar("R")
 # Larger blocks are no faster, and would delay Ctrl-C.
 _BLOCK_MIB = 24
 _BLOCK_ROWS = 128
+# With fewer rows a matrix product only waits for memory.
+_FEWEST_ROWS = 16
+_LARGEST_BLOCK_MIB = 128
 
 
 def row_blocks(n_rows: int, width: int) -> list[slice]:
     """Cut rows into blocks, for work that holds `width` numbers per row."""
-    budget = min(_BLOCK_MIB, get_config()["working_memory"]) * 2**20
-    size = int(min(max(budget // (8 * max(width, 1)), 1), _BLOCK_ROWS))
+    row = 8 * max(width, 1) / 2**20
+    budget = min(max(_BLOCK_MIB, _FEWEST_ROWS * row), _LARGEST_BLOCK_MIB)
+    budget = min(budget, get_config()["working_memory"])
+    size = int(min(max(budget / row, 1), _BLOCK_ROWS))
     return [
         slice(start, min(start + size, n_rows))
         for start in range(0, n_rows, size)

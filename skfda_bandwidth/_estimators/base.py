@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.alignment import align, regular_curves
@@ -211,3 +211,12 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         probabilities = self._predict_values(X)
         top = probabilities.max(axis=1, keepdims=True)
         return self.classes_[(probabilities >= top - TIE).argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of labels that are predicted right."""
+        predicted = self.predict(X)
+        given = Response.from_labels(y, len(predicted))
+        true = given.classes[given.values.argmax(axis=1)]
+        return float(
+            accuracy_score(true, predicted, sample_weight=sample_weight)
+        )
