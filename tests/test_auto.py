@@ -1,10 +1,12 @@
 """The automatic estimators."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from skfda import FDataGrid
+from sklearn.model_selection import KFold, cross_val_score
 
 from skfda_bandwidth import (
     AutoKernelClassifier,
@@ -25,7 +27,7 @@ from skfda_bandwidth.metrics import (
     SpectrumDistance,
 )
 
-from .data import SHARED, mixed_frame, simulate
+from .data import SHARED, mixed_frame, real_data, simulate
 
 
 def on_simplex(objective, size):
@@ -149,6 +151,25 @@ def test_other_forms_of_curves(form):
     assert (
         AutoKernelRegressor().fit(X[:70], y[:70]).score(X[70:], y[70:]) > 0.8
     )
+
+
+def test_a_real_frame_with_many_rare_categories():
+    data = real_data("aemet")
+    frame = pd.DataFrame(
+        {
+            "temperature": FDataGrid(data["X"], data["grid"]),
+            "wind": FDataGrid(data["wind_speed"], data["grid"]),
+            **{k: data[k] for k in ("province", "altitude", "latitude")},
+        }
+    )
+    scores = cross_val_score(
+        AutoKernelRegressor(),
+        frame,
+        data["mean_logprec"],
+        cv=KFold(4, shuffle=True, random_state=0),
+        error_score="raise",
+    )
+    assert scores.mean() > 0.3
 
 
 def test_scoring_a_subset(monkeypatch):

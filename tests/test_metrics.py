@@ -28,6 +28,7 @@ from skfda_bandwidth.metrics import (
     L2Distance,
     WassersteinDistance,
 )
+from skfda_bandwidth.metrics._wasserstein import BinnedWassersteinDistance
 
 from . import naive
 from .data import real_data, reference, simulate
@@ -171,6 +172,8 @@ def test_wasserstein_coordinates(uneven, rtol):
     metric = WassersteinDistance(p=2)
     points = metric.coordinates(metric.embed(X))
     assert_allclose(cdist(points, points), metric.pairwise(X), rtol=rtol)
+    binned = BinnedWassersteinDistance(p=2).pairwise(X)
+    assert_allclose(binned, cdist(points, points))
 
 
 def test_projections_match_their_decompositions():

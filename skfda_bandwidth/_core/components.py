@@ -1,7 +1,6 @@
 """Principal components of points."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .checks import check_integer
 from .typing import Floats
@@ -36,10 +35,9 @@ def principal_directions(centered: Floats, size: int) -> Floats:
         return np.zeros((centered.shape[1], 1))
     is_wide = centered.shape[1] > len(centered)
     tall = (centered.T if is_wide else centered) / largest
-    n = tall.shape[1]
-    variances, vectors = eigh(
-        tall.T @ tall, subset_by_index=[max(n - size, 0), n - 1]
-    )
+    # All of them: LAPACK's driver for a subset can fail on the repeated
+    # eigenvalues that categories give.
+    variances, vectors = np.linalg.eigh(tall.T @ tall)
     vectors = vectors[:, variances > _NEGLIGIBLE_VARIANCE * variances[-1]]
-    vectors = vectors[:, ::-1]
+    vectors = vectors[:, ::-1][:, :size]
     return np.linalg.qr(tall @ vectors)[0] if is_wide else vectors.copy()

@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 import joblib
 from sklearn import get_config
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
 
 R = TypeVar("R")
 
@@ -85,6 +84,9 @@ class Workers:
                 )
                 results = self._in_parallel(_Job(work), blocks)
             if self.verbose:
+                # Here, as its import warns in a notebook without widgets.
+                from tqdm.auto import tqdm
+
                 results = stack.enter_context(
                     tqdm(results, desc=label, total=len(blocks))
                 )

@@ -17,10 +17,10 @@ from ..metrics import (
     L2Distance,
     PatternDistance,
     SpectrumDistance,
-    WassersteinDistance,
     WeightedSumDistance,
 )
 from ..metrics._relevance import RelevanceDistance
+from ..metrics._wasserstein import BinnedWassersteinDistance
 
 # The fewest grid points on which shapes and frequencies mean anything.
 _SHAPE_POINTS = 9
@@ -80,9 +80,9 @@ def _curve_views(
         views["derivative 1, smooth"] = View(
             DerivativeDistance(n_knots=coarse)
         )
-    views["Wasserstein of values"] = View(WassersteinDistance(p=2))
+    views["Wasserstein of values"] = View(BinnedWassersteinDistance(p=2))
     views["Wasserstein of derivative 1"] = View(
-        WassersteinDistance(p=2, order=1, n_knots=medium)
+        BinnedWassersteinDistance(p=2, order=1, n_knots=medium)
     )
     if len(curves) <= _SLOW_METRIC_CURVES and curves.dim_codomain == 1:
         views["Hausdorff of values"] = View(HausdorffDistance(time_scale=0))

@@ -105,8 +105,9 @@ class Ensemble(Model):
 
     def predict(self, data: Any, workers: Workers) -> Floats:
         """Return the weighted mean of the members' predictions."""
-        work = partial(_predict_view, data)
-        return np.asarray(sum(workers.each(work, self._members, "Predicting")))
+        work = partial(self._predict_view, data)
+        views = list(range(len(self._members)))
+        return np.asarray(sum(workers.each(work, views, "Predicting")))
 
     def held_out(self, workers: Workers) -> Floats:
         """Predict each training curve by fits and weights that left it out."""
@@ -124,6 +125,14 @@ class Ensemble(Model):
     def spaces(self) -> list[MetricSpace]:
         """Return the space of each view in use."""
         return [members[0][1].fit.space for members in self._members]
+
+    def _predict_view(self, data: Any, view: int) -> Floats:
+        members = self._members[view]
+        rows = members[0][1].fit.space.to_training(data, Workers())
+        parts = (
+            weight * c.finish(c.fit.predict(rows)) for weight, c in members
+        )
+        return np.asarray(sum(parts))
 
     def _held_out(self, candidates: list[_Candidate], rows: Any) -> Floats:
         fits = [(candidate.recipe, candidate.fit) for candidate in candidates]
@@ -197,15 +206,6 @@ def _best_sharpness(scores: Floats, truth: Floats) -> float:
         for factor in _SHARPNESS
     ]
     return _SHARPNESS[int(first_minimum(np.array(errors), 1.0))]
-
-
-def _predict_view(
-    data: Any, members: list[tuple[float, _Candidate]]
-) -> Floats:
-    rows = members[0][1].fit.space.to_training(data, Workers())
-    return np.asarray(
-        sum(weight * c.finish(c.fit.predict(rows)) for weight, c in members)
-    )
 
 
 def _report(

@@ -106,16 +106,10 @@ class WassersteinDistance(Semimetric):
 
         They are exact for values on an even grid, and close otherwise.
         """
-        n, _, n_parts, m = embedding.shape
-        if n_parts == 1:
-            return np.asarray(embedding.reshape(n, -1) / m**0.5)
-        edges = np.linspace(0, 1, m + 1)
-        areas = []
-        for steps, levels in embedding.reshape(-1, 2, m):
-            levels = np.append(0, levels)
-            integral = np.append(0, np.cumsum(steps * np.diff(levels)))
-            areas.append(np.diff(np.interp(edges, levels, integral)))
-        return np.asarray(np.reshape(areas, (n, -1)) * m**0.5)
+        steps = _equal_steps(embedding)
+        return np.asarray(
+            steps.reshape(len(steps), -1) / steps.shape[-1] ** 0.5
+        )
 
     def _values(self, curves: FDataGrid) -> Floats:
         """Return the values or derivatives, of shape (n, coordinates, m)."""
@@ -127,6 +121,28 @@ class WassersteinDistance(Semimetric):
         grid = curves.grid_points[0]
         spline = spline_derivative(grid, values, self.order, self.n_knots)
         return np.asarray(spline(grid).transpose(1, 2, 0))
+
+
+class BinnedWassersteinDistance(WassersteinDistance):
+    """The same on even grids; on others close, and far faster."""
+
+    def embed(self, X: Any) -> Floats:
+        return _equal_steps(super().embed(X))
+
+
+def _equal_steps(embedding: Floats) -> Floats:
+    """Average each quantile function over steps of equal mass."""
+    n, n_coordinates, n_parts, m = embedding.shape
+    if n_parts == 1:
+        return embedding
+    edges = np.linspace(0, 1, m + 1)
+    means = []
+    for steps, levels in embedding.reshape(-1, 2, m):
+        levels = np.append(0, levels)
+        areas = np.cumsum((steps - steps[0]) * np.diff(levels))
+        integral = np.interp(edges, levels, np.append(0, areas))
+        means.append(steps[0] + m * np.diff(integral))
+    return np.reshape(means, (n, n_coordinates, 1, m))
 
 
 def _cells(grid: Floats) -> Floats:
@@ -172,7 +188,9 @@ def _merge(a: Floats, b: Floats, p: float, out: Floats) -> None:
                         if gap > widest:
                             total *= (widest / gap) ** p
                             widest = gap
-                        total += (level - reached) * (gap / widest) ** p
+                        gap /= widest
+                        power = gap * gap if p == 2 else gap**p
+                        total += (level - reached) * power
                     reached = level
                     i, j = i + (x[1, i] == level), j + (z[1, j] == level)
             out[row, column] = total if p == 1 else widest * total ** (1 / p)
