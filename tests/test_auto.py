@@ -183,10 +183,14 @@ def test_scoring_a_subset(monkeypatch):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "path", sorted(SHARED.glob("data/**/*.npz")), ids=lambda path: path.stem
+    "stem",
+    [
+        path.relative_to(SHARED / "data").with_suffix("").as_posix()
+        for path in sorted(SHARED.glob("data/**/*.npz"))
+    ],
 )
-def test_defaults_are_silent_on_real_data(path):
-    data = dict(np.load(path))
+def test_defaults_are_silent_on_real_data(stem):
+    data = real_data(stem)
     rows = np.linspace(0, len(data["X"]) - 1, 40).astype(int)
     X = data["X"][rows]
     if "lengths" in data:
