@@ -92,22 +92,18 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         values = np.moveaxis(
             means.reshape(*map(len, output), len(curves), -1), -2, 0
         )
-        form, X = self._form, unwrap_column(X)
-        if is_bare(X) or isinstance(X, pd.DataFrame):
-            is_table = isinstance(X, pd.DataFrame)
-            labels = form.columns if self.output_points is None else None
-            as_given = labels is not None or not is_table
-            if (
-                as_given
-                and self.output_points is None
-                and form.order is not None
-            ):
-                values = values[:, np.argsort(form.order)]
-            if is_table:
-                return pd.DataFrame(
-                    values[..., 0], X.index, labels or output[0]
-                )
+        X = unwrap_column(X)
+        if is_bare(X):
+            values = self._in_training_order(values)
             return values[..., 0] if np.ndim(X) == 2 else values
+        if isinstance(X, pd.DataFrame):
+            labels: Any = output[0]
+            if self._form.columns and self.output_points is None:
+                values, labels = (
+                    self._in_training_order(values),
+                    self._form.columns,
+                )
+            return pd.DataFrame(values[..., 0], X.index, labels)
         return curves.copy(
             data_matrix=values,
             grid_points=output,
@@ -131,6 +127,12 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         distances = _distances(None, self.input_points_)
         fitted = self._windows.average(distances, values)
         return -float(np.mean((values - fitted) ** 2))
+
+    def _in_training_order(self, values: Floats) -> Floats:
+        """Undo the sorting of the training grid, if the result lies on it."""
+        if self.output_points is not None or self._form.order is None:
+            return values
+        return values[:, np.argsort(self._form.order)]
 
     def _read_new(self, X: Any) -> FDataGrid:
         check_is_fitted(self)

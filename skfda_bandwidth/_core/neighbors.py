@@ -54,6 +54,11 @@ def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
     return positive_radii((inner + outer) / 2, distances)
 
 
+def largest_count(n_curves: int) -> int:
+    """Return the largest k whose radius exists under leave-one-out."""
+    return max(n_curves - 2, 1)
+
+
 def geometric_counts(first: int, last: int, size: int) -> Indices:
     """Return up to `size` distinct counts, spaced geometrically."""
     last = max(last, 1)

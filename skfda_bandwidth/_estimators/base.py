@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.alignment import align, regular_curves
 from .._core.checks import check_number
+from .._core.euclidean import squared_norms
 from .._core.inputs import TrainingInput
 from .._core.neighbors import TIE
 from .._core.responses import Response
@@ -172,9 +173,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         curves = align(regular_curves(y, "y"), response.template, "y")
         true = Response.from_targets(curves, len(predicted)).matrix
         errors, spreads = (
-            np.average(
-                ((true - estimate) ** 2).sum(axis=1), weights=sample_weight
-            )
+            np.average(squared_norms(true - estimate), weights=sample_weight)
             for estimate in (
                 response.coordinates(predicted),
                 np.average(true, axis=0, weights=sample_weight),

@@ -9,7 +9,7 @@ import pandas as pd
 from skfda.misc.kernels import epanechnikov
 
 from .._core.euclidean import squared_norms
-from .._core.neighbors import first_minimum
+from .._core.neighbors import first_minimum, largest_count
 from .._core.responses import Response, centered
 from .._core.typing import Floats, Indices
 from .._core.workers import Workers
@@ -38,6 +38,7 @@ class _Candidate:
     fit: Fit
     prior: float
     sharpness: float = 1.0
+    weight: float = 0.0
 
     def finish(self, values: Floats) -> Floats:
         """Turn the fit's raw values into plausible responses."""
@@ -95,12 +96,11 @@ class Ensemble(Model):
             self._nested[test] = np.tensordot(others, values[:, test], 1)
 
         self.report = _report(candidates, residuals, weights)
-        members: dict[str, list[tuple[float, _Candidate]]] = {}
+        members: dict[str, list[_Candidate]] = {}
         for weight, candidate in zip(weights, candidates, strict=True):
             if weight > 0:
-                members.setdefault(candidate.view, []).append(
-                    (weight, candidate)
-                )
+                candidate.weight = weight
+                members.setdefault(candidate.view, []).append(candidate)
         self._members = list(members.values())
 
     def predict(self, data: Any, workers: Workers) -> Floats:
@@ -114,24 +114,21 @@ class Ensemble(Model):
         total = np.zeros_like(self.response.values)
         if len(self._scored) < len(total):
             for members in self._members:
-                chosen = [candidate for _, candidate in members]
-                rows = chosen[0].fit.space.among_training(workers)
-                raw = self._held_out(chosen, rows)
-                for (weight, member), values in zip(members, raw, strict=True):
-                    total += weight * member.finish(values)
+                rows = members[0].fit.space.among_training(workers)
+                raw = self._held_out(members, rows)
+                for member, values in zip(members, raw, strict=True):
+                    total += member.weight * member.finish(values)
         total[self._scored] = self._nested
         return total
 
     def spaces(self) -> list[MetricSpace]:
         """Return the space of each view in use."""
-        return [members[0][1].fit.space for members in self._members]
+        return [members[0].fit.space for members in self._members]
 
     def _predict_view(self, data: Any, view: int) -> Floats:
         members = self._members[view]
-        rows = members[0][1].fit.space.to_training(data, Workers())
-        parts = (
-            weight * c.finish(c.fit.predict(rows)) for weight, c in members
-        )
+        rows = members[0].fit.space.to_training(data, Workers())
+        parts = (m.weight * m.finish(m.fit.predict(rows)) for m in members)
         return np.asarray(sum(parts))
 
     def _held_out(self, candidates: list[_Candidate], rows: Any) -> Floats:
@@ -189,7 +186,7 @@ def _recipes(space: MetricSpace) -> dict[str, Recipe]:
 
 
 def _local_linear(space: MetricSpace, response: Response, rows: Any) -> Fit:
-    most = min(max(len(space) - 2, 1), MOST_NEIGHBORS)
+    most = min(largest_count(len(space)), MOST_NEIGHBORS)
     counts: Indices = np.array([max(8, most // 8), max(12, most // 3), most])
     return LocalLinearFit(
         space,

@@ -10,7 +10,12 @@ from skfda.misc.kernels import epanechnikov
 from .._core.checks import warn
 from .._core.distances import DistanceRows
 from .._core.euclidean import squared_norms
-from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
+from .._core.neighbors import (
+    first_minimum,
+    geometric_counts,
+    largest_count,
+    neighbor_radii,
+)
 from .._core.typing import Floats, Indices
 from .._core.windows import window_means
 from .._core.workers import Workers
@@ -36,7 +41,9 @@ class Calibration:
         sizes = np.abs(residuals)
         self._unit = sizes.mean(axis=0)
         self._sizes = sizes / np.where(self._unit > 0, self._unit, 1)
-        counts = geometric_counts(_FEWEST_NEIGHBORS, len(sizes) - 2, _N_COUNTS)
+        counts = geometric_counts(
+            _FEWEST_NEIGHBORS, largest_count(len(sizes)), _N_COUNTS
+        )
         errors = np.array(
             [
                 space.among_training(workers)

@@ -14,7 +14,12 @@ from .._core.checks import (
 from .._core.components import count_components, principal_directions
 from .._core.distances import DistanceRows
 from .._core.euclidean import map_rows, squared_norms
-from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
+from .._core.neighbors import (
+    first_minimum,
+    geometric_counts,
+    largest_count,
+    neighbor_radii,
+)
 from .._core.responses import Response, centered
 from .._core.typing import Floats, Indices, Kernel
 from .._core.windows import check_kernel, window_weights
@@ -164,7 +169,7 @@ class LocalLinearFit(Fit):
 
 def _neighbor_counts(n_neighbors: Any, n: int) -> Indices:
     if n_neighbors is None:
-        most = min(n - 2, MOST_NEIGHBORS)
+        most = min(largest_count(n), MOST_NEIGHBORS)
         local = geometric_counts(
             min(_FEWEST_NEIGHBORS, n // 2), most, _N_COUNTS
         )

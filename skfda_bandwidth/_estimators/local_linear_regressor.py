@@ -8,12 +8,12 @@ from skfda.misc.kernels import epanechnikov
 
 from .._core.responses import Response
 from .._core.typing import Kernel
-from ..metrics import EuclideanSumDistance, L2Distance
+from ..metrics import EuclideanSumDistance
 from ..metrics._base import check_euclidean
 from ..metrics._foreign import as_semimetric
 from .base import Model, Regressor
 from .local_linear import LocalLinearFit
-from .single import SingleModel
+from .single import SingleModel, metric_or_default
 
 
 class LocalLinearRegressor(Regressor):
@@ -88,10 +88,7 @@ class LocalLinearRegressor(Regressor):
     def _fit_model(
         self, data: Any, response: Response
     ) -> tuple[Model, dict[str, Any]]:
-        metric = self.metric
-        if metric is None:
-            is_mixed = isinstance(data, pd.DataFrame)
-            metric = EuclideanSumDistance() if is_mixed else L2Distance()
+        metric = metric_or_default(self.metric, data, EuclideanSumDistance())
         check_euclidean(as_semimetric(metric))
         recipe = partial(
             LocalLinearFit,

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from skfda.misc.kernels import epanechnikov
 
 from .._core.checks import check_candidates, check_number
@@ -13,11 +12,11 @@ from .._core.neighbors import TIE
 from .._core.responses import Response
 from .._core.typing import Floats, Kernel
 from .._core.windows import check_kernel
-from ..metrics import L2Distance, WeightedSumDistance
+from ..metrics import WeightedSumDistance
 from ..selection._argument import as_selector
 from .base import Classifier, KernelEstimator, Model, Regressor
 from .local_constant import LocalConstantFit, Windows
-from .single import SingleModel
+from .single import SingleModel, metric_or_default
 
 
 class NadarayaWatson(KernelEstimator):
@@ -54,10 +53,7 @@ class NadarayaWatson(KernelEstimator):
     def _fit_model(
         self, data: Any, response: Response
     ) -> tuple[Model, dict[str, Any]]:
-        metric = self.metric
-        if metric is None:
-            is_mixed = isinstance(data, pd.DataFrame)
-            metric = WeightedSumDistance() if is_mixed else L2Distance()
+        metric = metric_or_default(self.metric, data, WeightedSumDistance())
         check_kernel(self.kernel)
         recipe = partial(
             LocalConstantFit,

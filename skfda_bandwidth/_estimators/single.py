@@ -3,13 +3,22 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._core.responses import Response
 from .._core.typing import Floats
 from .._core.workers import Workers
+from ..metrics import L2Distance
 from .base import Model
 from .fits import Recipe, held_out
 from .space import MetricSpace
+
+
+def metric_or_default(metric: Any, data: Any, for_frames: Any) -> Any:
+    """Return the user's metric, or the default for this form of data."""
+    if metric is not None:
+        return metric
+    return for_frames if isinstance(data, pd.DataFrame) else L2Distance()
 
 
 class SingleModel(Model):

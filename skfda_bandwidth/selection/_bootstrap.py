@@ -7,11 +7,16 @@ import numpy as np
 
 from .._core.checks import check_number
 from .._core.euclidean import squared_norms
-from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
+from .._core.neighbors import (
+    first_minimum,
+    geometric_counts,
+    largest_count,
+    neighbor_radii,
+)
 from .._core.typing import Floats, Indices, Kernel
 from .._core.windows import window_means
 from ._base import LocalSelector, Problem
-from ._candidates import N_CANDIDATES, given_counts, largest_count
+from ._candidates import N_CANDIDATES, given_counts
 from ._errors import leave_one_out_errors
 
 

@@ -12,6 +12,7 @@ from .._core.checks import (
     check_number,
 )
 from .._core.distances import DistanceRows
+from .._core.neighbors import largest_count
 from .._core.typing import Floats, Indices
 from .._core.windows import has_unbounded_support
 from ._base import Problem
@@ -85,11 +86,6 @@ def given_counts(n_neighbors: Any, n_curves: int) -> Indices:
         for k in check_candidates(n_neighbors, "n_neighbors")
     ]
     return np.unique(counts)
-
-
-def largest_count(n_curves: int) -> int:
-    """Return the largest k whose radius exists under leave-one-out."""
-    return max(n_curves - 2, 1)
 
 
 def _distance_range(distances: DistanceRows) -> tuple[float, float]:

@@ -4,10 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core.neighbors import first_minimum, geometric_counts, neighbor_radii
+from .._core.neighbors import (
+    first_minimum,
+    geometric_counts,
+    largest_count,
+    neighbor_radii,
+)
 from .._core.typing import Floats
 from ._base import GlobalSelector, Problem
-from ._candidates import N_CANDIDATES, given_counts, largest_count
+from ._candidates import N_CANDIDATES, given_counts
 from ._errors import leave_one_out_errors
 
 
