@@ -1,25 +1,29 @@
 """Kernel regression and classification on curves, for scikit-fda."""
 
 from . import datasets, kernels, metrics, selection
-from ._comparison import compare_selectors
-from ._core.windows import EmptyNeighborhoodWarning
-from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
-from ._estimators.local_linear_regressor import LocalLinearRegressor
+from ._engine.kernel_weights import EmptyNeighborhoodWarning
+from ._ensemble.auto import AutoKernelClassifier, AutoKernelRegressor
+from ._estimators.local_linear import (
+    LocalLinearClassifier,
+    LocalLinearRegressor,
+)
 from ._estimators.nadaraya_watson import (
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
 )
-from ._hat_matrix import SelectorHatMatrix
-from ._plots.bandwidth import BandwidthDisplay
-from ._plots.neighbors import NeighborsDisplay
-from ._plots.weights import WeightsDisplay
-from ._smoother import SelectorSmoother
+from ._inspection.bandwidth import BandwidthDisplay
+from ._inspection.comparison import compare_selectors
+from ._inspection.neighbors import NeighborsDisplay
+from ._inspection.weights import WeightsDisplay
+from ._skfda.hat_matrix import SelectorHatMatrix
+from ._skfda.smoother import SelectorSmoother
 
 __all__ = [
     "AutoKernelClassifier",
     "AutoKernelRegressor",
     "BandwidthDisplay",
     "EmptyNeighborhoodWarning",
+    "LocalLinearClassifier",
     "LocalLinearRegressor",
     "NadarayaWatsonClassifier",
     "NadarayaWatsonRegressor",

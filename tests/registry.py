@@ -5,6 +5,7 @@ import numpy as np
 from skfda_bandwidth import (
     AutoKernelClassifier,
     AutoKernelRegressor,
+    LocalLinearClassifier,
     LocalLinearRegressor,
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
@@ -51,6 +52,7 @@ ESTIMATORS = [
     NadarayaWatsonRegressor(),
     NadarayaWatsonClassifier(),
     LocalLinearRegressor(),
+    LocalLinearClassifier(),
     AutoKernelRegressor(),
     AutoKernelClassifier(),
 ]

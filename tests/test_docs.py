@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 import skfda_bandwidth
-
-from .data import ROOT
+from tests.samples import ROOT
 
 CODE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = {

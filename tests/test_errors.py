@@ -22,9 +22,8 @@ from skfda_bandwidth import (
     selection,
 )
 from skfda_bandwidth import NadarayaWatsonRegressor as Regressor
-
-from .data import mixed_frame, simulate
-from .registry import ESTIMATORS
+from tests.registry import ESTIMATORS
+from tests.samples import mixed_frame, simulate
 
 X, TARGET = simulate(30)
 Y = (TARGET > 0.3) * 1.0

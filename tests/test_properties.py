@@ -16,9 +16,8 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
 from skfda_bandwidth.metrics import HausdorffDistance
-
-from .data import simulate
-from .registry import METRICS, MODELS
+from tests.registry import METRICS, MODELS
+from tests.samples import simulate
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::skfda_bandwidth.EmptyNeighborhoodWarning"

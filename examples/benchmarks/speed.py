@@ -149,7 +149,7 @@ def weights():
     metric = metrics.WeightedSumDistance()
     ours = seconds(metric.fit, X, y)
 
-    def loss(weights, distances, y):
+    def loss(weights, distances, y, rule):
         total = weights @ distances
         np.fill_diagonal(total, np.inf)
         kernel = np.exp(total.min(axis=1, keepdims=True) - total)
@@ -158,7 +158,7 @@ def weights():
     def by_differences(_, start, *, jac, **options):
         return minimize(loss, start, **options)
 
-    learning = "skfda_bandwidth.metrics._weight_learning.minimize"
+    learning = "skfda_bandwidth.metrics.mixed._weight_learning.minimize"
     with mock.patch(learning, by_differences):
         peer = seconds(metric.fit, X, y, repeats=1)
     row("13 weights, n = 1,000", ours, "differences", peer, "10x faster")

@@ -1,79 +1,60 @@
-"""What the estimators share: reading X and y, and decoding predictions."""
+"""What all estimators share: reading the data and decoding predictions."""
 
 import abc
-from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self
 
-from .._core.alignment import align, regular_curves
-from .._core.checks import check_number
-from .._core.euclidean import squared_norms
-from .._core.inputs import TrainingInput
-from .._core.neighbors import TIE
-from .._core.responses import Response
-from .._core.tables import is_mixed
-from .._core.typing import Floats
-from .._core.workers import Workers
-from ..metrics._foreign import is_precomputed
-from ..metrics._sum import CovariateSum
-from .intervals import Calibration
-from .space import MetricSpace
-
-SelfType = TypeVar("SelfType", bound="KernelEstimator")
-
-
-class Model(abc.ABC):
-    """The fitted state of an estimator."""
-
-    response: Response
-    _calibration: Calibration | None = None
-
-    @abc.abstractmethod
-    def predict(self, data: Any, workers: Workers) -> Floats:
-        """Return the response values at new curves."""
-
-    @abc.abstractmethod
-    def held_out(self, workers: Workers) -> Floats:
-        """Predict each training curve without its own response."""
-
-    @abc.abstractmethod
-    def spaces(self) -> list[MetricSpace]:
-        """Return the spaces that predictions rest on."""
-
-    def calibration(self, workers: Workers) -> Calibration:
-        """Calibrate on first use: it costs as much again as the fit."""
-        if self._calibration is None:
-            residuals = self.response.values - self.held_out(workers)
-            self._calibration = Calibration(self.spaces(), residuals, workers)
-        return self._calibration
+from .._data.alignment import align, regular_curves
+from .._data.inputs import read_training
+from .._data.responses import Response
+from .._data.tables import is_mixed
+from .._engine.held_out import HeldOutRule
+from .._engine.training import TrainingSet
+from .._engine.workers import Workers
+from .._inference.intervals import Calibration
+from .._numerics.euclidean import squared_norms
+from .._typing import Curves, Data, DataLike, Floats, Labels, MetricLike
+from .._validation import check_number, fresh_fit
+from ..metrics._foreign import as_semimetric, is_precomputed
+from ..metrics._space import MetricSpace
 
 
 class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
-    """Reads the data, and leaves the fitting to a `Model`."""
+    """Reads the data; a subclass fits, predicts and holds rows out."""
 
     n_jobs: int | None
     verbose: int
-    _input: TrainingInput
-    _model: Any
 
     @abc.abstractmethod
-    def _given_metrics(self) -> list[Any]:
-        """Return the metrics that the user passed."""
+    def _given_metrics(self) -> list[MetricLike | None]:
+        """Return the user's metrics, and None for any left to the default."""
 
     @abc.abstractmethod
-    def _read_response(self, y: Any, n_curves: int) -> Response:
+    def _read_response(self, y: DataLike, n_curves: int) -> Response:
         """Encode y."""
 
     @abc.abstractmethod
-    def _fit_model(
-        self, data: Any, response: Response
-    ) -> tuple[Model, dict[str, Any]]:
-        """Return the model and the public fitted attributes."""
+    def _fit(self, training: TrainingSet) -> None:
+        """Set the fitted attributes."""
 
-    def fit(self: SelfType, X: Any, y: Any) -> SelfType:
+    @abc.abstractmethod
+    def _predict(self, data: Data) -> Floats:
+        """Return the response values at new curves."""
+
+    @abc.abstractmethod
+    def _predict_held_out(self) -> Floats:
+        """Predict each training curve under the held-out rule."""
+
+    @abc.abstractmethod
+    def _spaces(self) -> list[MetricSpace]:
+        """Return the spaces that predictions rest on."""
+
+    def fit(self, X: DataLike, y: DataLike) -> Self:
         """Fit the metric, and select the smoothing, on the training data.
 
         Args:
@@ -83,62 +64,57 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             y: One response for each row, matched by position.
         """
         metrics = self._given_metrics()
-        training = TrainingInput.read(
+        data, form = read_training(
             X,
             precomputed=any(map(is_precomputed, metrics)),
             by_column=any(
-                isinstance(metric, CovariateSum)
-                or (metric is None and is_mixed(X))
-                for metric in metrics
+                is_mixed(X) if m is None else as_semimetric(m).takes_covariates
+                for m in metrics
             ),
         )
-        response = self._read_response(y, len(training))
-        model, fitted = self._fit_model(training.data, response)
-        if response.classes is not None:
-            fitted["classes_"] = response.classes
-        if training.n_features is not None:
-            fitted["n_features_in_"] = training.n_features
-        labels = training.columns
-        if labels and all(isinstance(label, str) for label in labels):
-            fitted["feature_names_in_"] = np.array(labels, dtype=object)
-        # One assignment, so that a failed refit leaves the last fit whole.
-        kept = {k: v for k, v in vars(self).items() if not k.endswith("_")}
-        self.__dict__ = {**kept, **fitted, "_input": training, "_model": model}
+        response = self._read_response(y, len(data))
+        training = TrainingSet(form, data, response, HeldOutRule(len(data)))
+        with fresh_fit(self):
+            self._remember(training)
+            self._fit(training)
         return self
 
-    def __sklearn_tags__(self) -> Any:
+    def conform(self, X: DataLike) -> Data:
+        """Return new curves in the form of ``X_fit_``, as predict reads X."""
+        check_is_fitted(self)
+        return self._training.form.conform(X, type(self).__name__)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         precomputed = any(map(is_precomputed, self._given_metrics()))
         tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
         return tags
 
+    def _remember(self, training: TrainingSet) -> None:
+        self._training, self.X_fit_ = training, training.data
+        training.form.describe(self)
+        if training.response.classes is not None:
+            self.classes_ = training.response.classes
+        self._calibration: Calibration | None = None
+
     @property
     def _workers(self) -> Workers:
         return Workers(self.n_jobs, self.verbose)
-
-    def _read_new(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self._input.conform(X, type(self).__name__)
-
-    def _predict_values(self, X: Any) -> Floats:
-        data = self._read_new(X)
-        values: Floats = self._model.predict(data, self._workers)
-        return values
 
 
 class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
     """Predicts numbers, vectors or curves."""
 
-    def _read_response(self, y: Any, n_curves: int) -> Response:
+    def _read_response(self, y: DataLike, n_curves: int) -> Response:
         return Response.from_targets(y, n_curves)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: DataLike) -> Floats | Curves:
         """Predict the responses, in the form that `y` had in fit."""
-        values = self._predict_values(X)
-        return self._model.response.decode(values)
+        values = self._predict(self.conform(X))
+        return self._training.response.decode(values)
 
     def predict_interval(
-        self, X: Any, confidence_level: float = 0.9
+        self, X: DataLike, confidence_level: float = 0.9
     ) -> Floats:
         """Return intervals that hold about this share of new responses.
 
@@ -151,20 +127,26 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             with several targets.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        data = self._read_new(X)
+        data = self.conform(X)
         self._check_numeric_response("predict_interval")
-        workers = self._workers
-        centers = self._model.predict(data, workers)
-        radii = self._model.calibration(workers).half_widths(
-            data, level, workers
-        )
+        centers = self._predict(data)
+        if self._calibration is None:  # It costs as much again as the fit.
+            residuals = (
+                self._training.response.values - self._predict_held_out()
+            )
+            self._calibration = Calibration(
+                self._spaces(), residuals, self._workers
+            )
+        radii = self._calibration.half_widths(data, level, self._workers)
         bounds = np.stack([centers - radii, centers + radii], axis=-1)
         return bounds[:, 0] if bounds.shape[1] == 1 else bounds
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
+    ) -> float:
         """Return :math:`R^2`; for curve responses, in the squared L2 norm."""
-        predicted = self._predict_values(X)
-        response = self._model.response
+        predicted = self._predict(self.conform(X))
+        response = self._training.response
         if response.template is None:
             true = Response.from_targets(y, len(predicted)).values
             return float(
@@ -181,13 +163,13 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         )
         return float(1 - errors / spreads if spreads else errors == 0)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
     def _check_numeric_response(self, method: str) -> None:
-        if self._model.response.template is not None:
+        if self._training.response.template is not None:
             raise ValueError(
                 f"{method} needs numbers as y, but y held curves. For "
                 "pointwise results, fit on their values: "
@@ -198,24 +180,25 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
     """Predicts labels, from the smoothed one-hot columns of the classes."""
 
-    def _read_response(self, y: Any, n_curves: int) -> Response:
+    def _read_response(self, y: DataLike, n_curves: int) -> Response:
         return Response.from_labels(y, n_curves)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: DataLike) -> Floats:
         """Return the probability of each of ``classes_``, for each curve."""
-        return self._predict_values(X)
+        return self._predict(self.conform(X))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: DataLike) -> Labels:
         """Return the most probable class; the first, if tied."""
-        probabilities = self._predict_values(X)
-        top = probabilities.max(axis=1, keepdims=True)
-        return self.classes_[(probabilities >= top - TIE).argmax(axis=1)]
+        probabilities = self.predict_proba(X)
+        return self._training.response.decode_labels(probabilities)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
+    ) -> float:
         """Return the share of labels that are predicted right."""
         predicted = self.predict(X)
         given = Response.from_labels(y, len(predicted))
-        true = given.classes[given.values.argmax(axis=1)]
+        true = given.decode_labels(given.values)
         return float(
             accuracy_score(true, predicted, sample_weight=sample_weight)
         )

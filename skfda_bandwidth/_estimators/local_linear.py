@@ -1,147 +1,147 @@
-"""The local linear engine."""
+"""Local linear regression and classification."""
 
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
+from skfda.misc.kernels import epanechnikov
 
-from .._core.checks import (
+from .._data.responses import centered, nearest_probabilities
+from .._engine.distances import DistanceRows
+from .._engine.global_ridge import GlobalRidge
+from .._engine.held_out import HeldOutRule
+from .._engine.kernel_weights import check_kernel, window_weights
+from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._engine.training import TrainingSet
+from .._engine.workers import row_blocks
+from .._numerics.components import Components, count_components
+from .._numerics.euclidean import squared_norms
+from .._numerics.ridge import local_ridge
+from .._numerics.ties import first_minimum
+from .._typing import Floats, Indices, Kernel, MetricLike, Numbers
+from .._validation import (
     check_candidates,
     check_integer,
     check_number,
+    check_numbers,
     check_several,
 )
-from .._core.components import count_components, principal_directions
-from .._core.distances import DistanceRows
-from .._core.euclidean import map_rows, squared_norms
-from .._core.neighbors import (
-    first_minimum,
-    geometric_counts,
-    largest_count,
-    neighbor_radii,
-)
-from .._core.responses import Response, centered
-from .._core.typing import Floats, Indices, Kernel
-from .._core.windows import check_kernel, window_weights
-from .._core.workers import row_blocks
+from ..metrics import EuclideanSumDistance
 from ..metrics._base import check_euclidean
-from .fits import Fit
-from .ridge import GlobalRidge, local_ridge
-from .space import MetricSpace
+from .base import Classifier, Regressor
+from .single import SingleMetricEstimator, smooth_held_out
+
+NeighborCounts: TypeAlias = (
+    int | Literal["all", "local"] | Iterable[int | Literal["all"]] | None
+)
 
 _N_COMPONENTS = 30
 _ALPHAS = np.logspace(-7, 1, 17)
 _FEWEST_NEIGHBORS = 10
-MOST_NEIGHBORS = 1000
+_MOST_NEIGHBORS = 1000
 _N_COUNTS = 6
+# Ridge fits of classes are too timid; one of these factors undoes that.
+_SHARPNESS = (1.0, 1.25, 1.6, 2.0, 2.5)
 
 
-class LocalLinearFit(Fit):
-    """A ridge regression around each curve, tuned by leave-one-out.
+class LocalLinear(SingleMetricEstimator):
+    """What the regressor and the classifier share.
 
     A count of neighbours equal to the number of curves stands for equal
     weights on all of them.
     """
 
-    def __init__(
-        self,
-        space: MetricSpace,
-        response: Response,
-        scored: DistanceRows,
-        *,
-        kernel: Kernel,
-        n_neighbors: Any = None,
-        alpha: Any = None,
-        n_components: int | None = None,
-        default_components: int = _N_COMPONENTS,
-    ) -> None:
-        check_kernel(kernel)
-        check_euclidean(space.semimetric)
-        check_several(len(space))
-        self.space, self.response, self._kernel = space, response, kernel
-        self.counts = _neighbor_counts(n_neighbors, len(space))
-        self.alphas = _ALPHAS
-        if alpha is not None:
-            given = check_candidates(alpha, "alpha")
-            self.alphas = np.unique([check_number(a, "alpha") for a in given])
+    kernel: Kernel
+    n_neighbors: NeighborCounts
+    alpha: Numbers | None
+    n_components: int | None
+    max_components: int
 
-        points = space.semimetric.coordinates(space.embedding)
-        size = count_components(n_components, points.shape, default_components)
-        self._center = points[0] + (points - points[0]).mean(axis=0)
-        points = points - self._center
-        # In units of the spread, so that no product can overflow.
-        self._directions = principal_directions(points, size)
-        self._directions /= np.abs(points).max() or 1
-        self._scores = map_rows(points, self._directions)
-        self.n_components = self._scores.shape[1]
+    def _metric_for_covariates(self) -> MetricLike:
+        return EuclideanSumDistance()
 
-        self.criterion = self._errors(scored)
-        spread = centered(response.matrix)[1]
-        best = first_minimum(self.criterion.ravel(), spread)
-        row, column = np.unravel_index(best, self.criterion.shape)
-        self.n_neighbors = int(self.counts[row])
-        self.alpha = float(self.alphas[column])
+    def _select(self, scored: DistanceRows) -> None:
+        check_kernel(self.kernel)
+        check_euclidean(self._space.semimetric)
+        check_several(scored.n_columns)
+        counts = _neighbor_counts(self.n_neighbors, scored.rule)
+        alphas = (
+            _ALPHAS
+            if self.alpha is None
+            else check_numbers(self.alpha, "alpha")
+        )
+        points = self._space.semimetric.coordinates(self._space.embedding)
+        most = check_integer(self.max_components, "max_components")
+        size = count_components(self.n_components, points.shape, most)
+        self._components = Components(points, size)
+        self._kernel = self.kernel
 
-    def predict(self, distances: DistanceRows) -> Floats:
-        """Return the intercepts of the fits at the rows' curves."""
-        offset = np.median(self.response.values, axis=0)
-        y, alphas = self.response.values - offset, np.array([self.alpha])
+        y, spread = centered(self._training.response.matrix)
+        errors = self._errors(scored, y, counts, alphas)
+        row, column = divmod(
+            first_minimum(errors.ravel(), spread), len(alphas)
+        )
+        self.n_neighbors_, self.alpha_ = (
+            int(counts[row]),
+            float(alphas[column]),
+        )
+        self.n_components_ = self._components.scores.shape[1]
+        self.criterion_ = pd.DataFrame(
+            errors,
+            index=pd.Index(counts, name="n_neighbors"),
+            columns=pd.Index(alphas, name="alpha"),
+        )
+
+    def _errors(
+        self, scored: DistanceRows, y: Floats, counts: Indices, alphas: Floats
+    ) -> Floats:
+        """Return the mean held-out errors, by count and penalty."""
+        assert scored.own is not None
+        own, local = scored.own, counts[counts < len(y)]
+        queries, width = self._queries(scored), len(alphas) * y.shape[1]
+
+        def local_errors(block: Floats, rows: slice) -> Floats:
+            fits = self._local_fits(y, queries, local, alphas, block, rows)
+            return squared_norms(fits - y[own[rows], np.newaxis, np.newaxis])
+
+        errors = np.empty((len(own), len(counts), len(alphas)))
+        if len(local):
+            errors[:, : len(local)] = scored.stack(
+                local_errors, "Local fits", width=len(local) * width
+            )
+        if len(local) < len(counts):
+            ridge = GlobalRidge(self._components.scores, y)
+            for rows in row_blocks(len(own), width):
+                fits = ridge.held_out(scored.rule, own[rows], alphas)
+                errors[rows, -1] = squared_norms(
+                    fits - y[own[rows], np.newaxis]
+                )
+        return np.asarray(errors.mean(axis=0))
+
+    def _smooth(self, distances: DistanceRows) -> Floats:
+        values = self._training.response.values
+        offset = np.median(values, axis=0)
+        y, alphas = values - offset, np.array([self.alpha_])
         queries = self._queries(distances)
-        if self.n_neighbors < len(self.space):
-            counts = np.array([self.n_neighbors])
+        if self.n_neighbors_ < len(y):
+            counts = np.array([self.n_neighbors_])
             work = partial(self._local_fits, y, queries, counts, alphas)
-            fits = distances.stack(work, "Predicting")[:, 0, 0]
-        elif distances.own is None:
-            fits = GlobalRidge(self._scores, y).predict(queries, self.alpha)
-        else:
-            ridge = GlobalRidge(self._scores, y)
-            fits = ridge.leave_one_out(distances.own, alphas)[:, 0]
-        return np.asarray(fits + offset)
+            return np.asarray(
+                offset + distances.stack(work, "Predicting")[:, 0, 0]
+            )
+        ridge = GlobalRidge(self._components.scores, y)
+        if distances.own is None:
+            return np.asarray(offset + ridge.predict(queries, self.alpha_))
+        fits = ridge.held_out(distances.rule, distances.own, alphas)
+        return np.asarray(offset + fits[:, 0])
 
     def _queries(self, distances: DistanceRows) -> Floats:
         if distances.own is not None:
-            return self._scores[distances.own]
-        points = self.space.semimetric.coordinates(distances.queries)
-        return map_rows(points - self._center, self._directions)
-
-    def _errors(self, scored: DistanceRows) -> Floats:
-        """Return the mean leave-one-out errors, by count and penalty."""
-        assert scored.own is not None
-        y = centered(self.response.matrix)[0]
-        width = len(self.alphas) * y.shape[1]
-        local = self.counts[self.counts < len(y)]
-        tables = []
-        if len(local):
-            work = partial(
-                self._local_errors,
-                y,
-                y[scored.own],
-                self._queries(scored),
-                local,
-            )
-            errors = scored.stack(work, "Local fits", width=len(local) * width)
-            tables.append(errors.mean(axis=0))
-        if len(local) < len(self.counts):
-            ridge = GlobalRidge(self._scores, y)
-            total = np.zeros(len(self.alphas))
-            for rows in row_blocks(len(scored), width):
-                own = scored.own[rows]
-                fits = ridge.leave_one_out(own, self.alphas)
-                total += squared_norms(fits - y[own, np.newaxis]).sum(axis=0)
-            tables.append(total[np.newaxis] / len(scored))
-        return np.vstack(tables)
-
-    def _local_errors(
-        self,
-        y: Floats,
-        targets: Floats,
-        queries: Floats,
-        counts: Indices,
-        block: Floats,
-        rows: slice,
-    ) -> Floats:
-        fits = self._local_fits(y, queries, counts, self.alphas, block, rows)
-        return squared_norms(fits - targets[rows, np.newaxis, np.newaxis])
+            return self._components.scores[distances.own]
+        points = self._space.semimetric.coordinates(distances.queries)
+        return self._components.transform(points)
 
     def _local_fits(
         self,
@@ -154,26 +154,184 @@ class LocalLinearFit(Fit):
     ) -> Floats:
         order = np.argsort(block, axis=1)
         block = np.take_along_axis(block, order, axis=1)
-        fits = []
+        scores, fits = self._components.scores, []
         for radii in neighbor_radii(block, counts).T:
             weights, _ = window_weights(block, radii, self._kernel)
             k = np.flatnonzero(weights.any(axis=0))[-1] + 1
             near, weights = order[:, :k], weights[:, :k]
             fits.append(
-                local_ridge(
-                    self._scores, y, queries[rows], near, weights, alphas
-                )
+                local_ridge(scores, y, queries[rows], near, weights, alphas)
             )
         return np.stack(fits, axis=1)
 
+    def _choices(self) -> dict[str, object]:
+        is_global = self.n_neighbors_ == len(self._training)
+        count = "all" if is_global else self.n_neighbors_
+        return {"n_neighbors": count, "alpha": self.alpha_}
 
-def _neighbor_counts(n_neighbors: Any, n: int) -> Indices:
+
+class LocalLinearRegressor(Regressor, LocalLinear):
+    r"""A kernel-weighted ridge regression around each curve.
+
+    At each :math:`x` it minimises, over the leading principal scores
+    :math:`z` of the metric's embedding,
+
+    .. math::
+        \sum_i w_i(x) \, \|Y_i - a - B^\top (z_i - \bar z_x)\|^2
+        + \alpha \operatorname{tr}(C_x) \, \|B\|^2,
+
+    where :math:`\bar z_x` and :math:`C_x` are the weighted mean and
+    covariance. The number of neighbours and :math:`\alpha` are chosen
+    together by leave-one-out. Unlike Nadaraya-Watson it follows trends, and
+    so can predict beyond the range of the training responses.
+
+    Args:
+        metric: A metric with a Euclidean embedding. By default
+            :class:`~skfda_bandwidth.metrics.L2Distance`, or for a mixed
+            frame :class:`~skfda_bandwidth.metrics.EuclideanSumDistance`.
+        kernel: A function from an array to an array of weights.
+        n_neighbors: One count or several candidates. ``"all"``, like the
+            number of curves, gives all of them equal weights. By default
+            ``"all"`` and six counts from 10 up to 1,000; ``"local"`` is
+            three counts alone, which is faster.
+        alpha: One positive penalty or several; by default 17 from
+            :math:`10^{-7}` to 10.
+        n_components: The number of scores; by default as many as there are,
+            up to `max_components`.
+        max_components: That limit.
+        overshoot: How far predictions may go beyond the range of `y`, as a
+            share of that range. By default there is no limit.
+        n_jobs: The number of joblib workers; threads unless configured.
+        verbose: Whether to show progress bars.
+
+    Attributes:
+        X_fit\_: The training curves, as they were read.
+        metric\_: The fitted copy of the metric.
+        n_neighbors\_: The chosen count.
+        alpha\_: The chosen penalty.
+        n_components\_: The number of scores in use.
+        criterion\_: The leave-one-out errors, a DataFrame by count and
+            penalty.
+
+    Examples:
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> from skfda_bandwidth.metrics import DerivativeDistance
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = LocalLinearRegressor(metric=DerivativeDistance(order=2))
+        >>> model = model.fit(X[:160], y[:160, 0])
+        >>> model.score(X[160:], y[160:, 0]) > 0.99
+        True
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: MetricLike | None = None,
+        kernel: Kernel = epanechnikov,
+        n_neighbors: NeighborCounts = None,
+        alpha: Numbers | None = None,
+        n_components: int | None = None,
+        max_components: int = _N_COMPONENTS,
+        overshoot: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.metric = metric
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.alpha = alpha
+        self.n_components = n_components
+        self.max_components = max_components
+        self.overshoot = overshoot
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _finish(self, smoothed: Floats) -> Floats:
+        if self.overshoot is None:
+            return smoothed
+        y = self._training.response.values
+        share = check_number(self.overshoot, "overshoot", minimum=0)
+        margin = share * np.ptp(y, axis=0)
+        return np.asarray(smoothed.clip(y.min(0) - margin, y.max(0) + margin))
+
+
+class LocalLinearClassifier(Classifier, LocalLinear):
+    r"""Local linear regression on the one-hot classes.
+
+    The scores are multiplied by a factor and moved to the nearest
+    probabilities. The other arguments and attributes are those of
+    :class:`LocalLinearRegressor`.
+
+    Args:
+        sharpness: That factor, or candidates for the held-out Brier score to
+            choose from; by default five from 1 to 2.5.
+
+    Attributes:
+        classes\_: The labels, sorted.
+        sharpness\_: The chosen factor.
+
+    Examples:
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = LocalLinearClassifier().fit(X[:160], y[:160, 0] > 20)
+        >>> model.score(X[160:], y[160:, 0] > 20) > 0.9
+        True
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: MetricLike | None = None,
+        kernel: Kernel = epanechnikov,
+        n_neighbors: NeighborCounts = None,
+        alpha: Numbers | None = None,
+        n_components: int | None = None,
+        max_components: int = _N_COMPONENTS,
+        sharpness: Numbers = _SHARPNESS,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.metric = metric
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.alpha = alpha
+        self.n_components = n_components
+        self.max_components = max_components
+        self.sharpness = sharpness
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, training: TrainingSet) -> None:
+        super()._fit(training)
+        rows = self._space.among_training(self._workers)
+        held_out = smooth_held_out([self], rows, seed=0)[0]
+        self._calibrate(held_out, training.response.values)
+
+    def _calibrate(self, held_out: Floats, truth: Floats) -> None:
+        factors = check_numbers(self.sharpness, "sharpness")
+        errors = [
+            squared_norms(nearest_probabilities(held_out * factor) - truth)
+            for factor in factors
+        ]
+        self.sharpness_ = float(factors[first_minimum(np.mean(errors, 1), 1)])
+
+    def _finish(self, smoothed: Floats) -> Floats:
+        return nearest_probabilities(smoothed * self.sharpness_)
+
+    def _choices(self) -> dict[str, object]:
+        return {**super()._choices(), "sharpness": self.sharpness_}
+
+
+def _neighbor_counts(
+    n_neighbors: NeighborCounts, rule: HeldOutRule
+) -> Indices:
+    n, most = len(rule), min(rule.most_neighbors, _MOST_NEIGHBORS)
     if n_neighbors is None:
-        most = min(largest_count(n), MOST_NEIGHBORS)
-        local = geometric_counts(
-            min(_FEWEST_NEIGHBORS, n // 2), most, _N_COUNTS
-        )
-        return np.append(local, n)
+        first = min(_FEWEST_NEIGHBORS, n // 2)
+        return np.append(geometric_counts(first, most, _N_COUNTS), n)
+    if isinstance(n_neighbors, str) and n_neighbors == "local":
+        counts = [max(8, most // 8), max(12, most // 3), most]
+        return np.unique(np.minimum(counts, most))
     counts = [
         n
         if isinstance(k, str) and k == "all"

@@ -1,33 +1,30 @@
 """Nadaraya-Watson regression and classification."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from skfda.misc.kernels import epanechnikov
 
-from .._core.checks import check_candidates, check_number
-from .._core.distances import DistanceRows
-from .._core.neighbors import TIE
-from .._core.responses import Response
-from .._core.typing import Floats, Kernel
-from .._core.windows import check_kernel
+from .._engine.distances import DistanceRows
+from .._numerics.ties import TIE
+from .._typing import DataLike, Floats, Indices, Kernel, MetricLike, Numbers
+from .._validation import check_candidates, check_number
 from ..metrics import WeightedSumDistance
-from ..selection._argument import as_selector
-from .base import Classifier, KernelEstimator, Model, Regressor
-from .local_constant import LocalConstantFit, Windows
-from .single import SingleModel, metric_or_default
+from ..selection._argument import Bandwidth, fitted_selector
+from ..selection._weighting import Weighting
+from .base import Classifier, Regressor
+from .single import SingleMetricEstimator
 
 
-class NadarayaWatson(KernelEstimator):
+class NadarayaWatson(SingleMetricEstimator):
     """What the regressor and the classifier share."""
 
     def __init__(
         self,
         *,
-        metric: Any = None,
+        metric: MetricLike | None = None,
         kernel: Kernel = epanechnikov,
-        bandwidth: Any = None,
+        bandwidth: Bandwidth = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -37,44 +34,33 @@ class NadarayaWatson(KernelEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def predict_bandwidth(self, X: Any) -> Floats:
-        """Return the bandwidth that the prediction of each curve uses."""
-        distances = self._distances(X)
-        return self._windows.bandwidths(distances)
+    def _metric_for_covariates(self) -> MetricLike:
+        return WeightedSumDistance()
 
-    def predict_weights(self, X: Any) -> Floats:
-        """Return the weight of each training curve in each prediction."""
-        distances = self._distances(X)
-        return self._windows.weights(distances)
-
-    def _given_metrics(self) -> list[Any]:
-        return [self.metric]
-
-    def _fit_model(
-        self, data: Any, response: Response
-    ) -> tuple[Model, dict[str, Any]]:
-        metric = metric_or_default(self.metric, data, WeightedSumDistance())
-        check_kernel(self.kernel)
-        recipe = partial(
-            LocalConstantFit,
-            bandwidth=as_selector(self.bandwidth),
-            kernel=self.kernel,
+    def _select(self, scored: DistanceRows) -> None:
+        y = self._training.response.matrix
+        self.selector_ = fitted_selector(
+            self.bandwidth, scored, y, self.kernel
         )
-        model = SingleModel(metric, recipe, data, response, self._workers)
-        return model, {
-            "metric_": model.space.metric,
-            "selector_": model.fit.windows.selector,
-        }
+        self._weighting = Weighting(self.selector_, self.kernel)
 
-    @property
-    def _windows(self) -> Windows:
-        windows: Windows = self._model.fit.windows
-        return windows
+    def _smooth(self, distances: DistanceRows) -> Floats:
+        return self._weighting.average(
+            distances, self._training.response.values
+        )
 
-    def _distances(self, X: Any) -> DistanceRows:
-        data = self._read_new(X)
-        rows: DistanceRows = self._model.space.to_training(data, self._workers)
-        return rows
+    def _choices(self) -> dict[str, object]:
+        return {"bandwidth__n_neighbors": self.selector_.n_neighbors_}
+
+    def predict_bandwidth(self, X: DataLike) -> Floats:
+        """Return the bandwidth that the prediction of each curve uses."""
+        distances = self._rows(self.conform(X))
+        return self._weighting.bandwidths(distances)
+
+    def predict_weights(self, X: DataLike) -> Floats:
+        """Return the weight of each training curve in each prediction."""
+        distances = self._rows(self.conform(X))
+        return self._weighting.weights(distances)
 
 
 class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
@@ -99,6 +85,7 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
         verbose: Whether to show progress bars.
 
     Attributes:
+        X_fit\_: The training curves, as they were read.
         metric\_: The fitted copy of the metric.
         selector\_: The fitted copy of the selector.
 
@@ -113,7 +100,7 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
     """
 
     def predict_quantiles(
-        self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)
+        self, X: DataLike, quantiles: Numbers = (0.05, 0.5, 0.95)
     ) -> Floats:
         """Return quantiles of the kernel-weighted training responses.
 
@@ -130,11 +117,11 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
             raise ValueError(
                 f"quantiles must lie between 0 and 1, got {max(levels):g}."
             )
-        distances = self._distances(X)
+        distances = self._rows(self.conform(X))
         self._check_numeric_response("predict_quantiles")
-        y = self._model.response.values
+        y = self._training.response.values
         work = partial(_weighted_quantiles, y, np.argsort(y, axis=0), levels)
-        result = self._windows.reduce(distances, work, "Quantiles")
+        result = self._weighting.reduce(distances, work, "Quantiles")
         if y.shape[1] == 1:
             return result
         return result.reshape(len(result), y.shape[1], len(levels))
@@ -144,20 +131,8 @@ class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
     r"""Kernel classification of curves, with the bandwidth selected in fit.
 
     A class's probability is its share of the kernel weights. The selectors
-    minimise the Brier score.
-
-    Args:
-        metric: As in :class:`NadarayaWatsonRegressor`.
-        kernel: A function from an array to an array of weights.
-        bandwidth: A selector or a number. By default
-            :class:`~skfda_bandwidth.selection.KNeighborsSelector`.
-        n_jobs: The number of joblib workers; threads unless configured.
-        verbose: Whether to show progress bars.
-
-    Attributes:
-        classes\_: The labels, sorted.
-        metric\_: The fitted copy of the metric.
-        selector\_: The fitted copy of the selector.
+    minimise the Brier score. The arguments and attributes are those of
+    :class:`NadarayaWatsonRegressor`, and ``classes_``.
 
     Examples:
         >>> X = [[0, 1, 0], [0, 2, 0], [5, 0, 5], [6, 0, 6]]
@@ -168,7 +143,7 @@ class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
 
 
 def _weighted_quantiles(
-    y: Floats, orders: Any, levels: list[float], weights: Floats
+    y: Floats, orders: Indices, levels: list[float], weights: Floats
 ) -> Floats:
     columns = []
     for values, order in zip(y.T, orders.T, strict=True):

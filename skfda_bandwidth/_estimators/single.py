@@ -1,54 +1,120 @@
-"""A model of one metric and one smoother."""
+"""What the estimators with one metric share. A new kind of fit starts here."""
 
-from typing import Any
+import abc
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from typing_extensions import Self
 
-from .._core.responses import Response
-from .._core.typing import Floats
-from .._core.workers import Workers
+from .._data.inputs import take_rows
+from .._engine.distances import DistanceRows
+from .._engine.training import TrainingSet
+from .._typing import Data, DataLike, Floats, MetricLike
 from ..metrics import L2Distance
-from .base import Model
-from .fits import Recipe, held_out
-from .space import MetricSpace
+from ..metrics._foreign import learns_from_y
+from ..metrics._space import MetricSpace
+from .base import KernelEstimator
 
 
-def metric_or_default(metric: Any, data: Any, for_frames: Any) -> Any:
-    """Return the user's metric, or the default for this form of data."""
-    if metric is not None:
-        return metric
-    return for_frames if isinstance(data, pd.DataFrame) else L2Distance()
+class SingleMetricEstimator(KernelEstimator):
+    """Smooths the responses over the distances of one metric."""
+
+    metric: MetricLike | None
+
+    @abc.abstractmethod
+    def _metric_for_covariates(self) -> MetricLike:
+        """Return the default metric of a mixed frame."""
+
+    @abc.abstractmethod
+    def _select(self, scored: DistanceRows) -> None:
+        """Choose the smoothing, from the held-out errors of these rows."""
+
+    @abc.abstractmethod
+    def _smooth(self, distances: DistanceRows) -> Floats:
+        """Return the fit at each row; a training curve is held out."""
+
+    @abc.abstractmethod
+    def _choices(self) -> dict[str, object]:
+        """Return the parameters that would fix what was selected."""
+
+    def _calibrate(self, held_out: Floats, truth: Floats) -> None:
+        """Learn what `_finish` needs, from held-out smoothed values."""
+
+    def _finish(self, smoothed: Floats) -> Floats:
+        """Turn smoothed values into predictions."""
+        return smoothed
+
+    def distances(self, X: DataLike) -> Floats:
+        """Return the distance from each curve to each of ``X_fit_``."""
+        return self._rows(self.conform(X)).to_array()
+
+    def _fit(self, training: TrainingSet) -> None:
+        metric = self.metric
+        if metric is None:
+            is_frame = isinstance(training.data, pd.DataFrame)
+            metric = (
+                self._metric_for_covariates() if is_frame else L2Distance()
+            )
+        space = MetricSpace.fit(metric, training)
+        self._fit_in(space, space.among_training(self._workers))
+
+    def _fit_in(self, space: MetricSpace, scored: DistanceRows) -> Self:
+        """Fit in a space that other estimators may share."""
+        self._remember(space.training)
+        self._space, self.metric_ = space, space.metric
+        self._unfitted: Self = clone(self)
+        self._select(scored)
+        return self
+
+    def _predict(self, data: Data) -> Floats:
+        return self._finish(self._smooth(self._rows(data)))
+
+    def _predict_held_out(self) -> Floats:
+        rows = self._space.among_training(self._workers)
+        return self._finish(smooth_held_out([self], rows, seed=0)[0])
+
+    def _given_metrics(self) -> list[MetricLike | None]:
+        return [self.metric]
+
+    def _spaces(self) -> list[MetricSpace]:
+        return [self._space]
+
+    def _rows(self, data: Data) -> DistanceRows:
+        return self._space.to_training(data, self._workers)
 
 
-class SingleModel(Model):
-    """One recipe, fitted under one metric."""
+def smooth_held_out(
+    estimators: Sequence[SingleMetricEstimator], rows: DistanceRows, seed: int
+) -> Floats:
+    """Smooth at training curves, by each of the estimators of one space.
 
-    def __init__(
-        self,
-        metric: Any,
-        recipe: Recipe,
-        data: Any,
-        response: Response,
-        workers: Workers,
-    ) -> None:
-        self.response, self._recipe = response, recipe
-        self.space = MetricSpace.fit(metric, data, response)
-        scored = self.space.among_training(workers)
-        self.fit: Any = recipe(self.space, response, scored)
+    A metric that learns from y has seen the responses that the rule holds
+    out. Then only refits on folds are honest.
+    """
+    space, workers = estimators[0]._space, rows.workers
+    if not learns_from_y(space.metric):
+        return np.array([each._smooth(rows) for each in estimators])
 
-    def predict(self, data: Any, workers: Workers) -> Floats:
-        """Return the response values at new curves."""
-        values: Floats = self.fit.predict(
-            self.space.to_training(data, workers)
-        )
-        return values
-
-    def held_out(self, workers: Workers) -> Floats:
-        """Leave one out or, if the metric saw y, cross-validate."""
-        rows = self.space.among_training(workers)
-        return np.asarray(held_out([(self._recipe, self.fit)], rows, 0)[0])
-
-    def spaces(self) -> list[MetricSpace]:
-        """Return the one space."""
-        return [self.space]
+    training = space.training
+    values = np.empty((len(estimators), *training.response.values.shape))
+    for train, test in training.rule.folds(space.shuffled(seed, workers)):
+        known = training.subset(train)
+        if len(train) < 2:
+            values[:, test] = known.response.values
+            continue
+        try:
+            part = MetricSpace.fit(space.metric, known)
+            scored = part.among_training(workers).kept()
+            refits = [
+                clone(e._unfitted)._fit_in(part, scored) for e in estimators
+            ]
+        except ValueError as error:
+            raise ValueError(
+                f"A metric that learns from y is judged by refits on "
+                f"{len(train)} of {len(training)} curves, and there: {error}"
+            ) from error
+        new = part.to_training(take_rows(training.data, test), workers)
+        values[:, test] = [refit._smooth(new) for refit in refits]
+    return values[:, rows.own]

@@ -1,18 +1,21 @@
 """The Tecator spectra."""
 
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from skfda import FDataGrid
 from sklearn.utils import Bunch
 
+from .._typing import Floats
+
 _TARGETS = ["fat", "water", "protein"]
 _FEATURE = "spectrometric curves"
 
 
-def load_tecator(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
+def load_tecator(
+    *, return_X_y: bool = False, as_frame: bool = False
+) -> Bunch | tuple[FDataGrid, Floats]:
     """Load 215 near-infrared spectra of meat, without a download.
 
     The result is that of :func:`skfda.datasets.fetch_tecator`, on an exactly
@@ -35,7 +38,7 @@ def load_tecator(*, return_X_y: bool = False, as_frame: bool = False) -> Any:
     folder = files(__package__)
     with (folder / "tecator.csv").open(encoding="utf-8") as file:
         table = pd.read_csv(file, float_precision="round_trip")
-    data: Any = FDataGrid(
+    data: FDataGrid | pd.DataFrame = FDataGrid(
         np.array(table.drop(columns=_TARGETS), order="C"),
         np.linspace(850, 1050, 100),
         dataset_name=_FEATURE.capitalize(),

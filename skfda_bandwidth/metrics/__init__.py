@@ -3,7 +3,6 @@
 from ._base import Semimetric
 from ._callable import CallableDistance
 from ._derivative import DerivativeDistance
-from ._euclidean_sum import EuclideanSumDistance
 from ._fpca import FPCADistance
 from ._fpls import FPLSDistance
 from ._hausdorff import HausdorffDistance
@@ -11,7 +10,8 @@ from ._l2 import L2Distance
 from ._pattern import PatternDistance
 from ._spectrum import SpectrumDistance
 from ._wasserstein import WassersteinDistance
-from ._weighted_sum import WeightedSumDistance
+from .mixed._euclidean_sum import EuclideanSumDistance
+from .mixed._weighted_sum import WeightedSumDistance
 
 __all__ = [
     "CallableDistance",

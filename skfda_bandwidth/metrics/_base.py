@@ -1,30 +1,42 @@
 """The base class of the semimetrics, and its hook into scikit-fda."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 from skfda.misc.metrics import pairwise_metric_optimization
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self, TypeVar
 
-from .._core.alignment import align_pair, regular_curves
-from .._core.checks import check_finite, check_returned
-from .._core.distances import DistanceRows, Measure
-from .._core.euclidean import EuclideanMeasure
-from .._core.typing import Floats
+from .._data.alignment import align_pair, regular_curves
+from .._engine.distances import DistanceRows, Measure
+from .._engine.held_out import HeldOutRule
+from .._numerics.euclidean import EuclideanMeasure
+from .._typing import DataLike, Floats
+from .._validation import check_finite, check_returned, redefines
 
-SelfType = TypeVar("SelfType", bound="Semimetric")
+# What ``embed`` returns: anything with a length whose rows can be sliced.
+Embedding = TypeVar("Embedding", default=Floats)
 
 
-class Semimetric(BaseEstimator, abc.ABC):  # type: ignore[misc]
+class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[misc]
     """Base class of the distances between curves.
 
     A subclass defines :meth:`embed`, and :meth:`compare` unless the
     distance is the Euclidean one between the embeddings. It is then a
     scikit-fda metric, with a fast pairwise route.
+
+    Attributes:
+        is_euclidean: Whether :meth:`coordinates` exist, as linear fits
+            need. False for a class that writes ``compare``, unless it
+            declares otherwise.
+        uses_response: Whether :meth:`fit` looks at `y`, so that an honest
+            error needs refits. True for a class that writes ``fit``, unless
+            it declares otherwise.
+        takes_covariates: Whether it takes a frame column by column.
 
     Examples:
         >>> from skfda_bandwidth.metrics import Semimetric
@@ -36,40 +48,47 @@ class Semimetric(BaseEstimator, abc.ABC):  # type: ignore[misc]
                [3., 0.]])
     """
 
-    def fit(self: SelfType, X: Any, y: Any = None) -> SelfType:
+    is_euclidean = True
+    uses_response = False
+    takes_covariates = False
+    _compares_coordinates = True
+
+    def __init_subclass__(cls, **options: object) -> None:
+        # As with __eq__ and __hash__, what was declared of a method does not
+        # pass to its replacement.
+        super().__init_subclass__(**options)
+        if redefines(cls, "fit", "uses_response"):
+            cls.uses_response = True
+        for declaration in "is_euclidean", "_compares_coordinates":
+            if redefines(cls, "compare", declaration):
+                setattr(cls, declaration, False)
+
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
         """Learn from the training curves; by default, nothing."""
         return self
 
     @abc.abstractmethod
-    def embed(self, X: Any) -> Any:
+    def embed(self, X: DataLike) -> Embedding:
         """Do the work of each curve once; return an array, a row a curve."""
 
-    def compare(self, a: Any, b: Any) -> Floats:
+    def compare(self, a: Embedding, b: Embedding) -> Floats:
         """Return the distances from each row of `a` to each row of `b`."""
         return EuclideanMeasure(_points(b))(_points(a), slice(None))
 
-    @property
-    def is_euclidean(self) -> bool:
-        """Whether :meth:`coordinates` exist, as local linear fits need."""
-        return type(self).compare is Semimetric.compare
-
-    @property
-    def uses_response(self) -> bool:
-        """Whether :meth:`fit` looks at `y`; assumed of any own ``fit``."""
-        return type(self).fit is not Semimetric.fit
-
-    def coordinates(self, embedding: Any) -> Floats:
+    def coordinates(self, embedding: Embedding) -> Floats:
         """Return points whose Euclidean distances are this metric's."""
         return _points(embedding)
 
-    def pairwise(self, X: Any, Y: Any = None) -> Floats:
+    def pairwise(self, X: DataLike, Y: DataLike | None = None) -> Floats:
         """Return the distances from each curve of X to each of Y (or X)."""
         a, b = self._embed_pair(X, Y)
         if Y is None:
             return self.rows_among(a).to_array()
-        return DistanceRows(a, self.measure_to(b), len(b)).to_array()
+        return DistanceRows(
+            a, self.measure_to(b), HeldOutRule(len(b))
+        ).to_array()
 
-    def __call__(self, X: Any, Y: Any) -> Floats:
+    def __call__(self, X: DataLike, Y: DataLike) -> Floats:
         """Compare X and Y row by row; a single curve meets every row."""
         a, b = self._embed_pair(X, Y)
         if len(a) == 1 or len(b) == 1:
@@ -83,17 +102,19 @@ class Semimetric(BaseEstimator, abc.ABC):  # type: ignore[misc]
         measure = self.measure_to(b)
         return np.array([measure(a[row], row).item() for row in rows])
 
-    def measure_to(self, b: Any) -> Measure:
+    def measure_to(self, b: Embedding) -> Measure:
         """Prepare for many comparisons with the embedded curves `b`."""
-        if type(self).compare is Semimetric.compare:
+        if self._compares_coordinates:
             return partial(_to_points, EuclideanMeasure(_points(b)))
         return partial(_checked_block, self.compare, b)
 
     def rows_among(self, b: Any) -> DistanceRows:
         """Return the distances among the embedded curves `b`, by blocks."""
-        return DistanceRows(b, self.measure_to(b), len(b), np.arange(len(b)))
+        return DistanceRows(
+            b, self.measure_to(b), HeldOutRule(len(b)), np.arange(len(b))
+        )
 
-    def _embed_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
+    def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
         if Y is None:
             embedding = self.embed(regular_curves(X))
             return embedding, embedding
@@ -101,14 +122,14 @@ class Semimetric(BaseEstimator, abc.ABC):  # type: ignore[misc]
         return self.embed(first), self.embed(second)
 
 
-class LearntSemimetric(Semimetric):
+class LearntSemimetric(Semimetric[Embedding]):
     """A semimetric whose ``embed`` puts X in the form seen in ``fit``."""
 
-    def _embed_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
+    def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
         a = self.embed(X)
         return a, a if Y is None else self.embed(Y)
 
-    def _keeps_its_fit(self, y: Any) -> bool:
+    def _keeps_its_fit(self, y: DataLike | None) -> bool:
         """Whether this is a refit without the y that it learnt from.
 
         scikit-fda's neighbours estimators refit their metric that way.
@@ -131,7 +152,10 @@ class LearntSemimetric(Semimetric):
         )
 
 
-def check_euclidean(metric: Semimetric) -> None:
+AnySemimetric: TypeAlias = Semimetric[Any]
+
+
+def check_euclidean(metric: AnySemimetric) -> None:
     """Refuse a metric that has no coordinates."""
     if not metric.is_euclidean:
         raise ValueError(
@@ -142,26 +166,26 @@ def check_euclidean(metric: Semimetric) -> None:
         )
 
 
-def _points(embedding: Any) -> Floats:
+def _points(embedding: object) -> Floats:
     points = np.asarray(embedding, dtype=np.float64)
     points = points.reshape(len(points), -1)
     check_finite(points, "The metric's embedding of X")
     return points
 
 
-def _to_points(measure: Measure, a: Any, columns: slice) -> Floats:
+def _to_points(measure: Measure, a: object, columns: slice) -> Floats:
     return measure(_points(a), columns)
 
 
 def _checked_block(
-    compare: Callable[[Any, Any], Floats], b: Any, a: Any, columns: slice
+    compare: Callable[..., Floats], b: Any, a: Sized, columns: slice
 ) -> Floats:
     b = b[columns]
     block = check_returned(compare(a, b), (len(a), len(b)), "metric")
     return np.array(block, order="C")
 
 
-def _pairwise(metric: Semimetric, X: Any, Y: Any) -> Floats:
+def _pairwise(metric: Semimetric, X: DataLike, Y: DataLike | None) -> Floats:
     return metric.pairwise(X, Y)
 
 

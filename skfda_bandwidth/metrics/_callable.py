@@ -1,13 +1,12 @@
 """A metric made from a function of two curves."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from .._core.alignment import gridded_curves
-from .._core.checks import check_not_class, check_returned
-from .._core.typing import Floats
+from .._data.alignment import gridded_curves
+from .._typing import DataLike, Floats
+from .._validation import check_not_class, check_returned
 from ._base import Semimetric
 
 
@@ -29,10 +28,10 @@ class CallableDistance(Semimetric):
         array([3.])
     """
 
-    def __init__(self, *, function: Callable[[Any, Any], float]) -> None:
+    def __init__(self, *, function: Callable[[Floats, Floats], float]) -> None:
         self.function = function
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the values of the curves."""
         check_not_class(self.function, "function")
         if not callable(self.function):

@@ -1,22 +1,15 @@
 """The L2 distance between derivatives."""
 
-from typing import Any
-
 import numpy as np
-from skfda import FDataBasis
+from skfda import FDataBasis, FDataGrid
 
-from .._core.alignment import regular_curves
-from .._core.checks import MAX_CANDIDATES, check_flag, check_integer
-from .._core.curves import check_not_surfaces
-from .._core.euclidean import squared_norms
-from .._core.quadrature import (
-    basis_coordinates,
-    gauss_legendre,
-    grid_windows,
-    l2_coordinates,
-    weighted_values,
-)
-from .._core.typing import Curves, Floats
+from .._data.alignment import regular_curves
+from .._data.coordinates import basis_coordinates, grid_bands, l2_coordinates
+from .._data.curves import check_not_surfaces
+from .._numerics.euclidean import squared_norms
+from .._numerics.quadrature import gauss_legendre, weighted_values
+from .._typing import Curves, DataLike, Floats, Intervals
+from .._validation import MAX_CANDIDATES, check_flag, check_integer
 from ._base import Semimetric
 from ._splines import spline_derivative
 
@@ -64,7 +57,7 @@ class DerivativeDistance(Semimetric):
         order: int = 1,
         n_knots: int | None = None,
         n_nodes: int | None = None,
-        intervals: Any = None,
+        intervals: Intervals | None = None,
         normalize: bool = False,
     ) -> None:
         self.order = order
@@ -73,7 +66,7 @@ class DerivativeDistance(Semimetric):
         self.intervals = intervals
         self.normalize = normalize
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the weighted derivatives at the quadrature nodes."""
         order = check_integer(self.order, "order", minimum=0)
         if self.n_nodes is not None:
@@ -96,7 +89,7 @@ class DerivativeDistance(Semimetric):
             return basis_coordinates(derivatives, self.intervals, self.n_nodes)
 
         parts = []
-        for grid, values in grid_windows(curves, self.intervals):
+        for grid, values in grid_bands(curves, self.intervals):
             spline = spline_derivative(grid, values, order, self.n_knots)
             if self.n_nodes is None:
                 # Three nodes a piece integrate a squared quadratic exactly.
@@ -108,17 +101,21 @@ class DerivativeDistance(Semimetric):
         return np.hstack(parts)
 
 
-def _differentiate(curves: FDataBasis, order: int) -> FDataBasis:
-    if order == 0:
-        return curves
-    remedy = (
-        f"order={order} is too high for the {type(curves.basis).__name__} "
-        "of X. Lower it, or use a smoother basis."
-    )
+def has_derivative(curves: Curves, order: int, n_knots: int = 0) -> bool:
+    """Whether curves are smooth enough, or sampled finely enough, for it."""
+    if isinstance(curves, FDataGrid):
+        return len(curves.grid_points[0]) >= order + 3 + n_knots
     try:
-        derivatives = curves.derivative(order=order)
-    except (ValueError, NotImplementedError) as error:
-        raise ValueError(remedy) from error
-    if not curves.basis.to_basis().derivative(order=order).coefficients.any():
-        raise ValueError(remedy)
-    return derivatives
+        functions = curves.basis.to_basis().derivative(order=order)
+    except (ValueError, NotImplementedError):
+        return False
+    return bool(functions.coefficients.any())
+
+
+def _differentiate(curves: FDataBasis, order: int) -> FDataBasis:
+    if order and not has_derivative(curves, order):
+        raise ValueError(
+            f"order={order} is too high for the {type(curves.basis).__name__} "
+            "of X. Lower it, or use a smoother basis."
+        )
+    return curves.derivative(order=order) if order else curves

@@ -1,41 +1,44 @@
 """Give any metric that an estimator accepts the face of a Semimetric."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
+from skfda import FData
 from skfda.misc.metrics import PRECOMPUTED, PairwiseMetric
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from typing_extensions import Self
 
-from .._core.checks import check_not_class
-from .._core.curves import read_curves
-from .._core.distances import Measure, copy_columns
-from .._core.typing import Floats
-from ._base import Semimetric
+from .._data.curves import read_curves
+from .._engine.distances import Measure, copy_columns
+from .._typing import DataLike, Floats, Metric, MetricLike
+from .._validation import check_not_class
+from ._base import AnySemimetric, Semimetric
 
 
-class ForeignMetric(Semimetric):
+class ForeignMetric(Semimetric[FData]):
     """Any scikit-fda metric, through its own pairwise route."""
 
-    def __init__(self, metric: Any) -> None:
+    uses_response = False
+
+    def __init__(self, metric: Metric) -> None:
         self.metric = metric
 
     def __repr__(self) -> str:
         return repr(self.metric)
 
-    @property
-    def uses_response(self) -> bool:
-        return False
-
-    def fit(self, X: Any, y: Any = None) -> "ForeignMetric":
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
         if hasattr(self.metric, "fit"):
             self.metric.fit(self.embed(X))
         return self
 
-    def embed(self, X: Any) -> Any:
-        return read_curves(X) if isinstance(X, pd.DataFrame) else X
+    def embed(self, X: DataLike) -> FData:
+        return (
+            read_curves(X) if isinstance(X, pd.DataFrame) else cast(FData, X)
+        )
 
-    def compare(self, a: Any, b: Any) -> Floats:
+    def compare(self, a: FData, b: FData) -> Floats:
         try:
             return PairwiseMetric(self.metric)(a, b)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
@@ -49,26 +52,27 @@ class ForeignMetric(Semimetric):
 class PrecomputedMetric(Semimetric):
     """X holds the distances to the training curves already."""
 
-    def embed(self, X: Any) -> Floats:
+    is_euclidean = False
+
+    def embed(self, X: DataLike) -> Floats:
         return np.asarray(X)
 
-    def compare(self, a: Any, b: Any) -> Floats:
-        return copy_columns(a, slice(None))
-
-    def measure_to(self, b: Any) -> Measure:
+    def measure_to(self, b: Floats) -> Measure:
         return copy_columns
 
 
-def is_precomputed(metric: Any) -> bool:
+def is_precomputed(metric: object) -> bool:
     """Whether `metric` says that X is a matrix of distances."""
     return metric is PRECOMPUTED or (
         isinstance(metric, str) and metric == "precomputed"
     )
 
 
-def as_semimetric(metric: Any) -> Semimetric:
+def as_semimetric(metric: MetricLike) -> AnySemimetric:
     """Return `metric` itself, or a Semimetric around it."""
     check_not_class(metric, "metric")
+    if isinstance(metric, FrozenEstimator):
+        return as_semimetric(metric.estimator)
     if isinstance(metric, Semimetric):
         return metric
     if is_precomputed(metric):
@@ -81,9 +85,18 @@ def as_semimetric(metric: Any) -> Semimetric:
     return ForeignMetric(metric)
 
 
-def fitted_clone(metric: Any, X: Any, y: Any) -> Any:
-    """Fit and return a copy of any metric."""
+def learns_from_y(metric: MetricLike) -> bool:
+    """Whether `fitted_clone` lets the responses shape the metric."""
+    is_frozen = isinstance(metric, FrozenEstimator)
+    return not is_frozen and as_semimetric(metric).uses_response
+
+
+def fitted_clone(
+    metric: MetricLike, X: DataLike, y: Floats | None
+) -> MetricLike:
+    """Fit and return a copy of any metric; a frozen one keeps its fit."""
     check_not_class(metric, "metric")
-    copy = clone(metric, safe=False)
-    as_semimetric(copy).fit(X, y)
-    return copy
+    fitted: MetricLike = clone(metric, safe=False)
+    if not isinstance(metric, FrozenEstimator):
+        as_semimetric(fitted).fit(X, y)
+    return fitted

@@ -1,10 +1,7 @@
 """The distance between principal component scores."""
 
-from typing import Any
-
-from sklearn.decomposition import PCA
-
-from .._core.typing import Floats
+from .._numerics.components import principal_directions
+from .._typing import DataLike, Floats
 from ._projection import ProjectionDistance
 
 
@@ -33,13 +30,9 @@ class FPCADistance(ProjectionDistance):
         .. footbibliography::
     """
 
-    @property
-    def uses_response(self) -> bool:
-        """False: the components depend on the curves alone."""
-        return False
+    uses_response = False
 
-    def _directions(self, scaled: Floats, y: Any, size: int) -> Floats:
-        directions: Floats = (
-            PCA(size, svd_solver="full").fit(scaled).components_.T
-        )
-        return directions
+    def _directions(
+        self, scaled: Floats, y: DataLike | None, size: int
+    ) -> Floats:
+        return principal_directions(scaled, size)

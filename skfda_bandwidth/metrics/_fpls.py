@@ -1,13 +1,12 @@
 """The distance between partial least squares scores."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
-from .._core.responses import Response, centered
-from .._core.typing import Floats
+from .._data.responses import Response, centered
+from .._typing import DataLike, Floats
 from ._projection import ProjectionDistance
 
 
@@ -36,7 +35,9 @@ class FPLSDistance(ProjectionDistance):
         .. footbibliography::
     """
 
-    def _directions(self, scaled: Floats, y: Any, size: int) -> Floats:
+    def _directions(
+        self, scaled: Floats, y: DataLike | None, size: int
+    ) -> Floats:
         targets, spread = centered(Response.from_any(y, len(scaled)).matrix)
         covariance = scaled.T @ (targets - targets.mean(axis=0))
         if np.abs(covariance).max() <= 1e-12 * spread:

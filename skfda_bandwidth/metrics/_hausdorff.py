@@ -1,14 +1,12 @@
 """The Hausdorff distance between graphs, or between sets of values."""
 
-from typing import Any
-
 import numpy as np
 
-from .._core.alignment import gridded_curves
-from .._core.checks import check_number
-from .._core.compiled import compiled
-from .._core.curves import grid_as_points
-from .._core.typing import Floats, Indices
+from .._data.alignment import gridded_curves
+from .._numerics.compiled import compiled
+from .._numerics.grids import grid_as_points
+from .._typing import DataLike, Floats, Indices
+from .._validation import check_number
 from ._base import Semimetric
 
 
@@ -40,7 +38,7 @@ class HausdorffDistance(Semimetric):
     def __init__(self, *, time_scale: float = 1.0) -> None:
         self.time_scale = time_scale
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return each curve's points, sorted by their first coordinate."""
         scale = check_number(self.time_scale, "time_scale", minimum=0)
         curves = gridded_curves(X)

@@ -1,10 +1,8 @@
 """The L2 distance."""
 
-from typing import Any
-
-from .._core.alignment import regular_curves
-from .._core.quadrature import l2_coordinates
-from .._core.typing import Floats
+from .._data.alignment import regular_curves
+from .._data.coordinates import l2_coordinates
+from .._typing import DataLike, Floats, Intervals
 from ._base import Semimetric
 
 
@@ -29,9 +27,9 @@ class L2Distance(Semimetric):
         array([3.])
     """
 
-    def __init__(self, *, intervals: Any = None) -> None:
+    def __init__(self, *, intervals: Intervals | None = None) -> None:
         self.intervals = intervals
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the values, scaled by the roots of their weights."""
         return l2_coordinates(regular_curves(X), self.intervals)

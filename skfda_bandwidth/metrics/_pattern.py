@@ -1,15 +1,16 @@
 """A distance between how often curves show local shapes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from skfda import FData, FDataGrid
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, gen_batches
+from typing_extensions import Self
 
-from .._core.alignment import align, on_even_steps
-from .._core.checks import check_integer
-from .._core.curves import read_curves, values_of, with_values
-from .._core.typing import Floats, Indices
+from .._data.alignment import align, on_even_steps
+from .._data.curves import read_curves, values_of, with_values
+from .._typing import DataLike, Floats, Indices, Seed
+from .._validation import check_integer
 from ._base import LearntSemimetric
 
 _TAPS = 9
@@ -59,17 +60,14 @@ class PatternDistance(LearntSemimetric):
     """
 
     def __init__(
-        self, *, n_patterns: int = 3000, random_state: Any = 0
+        self, *, n_patterns: int = 3000, random_state: Seed = 0
     ) -> None:
         self.n_patterns = n_patterns
         self.random_state = random_state
 
-    @property
-    def uses_response(self) -> bool:
-        """False: the patterns depend on the curves alone."""
-        return False
+    uses_response = False
 
-    def fit(self, X: Any, y: Any = None) -> "PatternDistance":
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
         """Draw the filters, and set their thresholds from the curves."""
         size = check_integer(
             self.n_patterns, "n_patterns", maximum=_MOST_PATTERNS
@@ -98,7 +96,7 @@ class PatternDistance(LearntSemimetric):
         self._template, self._banks, self.scales_ = template, banks, scales
         return self
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the standardised share of each pattern."""
         self._check_fitted()
         values = _values(read_curves(X), self._template)
@@ -120,7 +118,9 @@ def _typical_rows(values: Floats) -> Indices:
     return np.asarray(order[np.unique(ranks.astype(np.intp))])
 
 
-def _draw_filters(generator: Any, size: int, n_coordinates: int) -> Floats:
+def _draw_filters(
+    generator: np.random.RandomState, size: int, n_coordinates: int
+) -> Floats:
     """Return zero-sum filters, as rows; each mixes a few coordinates."""
     filters: Floats = generator.normal(size=(size, n_coordinates, _TAPS))
     filters -= filters.mean(axis=2, keepdims=True)
@@ -129,7 +129,9 @@ def _draw_filters(generator: Any, size: int, n_coordinates: int) -> Floats:
     return filters.reshape(size, -1)
 
 
-def _draw_thresholds(generator: Any, outputs: Floats) -> Floats:
+def _draw_thresholds(
+    generator: np.random.RandomState, outputs: Floats
+) -> Floats:
     """Return random quantiles of each filter's outputs, spread evenly."""
     pooled = np.sort(np.hstack(list(outputs)))
     n_filters, size = pooled.shape
@@ -153,8 +155,7 @@ def _shares(values: Floats, banks: list[_Bank]) -> Floats:
     n, m = values.shape[:2]
     counts = np.empty((n, len(banks), *banks[0].thresholds.shape))
     batch = max(1, _BATCH_VALUES // (m * len(banks[0].filters)))
-    for start in range(0, n, batch):
-        rows = slice(start, start + batch)
+    for rows in gen_batches(n, batch):
         for i, (filters, step, thresholds) in enumerate(banks):
             outputs = _filtered(values[rows], filters, step)
             above = outputs[:, np.newaxis] > thresholds[..., np.newaxis]

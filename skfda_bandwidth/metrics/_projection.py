@@ -1,16 +1,16 @@
 """What the distances between component scores share."""
 
 import abc
-from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
-from .._core.alignment import regular_curves
-from .._core.components import count_components
-from .._core.euclidean import map_rows
-from .._core.inputs import TrainingInput
-from .._core.quadrature import l2_coordinates
-from .._core.typing import Floats
+from .._data.alignment import regular_curves
+from .._data.coordinates import l2_coordinates
+from .._data.inputs import read_training
+from .._numerics.components import count_components
+from .._numerics.euclidean import map_rows
+from .._typing import DataLike, Floats
 from ._base import LearntSemimetric
 
 _DEFAULT_COMPONENTS = 3
@@ -23,15 +23,17 @@ class ProjectionDistance(LearntSemimetric):
         self.n_components = n_components
 
     @abc.abstractmethod
-    def _directions(self, scaled: Floats, y: Any, size: int) -> Floats:
+    def _directions(
+        self, scaled: Floats, y: DataLike | None, size: int
+    ) -> Floats:
         """Return up to `size` directions of centred points, as columns."""
 
-    def fit(self, X: Any, y: Any = None) -> "ProjectionDistance":
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
         """Learn the directions."""
         if self._keeps_its_fit(y):
             return self
-        training = TrainingInput.read(X)
-        points = l2_coordinates(regular_curves(training.data))
+        data, form = read_training(X)
+        points = l2_coordinates(regular_curves(data))
         size = count_components(
             self.n_components, points.shape, _DEFAULT_COMPONENTS
         )
@@ -43,11 +45,14 @@ class ProjectionDistance(LearntSemimetric):
             if spread > 0
             else np.zeros((points.shape[1], 1))
         )
-        self._mean, self._form = mean, training.without_rows()
+        self._mean, self._form = mean, form
         return self
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the scores."""
         self._check_fitted()
         curves = self._form.conform(X, type(self).__name__)
-        return map_rows(l2_coordinates(curves) - self._mean, self.directions_)
+        return map_rows(
+            l2_coordinates(regular_curves(curves)) - self._mean,
+            self.directions_,
+        )

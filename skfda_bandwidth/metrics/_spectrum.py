@@ -1,11 +1,9 @@
 """A distance between amplitude spectra."""
 
-from typing import Any
-
 import numpy as np
 
-from .._core.alignment import on_even_steps
-from .._core.typing import Floats
+from .._data.alignment import on_even_steps
+from .._typing import DataLike, Floats
 from ._base import Semimetric
 
 _ROUNDING = 1e-13
@@ -28,7 +26,7 @@ class SpectrumDistance(Semimetric):
         array([0., 0., 2.])
     """
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the roots of the amplitudes."""
         values = on_even_steps(X, "SpectrumDistance").data_matrix
         values = values - values[:, :1]  # An offset would only cost digits.

@@ -1,17 +1,15 @@
 """Derivatives of sampled curves, through least-squares B-splines."""
 
-from typing import Any
-
 import numpy as np
-from scipy.interpolate import make_lsq_spline
+from scipy.interpolate import BSpline, make_lsq_spline
 
-from .._core.checks import check_integer
-from .._core.typing import Floats
+from .._typing import Floats
+from .._validation import check_integer
 
 
 def spline_derivative(
     grid: Floats, values: Floats, order: int, n_knots: int | None
-) -> Any:
+) -> BSpline:
     """Return the derivative of the spline of degree ``order + 2``.
 
     Args:

@@ -1,18 +1,16 @@
 """The Wasserstein distance between values, or between densities."""
 
-from typing import Any
-
 import numpy as np
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
-from .._core.alignment import gridded_curves
-from .._core.checks import check_integer, check_number
-from .._core.compiled import compiled
-from .._core.curves import check_not_surfaces
-from .._core.grids import is_even
-from .._core.quadrature import product_weights
-from .._core.typing import Floats
+from .._data.alignment import gridded_curves
+from .._data.curves import check_not_surfaces
+from .._numerics.compiled import compiled
+from .._numerics.grids import is_even
+from .._numerics.quadrature import product_weights
+from .._typing import DataLike, Floats
+from .._validation import check_flag, check_integer, check_number
 from ._base import Semimetric
 from ._splines import spline_derivative
 
@@ -36,6 +34,9 @@ class WassersteinDistance(Semimetric):
         order: Take the values of this derivative, computed as in
             :class:`DerivativeDistance`.
         n_knots: The number of knots for that derivative.
+        binned: Average the quantile functions over steps of equal mass.
+            That changes nothing for values on an even grid; otherwise it is
+            close, and far faster.
 
     Examples:
         >>> peaks = [[0, 1, 0, 0, 0], [0, 0, 0, 1, 0]]
@@ -52,24 +53,27 @@ class WassersteinDistance(Semimetric):
         of: str = "values",
         order: int = 0,
         n_knots: int | None = None,
+        binned: bool = False,
     ) -> None:
         self.p = p
         self.of = of
         self.order = order
         self.n_knots = n_knots
+        self.binned = binned
 
     @property
-    def is_euclidean(self) -> bool:
+    def is_euclidean(self) -> bool:  # type: ignore[override]
         """Whether ``p`` is 2."""
         return self.p == 2
 
-    def embed(self, X: Any) -> Floats:
+    def embed(self, X: DataLike) -> Floats:
         """Return the quantile function of each coordinate of each curve.
 
         The shape is (n, coordinates, 2, m): sorted values, then the levels
         up to which they hold. Equal steps need no levels, and have a 1.
         """
         check_number(self.p, "p", minimum=1)
+        check_flag(self.binned, "binned")
         if self.of not in ("values", "density"):
             raise ValueError(
                 f"of must be 'values' or 'density', got {self.of!r}."
@@ -88,7 +92,8 @@ class WassersteinDistance(Semimetric):
             steps = np.take_along_axis(values, order, axis=-1)
             masses = cells[order]
         levels = np.cumsum(masses, axis=-1)
-        return np.stack([steps, levels / levels[..., -1:]], axis=2)
+        exact = np.stack([steps, levels / levels[..., -1:]], axis=2)
+        return _equal_steps(exact) if self.binned else exact
 
     def compare(self, a: Floats, b: Floats) -> Floats:
         """Return the distances between the quantile functions."""
@@ -121,13 +126,6 @@ class WassersteinDistance(Semimetric):
         grid = curves.grid_points[0]
         spline = spline_derivative(grid, values, self.order, self.n_knots)
         return np.asarray(spline(grid).transpose(1, 2, 0))
-
-
-class BinnedWassersteinDistance(WassersteinDistance):
-    """The same on even grids; on others close, and far faster."""
-
-    def embed(self, X: Any) -> Floats:
-        return _equal_steps(super().embed(X))
 
 
 def _equal_steps(embedding: Floats) -> Floats:

@@ -1,19 +1,25 @@
 """Turn a `bandwidth` argument into a fitted selector."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._core.checks import check_not_class, check_number
-from .._core.distances import DistanceRows
-from .._core.typing import Floats, Kernel
-from ._base import BandwidthSelector, BlockSelector
+from .._engine.distances import DistanceRows
+from .._engine.kernel_weights import check_kernel
+from .._typing import Floats, Kernel
+from .._validation import check_not_class, check_number
+from ._base import BandwidthSelector
 from ._neighbors import KNeighborsSelector
+
+Bandwidth: TypeAlias = BandwidthSelector | float | None
 
 
 class FixedBandwidth(BandwidthSelector):
     """The same given bandwidth for every curve."""
+
+    varies_by_curve = False
 
     def __init__(self, *, bandwidth: float) -> None:
         self.bandwidth = bandwidth
@@ -22,11 +28,11 @@ class FixedBandwidth(BandwidthSelector):
     def bandwidth_(self) -> float:
         return self.bandwidth
 
-    def predict(self, distances: Any) -> Floats:
-        return np.full(len(distances), self.bandwidth)
+    def predict(self, distances: ArrayLike) -> Floats:
+        return np.full(np.shape(distances)[0], self.bandwidth)
 
 
-def as_selector(bandwidth: Any) -> BandwidthSelector:
+def as_selector(bandwidth: Bandwidth) -> BandwidthSelector:
     """Return an unfitted copy of a selector, the default, or a number's."""
     check_not_class(bandwidth, "bandwidth")
     if bandwidth is None:
@@ -42,18 +48,17 @@ def as_selector(bandwidth: Any) -> BandwidthSelector:
     return FixedBandwidth(bandwidth=check_number(bandwidth, "bandwidth"))
 
 
-def fit_selector(
-    selector: BandwidthSelector,
-    distances: DistanceRows,
-    y: Floats,
-    kernel: Kernel,
-) -> None:
-    """Fit `selector`, on a plain array if it is a user's own."""
-    fit = type(selector).fit
-    if fit is BlockSelector.fit:
+def fitted_selector(
+    bandwidth: Bandwidth, distances: DistanceRows, y: Floats, kernel: Kernel
+) -> BandwidthSelector:
+    """Return a copy of the selector, fitted on what it declares to need."""
+    check_kernel(kernel)
+    selector = as_selector(bandwidth)
+    if selector.fits_on == "blocks":
         selector.fit(distances, y, kernel=kernel)
-    elif fit is not BandwidthSelector.fit:
+    elif selector.fits_on == "matrix":
         matrix = distances.to_array(
             "Use a built-in selector, or one with no fit method"
         )
         selector.fit(matrix, y.copy(), kernel=kernel)
+    return selector

@@ -1,23 +1,29 @@
 """The base classes of the bandwidth selectors."""
 
 import abc
-from typing import Any, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self
 
-from .._core.checks import check_integer, check_several, warn
-from .._core.distances import DistanceRows, read_distances
-from .._core.neighbors import TIE, first_minimum
-from .._core.responses import Response, centered
-from .._core.sampling import sample_rows
-from .._core.typing import Floats, Kernel
-from .._core.windows import check_kernel
-
-SelfType = TypeVar("SelfType", bound="BandwidthSelector")
-BlockType = TypeVar("BlockType", bound="BlockSelector")
+from .._data.precomputed import read_distances
+from .._data.responses import Response, centered
+from .._engine.distances import DistanceRows
+from .._engine.kernel_weights import check_kernel
+from .._numerics.sampling import sample_rows
+from .._numerics.ties import TIE, first_minimum
+from .._typing import DataLike, Floats, Indices, Kernel, Seed
+from .._validation import (
+    check_integer,
+    check_several,
+    fresh_fit,
+    redefines,
+    warn,
+)
 
 
 class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
@@ -26,6 +32,12 @@ class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
     A selector sees only distances and numeric responses, so it serves any
     metric, in regression and in classification. A subclass defines
     :meth:`predict`, and :meth:`fit` if it learns anything.
+
+    Attributes:
+        fits_on: What :meth:`fit` gets as distances: the dense ``"matrix"``
+            once a class writes ``fit``; for the built-in selectors and their
+            subclasses ``"blocks"``, which ``numpy.asarray`` makes dense.
+        varies_by_curve: Whether curves may get different bandwidths.
 
     Examples:
         >>> import numpy as np
@@ -37,13 +49,21 @@ class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
         array([2.])
     """
 
+    fits_on: Literal["nothing", "matrix", "blocks"] = "nothing"
+    varies_by_curve = True
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        if cls.fits_on == "nothing" and redefines(cls, "fit", "fits_on"):
+            cls.fits_on = "matrix"
+
     def fit(
-        self: SelfType,
-        distances: Any,
-        y: Any,
+        self,
+        distances: ArrayLike,
+        y: DataLike,
         *,
         kernel: Kernel = epanechnikov,
-    ) -> SelfType:
+    ) -> Self:
         """Learn from the training curves; by default, nothing.
 
         Args:
@@ -54,7 +74,7 @@ class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
         return self
 
     @abc.abstractmethod
-    def predict(self, distances: Any) -> Floats:
+    def predict(self, distances: ArrayLike) -> Floats:
         """Return a bandwidth for each row of distances to the n curves."""
 
 
@@ -74,23 +94,23 @@ class Problem(NamedTuple):
 class BlockSelector(BandwidthSelector):
     """A selector that never needs the whole distance matrix."""
 
-    _n_training: int
+    fits_on = "blocks"
 
     @abc.abstractmethod
-    def _select(self, problem: Problem) -> dict[str, Any]:
-        """Return the fitted attributes."""
+    def _select(self, problem: Problem) -> None:
+        """Set the fitted attributes."""
 
     @abc.abstractmethod
     def _bandwidths(self, distances: Floats) -> Floats:
         """Return the bandwidths for a checked block."""
 
     def fit(
-        self: BlockType,
-        distances: Any,
-        y: Any,
+        self,
+        distances: ArrayLike,
+        y: DataLike,
         *,
         kernel: Kernel = epanechnikov,
-    ) -> BlockType:
+    ) -> Self:
         """Select from the (n, n) distances and the responses."""
         check_kernel(kernel)
         if not isinstance(distances, DistanceRows):
@@ -98,20 +118,20 @@ class BlockSelector(BandwidthSelector):
             distances = DistanceRows.from_square(matrix)
         n = distances.n_columns
         check_several(n)
-        y, spread = centered(Response.from_any(y, n).matrix)
-        fitted = self._select(Problem(distances, y, spread, kernel))
-        # All at once, so that a failure leaves no half-fitted selector.
-        self.__dict__ = {**self.__dict__, **fitted, "_n_training": n}
+        targets, spread = centered(Response.from_any(y, n).matrix)
+        with fresh_fit(self):
+            self._select(Problem(distances, targets, spread, kernel))
+            self._n_training, self._spread = n, spread
         return self
 
-    def predict(self, distances: Any) -> Floats:
+    def predict(self, distances: ArrayLike) -> Floats:
         """Return a bandwidth for each row of distances to the n curves."""
         return self._bandwidths(self._read_block(distances))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_n_training")
 
-    def _read_block(self, distances: Any) -> Floats:
+    def _read_block(self, distances: ArrayLike) -> Floats:
         check_is_fitted(self)
         block = read_distances(distances, "distances", square=False)
         if block.shape[1] != self._n_training:
@@ -126,7 +146,7 @@ class GlobalSelector(BlockSelector):
     """A selector that minimises one criterion over the training curves."""
 
     max_samples: int | None
-    random_state: Any
+    random_state: Seed
 
     def _scored(self, problem: Problem) -> Problem:
         """Keep the rows to score; they still meet all training curves."""
@@ -140,7 +160,7 @@ class GlobalSelector(BlockSelector):
     def _warn_if_still_falling(
         self,
         name: str,
-        candidates: Any,
+        candidates: Floats | Indices,
         criterion: Floats,
         limits: tuple[float, float] = (0, np.inf),
     ) -> None:
@@ -162,13 +182,13 @@ class GlobalSelector(BlockSelector):
 class LocalSelector(BlockSelector):
     """A selector that minimises a criterion of its own at each new curve."""
 
-    _spread: float
-
     @abc.abstractmethod
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         """Return each row's candidates, and the terms of its criterion."""
 
-    def criterion(self, distances: Any) -> tuple[Floats, dict[str, Floats]]:
+    def criterion(
+        self, distances: ArrayLike
+    ) -> tuple[Floats, dict[str, Floats]]:
         """Return the candidate bandwidths and the criterion of each row.
 
         The criterion is a dict of the terms that add up to it, each with

@@ -1,23 +1,19 @@
 """A bandwidth for each curve, by the wild bootstrap in closed form."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_number
-from .._core.euclidean import squared_norms
-from .._core.neighbors import (
-    first_minimum,
-    geometric_counts,
-    largest_count,
-    neighbor_radii,
-)
-from .._core.typing import Floats, Indices, Kernel
-from .._core.windows import window_means
+from .._engine.kernel_weights import window_means
+from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._numerics.euclidean import squared_norms
+from .._numerics.ties import first_minimum
+from .._typing import Counts, Floats, Indices, Kernel
+from .._validation import check_number
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, given_counts
-from ._errors import leave_one_out_errors
+from ._errors import count_errors
 
 
 class BootstrapSelector(LocalSelector):
@@ -55,36 +51,34 @@ class BootstrapSelector(LocalSelector):
     """
 
     def __init__(
-        self, *, n_neighbors: Any = None, oversmoothing: float = 2.0
+        self, *, n_neighbors: Counts | None = None, oversmoothing: float = 2.0
     ) -> None:
         self.n_neighbors = n_neighbors
         self.oversmoothing = oversmoothing
 
-    def _select(self, problem: Problem) -> dict[str, Any]:
+    def _select(self, problem: Problem) -> None:
         factor = check_number(self.oversmoothing, "oversmoothing", minimum=1)
         problem = problem.kept()
         distances, y, spread, kernel = problem
-        most = largest_count(len(y))
+        most = distances.rule.most_neighbors
         counts = geometric_counts(1, most, N_CANDIDATES)
-        criterion = leave_one_out_errors(problem, counts).mean(axis=0)
+        criterion = count_errors(problem, counts).mean(axis=0)
         best = int(counts[first_minimum(criterion, spread)])
         pilot = np.array([min(round(factor * best), most)])
         if self.n_neighbors is None:
             candidates = geometric_counts(1, pilot[0], N_CANDIDATES)
         else:
-            candidates = given_counts(self.n_neighbors, len(y))
-        fitted = distances.stack(
+            candidates = given_counts(self.n_neighbors, distances.rule)
+        # As new curves: here each is part of its own fit.
+        fitted = replace(distances, own=None).stack(
             partial(_pilot_at_training, y, kernel, pilot), "Pilot fit"
         )
-        return {
-            "candidates_": candidates,
-            "pilot_neighbors_": int(pilot[0]),
-            "_y": y,
-            "_fitted": fitted,
-            "_noise": squared_norms(y - fitted)[:, np.newaxis],
-            "_spread": spread,
-            "_kernel": kernel,
-        }
+        self.candidates_ = candidates
+        self.pilot_neighbors_ = int(pilot[0])
+        self._y = y
+        self._fitted = fitted
+        self._noise = squared_norms(y - fitted)[:, np.newaxis]
+        self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         counts = np.append(self.candidates_, self.pilot_neighbors_)
@@ -103,6 +97,5 @@ class BootstrapSelector(LocalSelector):
 def _pilot_at_training(
     y: Floats, kernel: Kernel, count: Indices, block: Floats, rows: slice
 ) -> Floats:
-    block[np.isinf(block)] = 0  # Here a curve is part of its own fit.
     radii = neighbor_radii(block, count)
     return window_means(block, y, radii, kernel).means[:, 0]

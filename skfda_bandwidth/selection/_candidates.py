@@ -1,20 +1,19 @@
 """The bandwidths and neighbour counts that the selectors try."""
 
-from typing import Any
-
 import numpy as np
 
-from .._core.checks import (
+from .._engine.distances import DistanceRows
+from .._engine.held_out import HeldOutRule
+from .._engine.kernel_weights import has_unbounded_support
+from .._typing import Counts, Floats, Indices, Numbers
+from .._validation import (
     MAX_CANDIDATES,
     check_candidates,
     check_integer,
     check_memory,
     check_number,
+    check_numbers,
 )
-from .._core.distances import DistanceRows
-from .._core.neighbors import largest_count
-from .._core.typing import Floats, Indices
-from .._core.windows import has_unbounded_support
 from ._base import Problem
 from ._quantiles import pairwise_quantiles
 
@@ -23,7 +22,7 @@ N_CANDIDATES = 50
 _UNBOUNDED_REACH = 10
 
 
-def check_n_candidates(n_candidates: Any) -> int:
+def check_n_candidates(n_candidates: int) -> int:
     """Return `n_candidates`, checked."""
     return check_integer(
         n_candidates,
@@ -33,7 +32,9 @@ def check_n_candidates(n_candidates: Any) -> int:
     )
 
 
-def quantile_levels(quantile_range: Any, n_candidates: Any) -> Floats:
+def quantile_levels(
+    quantile_range: tuple[float, float], n_candidates: int
+) -> Floats:
     """Return evenly spaced levels across `quantile_range`."""
     if np.shape(quantile_range) == (2,):
         low, high = (
@@ -49,13 +50,15 @@ def quantile_levels(quantile_range: Any, n_candidates: Any) -> Floats:
 
 
 def bandwidth_candidates(
-    problem: Problem, bandwidths: Any, quantile_range: Any, n_candidates: Any
+    problem: Problem,
+    bandwidths: Numbers | None,
+    quantile_range: tuple[float, float] | None,
+    n_candidates: int,
 ) -> Floats:
     """Return the user's bandwidths, quantiles, or a geometric range."""
     size = check_n_candidates(n_candidates)
     if bandwidths is not None:
-        given = check_candidates(bandwidths, "bandwidths")
-        return np.unique([check_number(h, "bandwidths") for h in given])
+        return check_numbers(bandwidths, "bandwidths")
     n = len(problem.distances)
     check_memory(  # Now, rather than after a long pass over the distances.
         n * size,
@@ -73,14 +76,14 @@ def bandwidth_candidates(
     return np.unique(np.geomspace(low, high, size))
 
 
-def given_counts(n_neighbors: Any, n_curves: int) -> Indices:
+def given_counts(n_neighbors: Counts, rule: HeldOutRule) -> Indices:
     """Return the user's neighbour counts, checked and ascending."""
     counts = [
         check_integer(
             k,
             "n_neighbors",
-            maximum=largest_count(n_curves),
-            because=f" for {n_curves} curves, of which one is left out and "
+            maximum=rule.most_neighbors,
+            because=f" for {len(rule)} curves, of which one is left out and "
             "one marks the edge of the window",
         )
         for k in check_candidates(n_neighbors, "n_neighbors")

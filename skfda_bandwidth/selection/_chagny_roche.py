@@ -1,21 +1,20 @@
 """A bandwidth for each curve, from estimates of bias and variance."""
 
 import math
-from typing import Any
 
 import numpy as np
 from skfda.misc.kernels import uniform
 
-from .._core.checks import check_number
-from .._core.euclidean import squared_norms
-from .._core.neighbors import (
+from .._engine.kernel_weights import window_means
+from .._engine.neighbors import (
     first_nearest,
     geometric_counts,
     neighbor_radii,
     positive_radii,
 )
-from .._core.typing import Floats, Indices
-from .._core.windows import window_means
+from .._numerics.euclidean import squared_norms
+from .._typing import Floats, Indices
+from .._validation import check_number
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, check_n_candidates, quantile_levels
 
@@ -76,8 +75,8 @@ class ChagnyRocheSelector(LocalSelector):
         self.quantile_range = quantile_range
         self.n_candidates = n_candidates
 
-    def _select(self, problem: Problem) -> dict[str, Any]:
-        distances, y, spread, kernel = problem
+    def _select(self, problem: Problem) -> None:
+        distances, y, _, kernel = problem
         n = len(y)
         kappa = check_number(self.kappa, "kappa", minimum=0)
         size = check_n_candidates(self.n_candidates)
@@ -91,15 +90,12 @@ class ChagnyRocheSelector(LocalSelector):
             noise = check_number(
                 self.noise_variance, "noise_variance", minimum=0
             )
-        return {
-            "noise_variance_": noise,
-            "_variance_scale": kappa * noise * math.log(n),
-            "_levels": levels,
-            "_counts": geometric_counts(math.ceil(math.log(n)), n // 2, size),
-            "_y": y,
-            "_spread": spread,
-            "_kernel": kernel,
-        }
+        self.noise_variance_ = noise
+        self._variance_scale = kappa * noise * math.log(n)
+        self._levels = levels
+        self._counts = geometric_counts(math.ceil(math.log(n)), n // 2, size)
+        self._y = y
+        self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         if self._levels is None:

@@ -2,34 +2,48 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .._core.euclidean import squared_norms
-from .._core.neighbors import neighbor_radii
-from .._core.typing import Floats, Kernel
-from .._core.windows import own_weights, window_means
+from .._engine.kernel_weights import own_weights, window_means
+from .._engine.neighbors import neighbor_radii
+from .._numerics.euclidean import squared_norms
+from .._typing import Floats, Indices, Kernel
 from ._base import Problem
 
 
-def leave_one_out_errors(
+def count_errors(problem: Problem, counts: Indices) -> Floats:
+    """Return the squared errors, by scored curve and number of neighbours."""
+    radii = partial(neighbor_radii, n_neighbors=counts)
+    return _errors(problem, radii, len(counts), None)
+
+
+def bandwidth_errors(
     problem: Problem,
-    candidates: Any,
+    bandwidths: Floats,
     factor: Callable[[Floats], Floats] | None = None,
 ) -> Floats:
-    """Return the squared errors, by scored curve and candidate.
+    """Return the squared errors, by scored curve and bandwidth.
 
     Args:
         problem: The distances, responses and kernel.
-        candidates: Ascending bandwidths or, if integers, neighbour counts.
+        bandwidths: The candidates, ascending.
         factor: Maps a curve's weight in its own fit to a factor on its error.
     """
+    return _errors(problem, lambda _: bandwidths, len(bandwidths), factor)
+
+
+def _errors(
+    problem: Problem,
+    candidates: Callable[[Floats], Floats],
+    n_candidates: int,
+    factor: Callable[[Floats], Floats] | None,
+) -> Floats:
     distances, y, _, kernel = problem
     work = partial(
         _block_errors, y, y[distances.own], kernel, candidates, factor
     )
-    width = len(candidates) * (y.shape[1] + 1)
+    width = n_candidates * (y.shape[1] + 1)
     return distances.stack(work, "Leave-one-out errors", width=width)
 
 
@@ -37,14 +51,12 @@ def _block_errors(
     y: Floats,
     targets: Floats,
     kernel: Kernel,
-    candidates: Any,
+    candidates: Callable[[Floats], Floats],
     factor: Callable[[Floats], Floats] | None,
     block: Floats,
     rows: slice,
 ) -> Floats:
-    bandwidths = candidates
-    if np.issubdtype(candidates.dtype, np.integer):
-        bandwidths = neighbor_radii(block, candidates)
+    bandwidths = candidates(block)
     fits = window_means(block, y, bandwidths, kernel)
     errors = squared_norms(fits.means - targets[rows, np.newaxis])
     if factor is not None:

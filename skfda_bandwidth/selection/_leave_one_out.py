@@ -1,15 +1,14 @@
 """One bandwidth, by leave-one-out cross-validation."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from .._core.neighbors import first_minimum
-from .._core.typing import Floats
+from .._numerics.ties import first_minimum
+from .._typing import Floats, Numbers, Seed
 from ._base import GlobalSelector, Problem
 from ._candidates import N_CANDIDATES, bandwidth_candidates
-from ._errors import leave_one_out_errors
+from ._errors import bandwidth_errors
 
 
 class LeaveOneOutSelector(GlobalSelector):
@@ -48,14 +47,16 @@ class LeaveOneOutSelector(GlobalSelector):
         .. footbibliography::
     """
 
+    varies_by_curve = False
+
     def __init__(
         self,
         *,
-        bandwidths: Any = None,
+        bandwidths: Numbers | None = None,
         quantile_range: tuple[float, float] | None = None,
         n_candidates: int = N_CANDIDATES,
         max_samples: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.bandwidths = bandwidths
         self.quantile_range = quantile_range
@@ -67,20 +68,18 @@ class LeaveOneOutSelector(GlobalSelector):
         """Return the factor on a curve's error, given its own weight."""
         return None
 
-    def _select(self, problem: Problem) -> dict[str, Any]:
+    def _select(self, problem: Problem) -> None:
         factor = self._error_factor()
         problem = self._scored(problem).kept()
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates
         )
-        criterion = leave_one_out_errors(problem, candidates, factor).mean(0)
+        criterion = bandwidth_errors(problem, candidates, factor).mean(0)
         self._warn_if_still_falling("bandwidths", candidates, criterion)
         best = first_minimum(criterion, problem.spread)
-        return {
-            "candidates_": candidates,
-            "criterion_": criterion,
-            "bandwidth_": float(candidates[best]),
-        }
+        self.candidates_ = candidates
+        self.criterion_ = criterion
+        self.bandwidth_ = float(candidates[best])
 
     def _bandwidths(self, distances: Floats) -> Floats:
         return np.full(len(distances), self.bandwidth_)

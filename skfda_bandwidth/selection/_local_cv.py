@@ -1,16 +1,15 @@
 """A bandwidth for each curve, by cross-validation around it."""
 
-from typing import Any
-
 import numpy as np
 
-from .._core.checks import check_flag, check_integer
-from .._core.compiled import compiled
-from .._core.neighbors import TIE, neighbor_radii
-from .._core.typing import Floats, Indices
+from .._engine.neighbors import neighbor_radii
+from .._numerics.compiled import compiled
+from .._numerics.ties import TIE
+from .._typing import Floats, Indices, Numbers
+from .._validation import check_flag, check_integer
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, bandwidth_candidates
-from ._errors import leave_one_out_errors
+from ._errors import bandwidth_errors
 
 
 class LocalCVSelector(LocalSelector):
@@ -54,7 +53,7 @@ class LocalCVSelector(LocalSelector):
         *,
         min_neighbors: int = 10,
         normalize: bool = True,
-        bandwidths: Any = None,
+        bandwidths: Numbers | None = None,
         quantile_range: tuple[float, float] | None = None,
         n_candidates: int = N_CANDIDATES,
     ) -> None:
@@ -64,19 +63,16 @@ class LocalCVSelector(LocalSelector):
         self.quantile_range = quantile_range
         self.n_candidates = n_candidates
 
-    def _select(self, problem: Problem) -> dict[str, Any]:
+    def _select(self, problem: Problem) -> None:
         fewest = check_integer(self.min_neighbors, "min_neighbors")
         check_flag(self.normalize, "normalize")
         problem = problem.kept()
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates
         )
-        return {
-            "candidates_": candidates,
-            "errors_": leave_one_out_errors(problem, candidates),
-            "_fewest": min(fewest, len(problem.y) // 2),
-            "_spread": problem.spread,
-        }
+        self.candidates_ = candidates
+        self.errors_ = bandwidth_errors(problem, candidates)
+        self._fewest = min(fewest, len(problem.y) // 2)
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         shape = (len(distances), len(self.candidates_))

@@ -1,15 +1,15 @@
 """A number of neighbours for each training curve."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from .._core.neighbors import first_minimum, first_nearest, neighbor_radii
-from .._core.typing import Floats
+from .._engine.neighbors import first_nearest, neighbor_radii
+from .._numerics.ties import first_minimum
+from .._typing import Counts, Floats
 from ._base import LocalSelector, Problem
 from ._candidates import given_counts
-from ._errors import leave_one_out_errors
+from ._errors import count_errors
 
 
 class LocalKNeighborsSelector(LocalSelector):
@@ -43,22 +43,20 @@ class LocalKNeighborsSelector(LocalSelector):
         .. footbibliography::
     """
 
-    def __init__(self, *, n_neighbors: Any = None) -> None:
+    def __init__(self, *, n_neighbors: Counts | None = None) -> None:
         self.n_neighbors = n_neighbors
 
-    def _select(self, problem: Problem) -> dict[str, Any]:
+    def _select(self, problem: Problem) -> None:
         n = len(problem.y)
         if self.n_neighbors is None:
             first = 10 if n // 2 > 10 else max(n // 4, 1)
             candidates = np.arange(first, n // 2 + 1, math.ceil(n / 100))
         else:
-            candidates = given_counts(self.n_neighbors, n)
-        errors = leave_one_out_errors(problem, candidates)
-        return {
-            "candidates_": candidates,
-            "errors_": errors,
-            "n_neighbors_": candidates[first_minimum(errors, problem.spread)],
-        }
+            candidates = given_counts(self.n_neighbors, problem.distances.rule)
+        errors = count_errors(problem, candidates)
+        self.candidates_ = candidates
+        self.errors_ = errors
+        self.n_neighbors_ = candidates[first_minimum(errors, problem.spread)]
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         errors = self.errors_[first_nearest(distances)]

@@ -1,19 +1,13 @@
 """One number of neighbours, by leave-one-out cross-validation."""
 
-from typing import Any
-
 import numpy as np
 
-from .._core.neighbors import (
-    first_minimum,
-    geometric_counts,
-    largest_count,
-    neighbor_radii,
-)
-from .._core.typing import Floats
+from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._numerics.ties import first_minimum
+from .._typing import Counts, Floats, Seed
 from ._base import GlobalSelector, Problem
 from ._candidates import N_CANDIDATES, given_counts
-from ._errors import leave_one_out_errors
+from ._errors import count_errors
 
 
 class KNeighborsSelector(GlobalSelector):
@@ -54,31 +48,29 @@ class KNeighborsSelector(GlobalSelector):
     def __init__(
         self,
         *,
-        n_neighbors: Any = None,
+        n_neighbors: Counts | None = None,
         max_samples: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.max_samples = max_samples
         self.random_state = random_state
 
-    def _select(self, problem: Problem) -> dict[str, Any]:
-        n = len(problem.y)
+    def _select(self, problem: Problem) -> None:
+        rule = problem.distances.rule
         if self.n_neighbors is None:
-            candidates = geometric_counts(1, largest_count(n), N_CANDIDATES)
+            candidates = geometric_counts(1, rule.most_neighbors, N_CANDIDATES)
         else:
-            candidates = given_counts(self.n_neighbors, n)
-        errors = leave_one_out_errors(self._scored(problem), candidates)
+            candidates = given_counts(self.n_neighbors, rule)
+        errors = count_errors(self._scored(problem), candidates)
         criterion = errors.mean(axis=0)
         self._warn_if_still_falling(
-            "n_neighbors", candidates, criterion, (1, largest_count(n))
+            "n_neighbors", candidates, criterion, (1, rule.most_neighbors)
         )
         best = first_minimum(criterion, problem.spread)
-        return {
-            "candidates_": candidates,
-            "criterion_": criterion,
-            "n_neighbors_": int(candidates[best]),
-        }
+        self.candidates_ = candidates
+        self.criterion_ = criterion
+        self.n_neighbors_ = int(candidates[best])
 
     def _bandwidths(self, distances: Floats) -> Floats:
         return neighbor_radii(distances, np.array([self.n_neighbors_]))[:, 0]

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .._core.checks import check_not_class, check_returned
-from .._core.typing import Floats
+from .._typing import Floats, Numbers, Seed
+from .._validation import check_not_class, check_returned
 from ._candidates import N_CANDIDATES
 from ._leave_one_out import LeaveOneOutSelector
 
@@ -29,24 +28,15 @@ class PenalizedSelector(LeaveOneOutSelector):
     This is equation (8) of :footcite:t:`kuruczova+kolacek`, where
     :math:`u_i` is the weight of curve :math:`i` in its own fit. A curve with
     :math:`u_i = 1`, or where :math:`\Xi` is not finite and positive, scores
-    its leave-one-out error.
+    its leave-one-out error. The other arguments, and the attributes, are
+    those of :class:`LeaveOneOutSelector`.
 
     Args:
         penalty: :math:`\Xi`: ``"aic"``, ``"gcv"``, ``"fpe"``,
             ``"shibata"``, ``"rice"``, or a function of an array.
-        bandwidths: Your own candidates.
         quantile_range: The quantiles of the pairwise distances that the
             candidates span. Below the default 5%, AIC and Shibata's penalty
             undersmooth noisy data badly.
-        n_candidates: How many candidates to make.
-        max_samples: Score only this many curves, each against all the
-            training curves, so that the cost grows linearly.
-        random_state: Seeds that subset.
-
-    Attributes:
-        candidates\_: The bandwidths tried, ascending.
-        criterion\_: The criterion of each.
-        bandwidth\_: The first that minimises it.
 
     Examples:
         >>> import numpy as np
@@ -65,11 +55,11 @@ class PenalizedSelector(LeaveOneOutSelector):
         self,
         *,
         penalty: str | Callable[[Floats], Floats] = "aic",
-        bandwidths: Any = None,
+        bandwidths: Numbers | None = None,
         quantile_range: tuple[float, float] | None = (0.05, 0.5),
         n_candidates: int = N_CANDIDATES,
         max_samples: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(
             bandwidths=bandwidths,

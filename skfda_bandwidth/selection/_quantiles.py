@@ -1,13 +1,13 @@
 """Exact quantiles of the pairwise distances, without holding them all."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._core.compiled import compiled
-from .._core.distances import DistanceRows
-from .._core.typing import Floats, Mask
+from .._engine.distances import DistanceRows
+from .._numerics.compiled import compiled
+from .._typing import Floats, Indices, Mask
 
 _PILOT_ROWS = 16
 _PAIRS_PER_BIN = 2000
@@ -43,8 +43,8 @@ def pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:
     values, repeats = (np.concatenate(x) for x in zip(*parts, strict=True))
     order = np.argsort(values)
     ranks -= np.cumsum(counts * ~wanted)[bins]
-    found = np.searchsorted(np.cumsum(repeats[order]), ranks, side="right")
-    lower, upper = values[order[np.minimum(found, len(order) - 1)]]
+    at = np.searchsorted(np.cumsum(repeats[order]), ranks, side="right")
+    lower, upper = values[order[np.minimum(at, len(order) - 1)]]
     return np.asarray(lower + (positions - below) * (upper - lower))
 
 
@@ -59,17 +59,21 @@ def _binning(distances: DistanceRows, n_bins: int) -> tuple[int, int]:
     return low - (1 << shift), shift
 
 
-def _count(binning: tuple[int, int], n_bins: int, block: Floats) -> Any:
+def _count(
+    binning: tuple[int, int], n_bins: int, block: Floats
+) -> NDArray[np.int32]:
     return _scan(binning, np.zeros(n_bins, dtype=bool), block)[0]
 
 
-def _collect(binning: tuple[int, int], wanted: Mask, block: Floats) -> Any:
+def _collect(
+    binning: tuple[int, int], wanted: Mask, block: Floats
+) -> tuple[Floats, Indices]:
     return np.unique(_scan(binning, wanted, block)[1], return_counts=True)
 
 
 def _scan(
     binning: tuple[int, int], wanted: Mask, block: Floats
-) -> tuple[Any, Floats]:
+) -> tuple[NDArray[np.int32], Floats]:
     """Return the count of each bin, and the distances in the wanted ones."""
     bits = block.view(np.int64).ravel()
     counts = np.zeros(len(wanted), dtype=np.int32)
@@ -78,7 +82,13 @@ def _scan(
 
 
 @compiled
-def _sift(bits: Any, base: int, shift: int, wanted: Mask, counts: Any) -> int:
+def _sift(
+    bits: NDArray[np.int64],
+    base: int,
+    shift: int,
+    wanted: Mask,
+    counts: NDArray[np.int32],
+) -> int:
     """Count by bin, and move the wanted distances to the front."""
     n_found, top = 0, len(wanted) - 1
     for value in bits:

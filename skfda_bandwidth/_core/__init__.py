@@ -1,1 +1,0 @@
-"""Inputs, row blocks and kernel weights: what everything else builds on."""

@@ -1,0 +1,191 @@
+"""Encode numbers, labels and curves as one numeric response matrix."""
+
+import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from skfda import FData
+from skfda.representation.irregular import FDataIrregular
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._numerics.euclidean import squared_norms
+from .._numerics.ties import TIE
+from .._typing import Curves, DataLike, Floats, Indices, Labels
+from .._validation import check_finite, check_memory, check_not_vanishing
+from .alignment import regular_curves
+from .coordinates import l2_coordinates
+from .curves import read_curves, unwrap_column, values_of, with_values
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The training responses.
+
+    Attributes:
+        values: What is averaged, of shape (n, q): numbers, one-hot
+            classes, or the values or coefficients of curves.
+        is_flat: Whether `y` was a vector.
+        template: One response curve, if the responses are curves.
+        classes: The labels, if the responses are classes.
+    """
+
+    values: Floats
+    is_flat: bool = False
+    template: Curves | None = None
+    classes: Labels | None = None
+
+    @classmethod
+    def from_targets(cls, y: DataLike | None, n_curves: int) -> "Response":
+        """Read numbers, vectors or curves."""
+        y = unwrap_column(_required(y))
+        if isinstance(y, list | tuple) and y and isinstance(y[0], FData):
+            y = read_curves(y, "y")
+        if isinstance(y, FDataIrregular):
+            raise ValueError(
+                "y holds irregular curves. Put them on one grid or basis "
+                "first, with to_basis."
+            )
+        if isinstance(y, FData):
+            curves = regular_curves(y, "y")
+            values = values_of(curves).reshape(len(curves), -1).copy()
+            response = cls(values, template=copy.deepcopy(curves[:1]))
+        else:
+            numbers = _read_numbers(y)
+            response = cls(
+                numbers.reshape(len(numbers), -1), is_flat=numbers.ndim == 1
+            )
+        _check_length(len(response.values), n_curves)
+        check_not_vanishing(response.values, "y")
+        return response
+
+    @classmethod
+    def from_labels(cls, y: DataLike | None, n_curves: int) -> "Response":
+        """Read class labels."""
+        if isinstance(y := _required(y), pd.Series | pd.DataFrame):
+            # Through a list, so that nullable integers stay integers.
+            y = y.to_numpy(dtype=object).tolist()
+        if isinstance(y, list | tuple):
+            _check_labels(np.array(y, dtype=object))
+        labels = column_or_1d(np.asarray(y), warn=True)
+        _check_length(len(labels), n_curves)
+        _check_labels(labels)
+        if labels.dtype == object and not isinstance(labels[0], str):
+            labels = np.array(labels.tolist())
+        if labels.dtype.kind in "fc":
+            check_classification_targets(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+        check_memory(
+            len(codes) * len(classes),
+            f"Encoding {len(classes)} classes",
+            "Use a regressor if y is a quantity",
+        )
+        one_hot = codes[:, np.newaxis] == np.arange(len(classes))
+        return cls(one_hot.astype(np.float64), classes=classes)
+
+    @classmethod
+    def from_any(cls, y: DataLike | None, n_curves: int) -> "Response":
+        """Read text and categories as labels, anything else as targets."""
+        y = unwrap_column(_required(y))
+        is_category = isinstance(getattr(y, "dtype", 0), pd.CategoricalDtype)
+        if not isinstance(y, FData) and (
+            is_category or any(isinstance(v, str) for v in np.ravel(y)[:1])
+        ):
+            return cls.from_labels(y, n_curves)
+        return cls.from_targets(y, n_curves)
+
+    @property
+    def matrix(self) -> Floats:
+        """The responses in coordinates where the error is Euclidean."""
+        return self.coordinates(self.values)
+
+    def subset(self, rows: Indices) -> "Response":
+        """Keep the responses of some curves."""
+        return replace(self, values=self.values[rows])
+
+    def coordinates(self, values: Floats) -> Floats:
+        """Map rows like those of `values` to the coordinates of `matrix`."""
+        if self.template is None:
+            return values
+        return l2_coordinates(with_values(self.template, values))
+
+    def decode(self, values: Floats) -> Floats | Curves:
+        """Return predicted `values` in the form that `y` had."""
+        if self.template is not None:
+            return with_values(self.template, values)
+        return values[:, 0] if self.is_flat else values
+
+    def decode_labels(self, probabilities: Floats) -> Labels:
+        """Return the most probable classes; the first, if tied."""
+        assert self.classes is not None
+        top = probabilities.max(axis=1, keepdims=True)
+        return np.asarray(self.classes[(probabilities >= top - TIE).argmax(1)])
+
+
+def centered(y: Floats) -> tuple[Floats, float]:
+    """Return responses without their offset, and their spread."""
+    residuals = y - np.median(y, axis=0)
+    return residuals, float(np.sqrt(squared_norms(residuals).mean()))
+
+
+def _required(y: DataLike | None) -> DataLike:
+    if y is None:
+        raise ValueError(
+            "fit requires y to be passed, but the target y is None."
+        )
+    return y
+
+
+def _check_length(n_responses: int, n_curves: int) -> None:
+    if n_responses != n_curves:
+        raise ValueError(
+            "X and y have inconsistent numbers of samples: X has "
+            f"{n_curves} and y has {n_responses}. Pass one response per curve."
+        )
+
+
+def _read_numbers(y: DataLike) -> Floats:
+    raw = np.asarray(y)
+    if raw.ndim not in (1, 2) or raw.size == 0 or raw.dtype.kind in "cmM":
+        raise ValueError(
+            "y must be a non-empty vector or matrix of real numbers, or "
+            f"curves as FData; got {raw.dtype} of shape {raw.shape}."
+        )
+    try:
+        missing = pd.isna(raw) | np.ma.getmask(y)
+        numbers = np.where(missing, np.nan, raw.astype(object)).astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"y must hold numbers ({error}). Convert it with "
+            "pandas.to_numeric, or use a classifier for labels."
+        ) from error
+    check_finite(numbers, "y")
+    return numbers
+
+
+def _check_labels(labels: Labels) -> None:
+    missing = np.argwhere(pd.isna(labels))
+    if len(missing):
+        raise ValueError(
+            f"y contains NaN (a missing label) at row {missing[0, 0]}. Drop "
+            "that row."
+        )
+    if labels.dtype.kind == "f":
+        check_finite(labels.astype(np.float64), "y")
+    if labels.dtype == object:
+        is_text = [isinstance(label, str) for label in labels.ravel()]
+        if any(is_text) and not all(is_text):
+            raise ValueError(
+                f"y mixes text with other labels, such as "
+                f"{labels.ravel()[is_text.index(False)]!r}. Make them all "
+                "text or all numbers."
+            )
+
+
+def nearest_probabilities(scores: Floats) -> Floats:
+    """Return the probabilities closest to each row of `scores`."""
+    scores = scores - scores.max(axis=1, keepdims=True)
+    totals = np.cumsum(-np.sort(-scores, axis=1), axis=1) - 1
+    cuts = totals / np.arange(1, scores.shape[1] + 1)
+    return np.asarray((scores - cuts.max(axis=1, keepdims=True)).clip(0))

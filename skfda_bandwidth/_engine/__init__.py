@@ -1,0 +1,1 @@
+"""Blocks of distances, kernel weights and the held-out rule."""

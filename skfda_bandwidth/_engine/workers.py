@@ -1,0 +1,136 @@
+"""The one place that cuts work into blocks and hands them to joblib."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Generic, TypeVar
+
+import joblib
+from sklearn import config_context, get_config
+from sklearn.utils import gen_batches
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Larger blocks are no faster, and would delay Ctrl-C.
+_BLOCK_MIB = 24
+_BLOCK_ROWS = 128
+# With fewer rows a matrix product only waits for memory.
+_FEWEST_ROWS = 16
+_LARGEST_BLOCK_MIB = 128
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """Cut rows into blocks, for work that holds `width` numbers per row."""
+    row = 8 * max(width, 1) / 2**20
+    budget = min(max(_BLOCK_MIB, _FEWEST_ROWS * row), _LARGEST_BLOCK_MIB)
+    budget = min(budget, get_config()["working_memory"])
+    size = int(min(max(budget / row, 1), _BLOCK_ROWS))
+    return list(gen_batches(n_rows, size))
+
+
+@dataclass(eq=False)
+class _Job(Generic[T, R]):
+    """The work that all blocks share, training data included."""
+
+    work: Callable[[T], R]
+    config: dict[str, object] = field(default_factory=get_config)
+
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends an argument once, rather than with
+        # every task, if the argument reports itself as large.
+        return 2**20
+
+
+def _run(job: _Job[T, R], block: T) -> R:
+    # scikit-learn's configuration is local to a thread. Its own Parallel
+    # carries it too, but resets the process's warning filters in each task.
+    with config_context(**job.config):
+        return job.work(block)
+
+
+class _OneBlasThread:
+    """Limits BLAS, whose threads would fight ours for the cores.
+
+    The limit holds for the whole process, so the last caller lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._limits = ExitStack()
+
+    @cached_property
+    def _pools(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limits.enter_context(self._pools.limit(limits=1))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Who computes the blocks, and whether a progress bar shows it."""
+
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    def __post_init__(self) -> None:
+        n_jobs: object = self.n_jobs
+        if n_jobs is not None and not (
+            isinstance(n_jobs, Integral) and n_jobs != 0
+        ):
+            raise ValueError(
+                "n_jobs must be None, a number of threads or -1 for all "
+                f"cores, got {n_jobs!r}."
+            )
+
+    def each(
+        self, work: Callable[[T], R], blocks: Sequence[T], label: str
+    ) -> Iterator[R]:
+        """Yield ``work(block)`` for each block, in order."""
+        n_jobs = joblib.effective_n_jobs(self.n_jobs) if len(blocks) > 1 else 1
+        with ExitStack() as stack:
+            results: Iterable[R] = map(work, blocks)
+            if n_jobs > 1:
+                stack.enter_context(_ONE_BLAS_THREAD)
+                results = _in_parallel(_Job(work), blocks, n_jobs)
+            if self.verbose:
+                # Here, as its import warns in a notebook without widgets.
+                from tqdm.auto import tqdm
+
+                results = stack.enter_context(
+                    tqdm(results, desc=label, total=len(blocks))
+                )
+            yield from results
+
+
+# For work that already runs inside a worker.
+SERIAL = Workers(1)
+
+
+def _in_parallel(
+    job: _Job[T, R], blocks: Sequence[T], n_jobs: int
+) -> Iterable[R]:
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    results: Iterable[R] = joblib.Parallel(
+        n_jobs=n_jobs,
+        prefer="threads",
+        return_as="generator" if backend.supports_return_generator else "list",
+    )(joblib.delayed(_run)(job, block) for block in blocks)
+    return results

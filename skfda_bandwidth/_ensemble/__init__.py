@@ -1,0 +1,1 @@
+"""The automatic models: weighted means of public estimators."""

@@ -1,0 +1,246 @@
+"""Estimators that choose the semimetric as well as the smoothing."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
+
+from .._engine.held_out import N_FOLDS
+from .._engine.training import TrainingSet
+from .._engine.workers import SERIAL, Workers
+from .._estimators.base import Classifier, KernelEstimator, Regressor
+from .._estimators.single import SingleMetricEstimator, smooth_held_out
+from .._typing import Data, Floats, MetricLike, Seed
+from .._validation import check_several
+from ..metrics._foreign import is_precomputed, learns_from_y
+from ..metrics._space import MetricSpace
+from .bank import Metrics, default_metrics, named_metrics
+from .candidates import Candidate, candidates_under
+from .stacking import Stack
+
+_SCORED_CURVES = 1000
+
+
+class _Trial(NamedTuple):
+    """A fitted candidate, and its held-out predictions of the scored rows."""
+
+    metric_name: str
+    candidate: Candidate
+    predictions: Floats
+
+
+class AutoKernel(KernelEstimator):
+    """What the regressor and the classifier share."""
+
+    def __init__(
+        self,
+        *,
+        metrics: Metrics | None = None,
+        extra_metrics: Metrics | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.metrics = metrics
+        self.extra_metrics = extra_metrics
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, training: TrainingSet) -> None:
+        check_several(len(training))
+        self._seed = int(
+            check_random_state(self.random_state).randint(2**31 - 1)
+        )
+        self.metrics_ = self._bank(training.data)
+        first = MetricSpace.fit(next(iter(self.metrics_.values())), training)
+        order = first.shuffled(self._seed, Workers(self.n_jobs))[
+            :_SCORED_CURVES
+        ]
+        self._scored = np.sort(order)
+        by_metric = self._workers.each(
+            self._try, list(self.metrics_), "Metrics"
+        )
+        trials = [trial for found in by_metric for trial in found]
+
+        stack = Stack(
+            np.array([trial.predictions for trial in trials]),
+            training.response.subset(self._scored),
+            np.array([trial.candidate.prior for trial in trials]),
+        )
+        weights = stack.weights()
+        # The weights have seen these responses too, so intervals need them
+        # cross-validated.
+        rule = training.rule.subset(self._scored)
+        folds = rule.folds(np.searchsorted(self._scored, order))
+        self._scored_predictions = stack.cross_validated(folds)
+
+        heaviest = np.lexsort([stack.errors, -weights])
+        self.report_ = _report(trials, stack.errors, weights).iloc[heaviest]
+        self.report_.index = pd.RangeIndex(len(trials))
+        used = heaviest[: np.count_nonzero(weights)]
+        self.estimators_ = [trials[i].candidate.estimator for i in used]
+        self.weights_ = weights[used]
+
+    def _try(self, name: str) -> list[_Trial]:
+        """Fit each kind of estimator under one metric."""
+        metric, training = self.metrics_[name], self._training
+        space = MetricSpace.fit(metric, training)
+        rows = space.among_training(SERIAL).subset(self._scored).kept()
+        candidates = candidates_under(metric, classifies=is_classifier(self))
+        fits = [c.estimator._fit_in(space, rows) for c in candidates]
+        trials = []
+        for candidate, fit, smoothed in zip(
+            candidates,
+            fits,
+            smooth_held_out(fits, rows, self._seed),
+            strict=True,
+        ):
+            fit._calibrate(smoothed, training.response.values[self._scored])
+            if not rows.is_square or learns_from_y(metric):
+                # Alone it would select on other rows or folds.
+                fit.set_params(**fit._choices())
+            trials.append(_Trial(name, candidate, fit._finish(smoothed)))
+        return trials
+
+    def _predict(self, data: Data) -> Floats:
+        def under(space: MetricSpace) -> Floats:
+            rows = space.to_training(data, SERIAL)
+            return self._weigh(
+                space, lambda fits: [f._smooth(rows) for f in fits]
+            )
+
+        parts = self._workers.each(under, self._spaces(), "Predicting")
+        return np.asarray(sum(parts))
+
+    def _predict_held_out(self) -> Floats:
+        total = np.zeros_like(self._training.response.values)
+        if len(self._scored) < len(total):
+            for space in self._spaces():
+                rows = space.among_training(self._workers)
+                smooth = partial(smooth_held_out, rows=rows, seed=self._seed)
+                total += self._weigh(space, smooth)
+        total[self._scored] = self._scored_predictions
+        return total
+
+    def _weigh(
+        self,
+        space: MetricSpace,
+        smooth: Callable[[list[SingleMetricEstimator]], Iterable[Floats]],
+    ) -> Floats:
+        """Add up the estimators of one space, which share their distances."""
+        inside = [e._space is space for e in self.estimators_]
+        fits = list(itertools.compress(self.estimators_, inside))
+        parts = [f._finish(v) for f, v in zip(fits, smooth(fits), strict=True)]
+        return np.tensordot(self.weights_[inside], parts, 1)
+
+    def _spaces(self) -> list[MetricSpace]:
+        return list(dict.fromkeys(e._space for e in self.estimators_))
+
+    def _given_metrics(self) -> list[MetricLike | None]:
+        bank = (
+            [None]
+            if self.metrics is None
+            else named_metrics(self.metrics).values()
+        )
+        return [*bank, *self._extra().values()]
+
+    def _extra(self) -> dict[str, MetricLike]:
+        return named_metrics(
+            [] if self.extra_metrics is None else self.extra_metrics
+        )
+
+    def _bank(self, data: Data) -> dict[str, MetricLike]:
+        given = self._given_metrics()
+        if not given or (len(given) > 1 and any(map(is_precomputed, given))):
+            raise ValueError(
+                "metrics must hold at least one metric, and 'precomputed' "
+                f"only alone, got {given!r}. Pass None for the default bank."
+            )
+        if self.metrics is None:
+            bank = default_metrics(data, self._seed)
+        else:
+            bank = named_metrics(self.metrics)
+        for name, metric in self._extra().items():
+            bank[f"{name} [extra]" if name in bank else name] = metric
+        return bank
+
+
+class AutoKernelRegressor(Regressor, AutoKernel):
+    r"""Kernel regression that finds out which view of the curves matters.
+
+    It tries a bank of semimetrics, each with a local constant fit and, if it
+    is Euclidean, a local and a global linear one. It then averages the fits,
+    with weights from their held-out errors. A metric that learns from `y` is
+    judged by refitting it on five folds, never by leave-one-out. Predictions
+    go at most half the range of `y` beyond that range.
+
+    Args:
+        metrics: Your own metrics to try, as a list or a dict by name.
+        extra_metrics: Likewise, but tried beside the bank.
+        random_state: Seeds the random patterns, the folds and, above 1,000
+            curves, the subset that is scored.
+        n_jobs: The number of joblib workers; threads unless configured.
+        verbose: Whether to show progress bars.
+
+    Attributes:
+        estimators\_: The fitted estimators in use, heaviest first.
+        weights\_: Their weights. A prediction is the weighted sum of theirs.
+        report\_: A DataFrame with each candidate's ``metric``, ``fit``,
+            held-out squared ``error``, ``weight`` and ``validation``,
+            heaviest first. The errors rank the candidates; the smallest of
+            many is optimistic, so estimate accuracy on other data.
+        metrics\_: The metrics that were tried, by their name in the report.
+
+    Examples:
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = AutoKernelRegressor().fit(X[:160], y[:160, 0])
+        >>> model.score(X[160:], y[160:, 0]) > 0.995
+        True
+        >>> model.report_.loc[0, "metric"]
+        'derivative 2, normalized'
+    """
+
+
+class AutoKernelClassifier(Classifier, AutoKernel):
+    r"""Kernel classification that finds out which view of the curves matters.
+
+    It works as :class:`AutoKernelRegressor` does, with the same arguments and
+    attributes. It averages probabilities, and its errors are Brier scores.
+
+    Attributes:
+        classes\_: The labels, sorted.
+
+    Examples:
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> is_fat = y[:, 0] > 20
+        >>> model = AutoKernelClassifier().fit(X[:160], is_fat[:160])
+        >>> model.score(X[160:], is_fat[160:]) > 0.95
+        True
+    """
+
+
+def _report(
+    trials: list[_Trial], errors: Floats, weights: Floats
+) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "metric": [trial.metric_name for trial in trials],
+            "fit": [trial.candidate.name for trial in trials],
+            "error": errors,
+            "weight": weights,
+            "validation": [
+                f"{N_FOLDS}-fold"
+                if learns_from_y(trial.candidate.estimator.metric_)
+                else "leave-one-out"
+                for trial in trials
+            ],
+        }
+    )

@@ -1,0 +1,131 @@
+"""The metrics that the automatic models try. A new view is one line here."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from skfda import FDataGrid
+
+from .._data.alignment import gridded_curves, regular_curves
+from .._data.tables import holds_curves
+from .._typing import Curves, Data, MetricLike
+from ..metrics import (
+    DerivativeDistance,
+    EuclideanSumDistance,
+    HausdorffDistance,
+    L2Distance,
+    PatternDistance,
+    SpectrumDistance,
+    WassersteinDistance,
+    WeightedSumDistance,
+)
+from ..metrics._base import AnySemimetric
+from ..metrics._derivative import has_derivative
+
+Metrics: TypeAlias = (
+    MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]
+)
+
+# The fewest grid points on which shapes and frequencies mean anything.
+_SHAPE_POINTS = 9
+# Above this many curves the metrics that are slow to compare sit out.
+_SLOW_METRIC_CURVES = 1000
+
+
+def default_metrics(data: Data, seed: int) -> dict[str, MetricLike]:
+    """Return the metrics that suit curves or a mixed frame, by name."""
+    if isinstance(data, pd.DataFrame):
+        return _frame_metrics(data, seed)
+    curves = regular_curves(data)
+    metrics: dict[str, MetricLike] = {**_curve_metrics(curves, seed)}
+    if curves.dim_codomain > 1:
+        metrics["L2, scaled coordinates"] = EuclideanSumDistance()
+        if len(curves) <= _SLOW_METRIC_CURVES:
+            metrics["L2, learnt weights"] = _learnt_sum(seed)
+    return metrics
+
+
+def named_metrics(metrics: Metrics) -> dict[str, MetricLike]:
+    """Name the user's metric, list of metrics or dict of them."""
+    if isinstance(metrics, Mapping):
+        return {str(name): metric for name, metric in metrics.items()}
+    listed = metrics if isinstance(metrics, list | tuple) else [metrics]
+    named: dict[str, MetricLike] = {}
+    for position, metric in enumerate(listed):
+        name = " ".join(repr(metric).split())
+        named[f"{name} [{position}]" if name in named else name] = metric
+    return named
+
+
+def prior_weight(metric: MetricLike, *, classifies: bool) -> float:
+    """Return how much the linear fits under a metric count beforehand.
+
+    Those under L2 and the patterns did best on new curves more often than
+    their held-out errors foretold.
+    """
+    if isinstance(metric, PatternDistance):
+        return 10 if classifies else 3
+    if isinstance(metric, EuclideanSumDistance):
+        if isinstance(metric.metrics, Mapping):
+            parts = list(metric.metrics.values()) or [L2Distance()]
+            return min(prior_weight(m, classifies=classifies) for m in parts)
+        return 3 if metric.metrics is None and metric.weights is None else 1
+    return 3 if isinstance(metric, L2Distance) else 1
+
+
+def _curve_metrics(curves: Curves, seed: int) -> dict[str, AnySemimetric]:
+    m = len(gridded_curves(curves[:1]).grid_points[0])
+    fine, medium = min(m // 4, 150), min(m // 10, 50)
+    coarse = max(min(m // 25, 16), 3)
+    is_curve = curves.dim_domain == 1
+    bank: dict[str, AnySemimetric] = {"L2": L2Distance()}
+    for q in 1, 2:
+        if is_curve and has_derivative(curves, q, fine):
+            bank[f"derivative {q}"] = DerivativeDistance(order=q, n_knots=fine)
+            bank[f"derivative {q}, normalized"] = DerivativeDistance(
+                order=q, n_knots=fine, normalize=True
+            )
+    if is_curve and coarse < fine and isinstance(curves, FDataGrid):
+        bank["derivative 1, smooth"] = DerivativeDistance(n_knots=coarse)
+    bank["Wasserstein of values"] = WassersteinDistance(p=2, binned=True)
+    if is_curve and has_derivative(gridded_curves(curves[:1]), 1, medium):
+        bank["Wasserstein of derivative 1"] = WassersteinDistance(
+            p=2, order=1, n_knots=medium, binned=True
+        )
+    if len(curves) <= _SLOW_METRIC_CURVES and curves.dim_codomain == 1:
+        bank["Hausdorff of values"] = HausdorffDistance(time_scale=0)
+    if is_curve and m >= _SHAPE_POINTS:
+        bank["spectrum"] = SpectrumDistance()
+        bank["patterns"] = PatternDistance(random_state=seed)
+    return bank
+
+
+def _frame_metrics(frame: pd.DataFrame, seed: int) -> dict[str, MetricLike]:
+    by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
+    for label, column in frame.items():
+        if holds_curves(column):
+            for name, metric in _curve_metrics(column.array, seed).items():
+                if metric.is_euclidean:
+                    by_view.setdefault(name, {})[label] = metric
+    is_curve = np.array([label in by_view["L2"] for label in frame], float)
+    parts = {"all columns": np.ones(len(is_curve))}
+    if 0 < is_curve.mean() < 1:
+        parts["curves only"] = is_curve
+
+    bank: dict[str, MetricLike] = {
+        f"{name}, {part}": EuclideanSumDistance(
+            metrics=metrics, weights=weights
+        )
+        for name, metrics in by_view.items()
+        for part, weights in parts.items()
+    }
+    if len(parts) > 1:
+        bank["no curves"] = EuclideanSumDistance(weights=1 - is_curve)
+    bank["weighted sum"] = WeightedSumDistance(random_state=seed)
+    bank["L2, learnt weights"] = _learnt_sum(seed)
+    return bank
+
+
+def _learnt_sum(seed: int) -> EuclideanSumDistance:
+    return EuclideanSumDistance(weights="learnt", random_state=seed)

@@ -1,0 +1,1 @@
+"""What follows from held-out predictions and neighbours."""

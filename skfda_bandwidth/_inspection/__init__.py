@@ -1,0 +1,1 @@
+"""Displays and comparisons, built on public attributes alone."""

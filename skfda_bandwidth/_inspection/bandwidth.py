@@ -1,0 +1,124 @@
+"""A picture of how the bandwidth was chosen."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._engine.workers import row_blocks
+from .._numerics.euclidean import squared_norms
+from .._typing import DataLike, Floats
+from ..selection._base import GlobalSelector, LocalSelector
+from .base import Display, check_nadaraya_watson
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class BandwidthDisplay(Display):
+    """Draw a selector's criterion, or the bandwidths that it chooses.
+
+    Create it with :meth:`from_estimator`.
+
+    Args:
+        x: The candidates, or the bandwidths of several curves.
+        series: What to draw against `x`, by name.
+        xlabel: What `x` is.
+        chosen: The chosen candidate; None for the bandwidths of curves.
+
+    Examples:
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = NadarayaWatsonRegressor().fit(X, y[:, 0])
+        >>> BandwidthDisplay.from_estimator(model).ax_.get_xlabel()
+        'Number of neighbours'
+    """
+
+    def __init__(
+        self,
+        *,
+        x: Floats,
+        series: dict[str, Floats],
+        xlabel: str = "Bandwidth",
+        chosen: float | None = None,
+    ) -> None:
+        self.x = x
+        self.series = series
+        self.xlabel = xlabel
+        self.chosen = chosen
+
+    @classmethod
+    def from_estimator(
+        cls,
+        model: BaseEstimator,
+        X: DataLike | None = None,
+        *,
+        ax: "Axes | None" = None,
+    ) -> "BandwidthDisplay":
+        """Draw the selection of a fitted Nadaraya-Watson estimator.
+
+        A global selector shows its criterion over the candidates. A local
+        one shows the criterion of a single curve X, term by term. Otherwise
+        each curve is a dot, at its bandwidth and its effective number of
+        neighbours: one over the sum of its squared weights.
+
+        Args:
+            model: The estimator.
+            X: Curves, for a local selector; by default the training curves.
+            ax: The axes to draw on.
+        """
+        model = check_nadaraya_watson(model)
+        selector = model.selector_
+        if isinstance(selector, GlobalSelector):
+            by_count = selector.varies_by_curve
+            return cls(
+                x=selector.candidates_,
+                series={"criterion": selector.criterion_},
+                xlabel="Number of neighbours" if by_count else "Bandwidth",
+                chosen=selector.n_neighbors_
+                if by_count
+                else selector.bandwidth_,
+            ).plot(ax)
+
+        data = model.X_fit_ if X is None else model.conform(X)
+        bandwidths = model.predict_bandwidth(data)
+        if len(data) == 1 and isinstance(selector, LocalSelector):
+            candidates, terms = selector.criterion(model.distances(data))
+            series = {name: term[0] for name, term in terms.items()}
+            if len(series) > 1:
+                series["criterion"] = np.sum(list(series.values()), axis=0)
+            return cls(
+                x=candidates[0], series=series, chosen=bandwidths[0]
+            ).plot(ax)
+        sums = [
+            squared_norms(model.predict_weights(data[rows]))
+            for rows in row_blocks(len(data), len(model.X_fit_))
+        ]
+        series = {"Effective number of neighbours": 1 / np.concatenate(sums)}
+        return cls(x=bandwidths, series=series).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        ax.set_xlabel(self.xlabel)
+        if self.chosen is None:
+            for name, values in self.series.items():
+                ax.scatter(self.x, values, alpha=0.6)
+                ax.set_ylabel(name)
+            return
+        for name, values in self.series.items():
+            style = "k.-" if name == "criterion" else ".-"
+            ax.plot(self.x, values, style, linewidth=1, label=name)
+        label = f"chosen: {self.chosen:.3g}"
+        ax.axvline(self.chosen, color="C3", linestyle="--", label=label)
+        ax.set_ylabel("Criterion")
+        if self.x.max() > 20 * self.x.min():
+            ax.set_xscale("log")
+        # Oversmoothing can dwarf the differences near the minimum.
+        total = values[np.isfinite(values)]
+        if len(total) and 0 < 20 * total.min() < total.max():
+            if len(self.series) == 1:
+                ax.set_yscale("log")
+            else:  # A term may be 0.
+                ax.set_yscale("symlog", linthresh=total.min())
+                ax.set_ylim(bottom=-total.min() / 20)
+        ax.legend()

@@ -1,0 +1,151 @@
+"""A cross-validated comparison of selectors."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    KFold,
+    StratifiedKFold,
+    check_cv,
+    cross_validate,
+)
+
+from .._data.responses import Response
+from .._estimators.nadaraya_watson import NadarayaWatson
+from .._numerics.euclidean import squared_norms
+from .._typing import DataLike, Indices
+from .._validation import check_candidates, check_not_class
+from ..selection import (
+    BandwidthSelector,
+    BootstrapSelector,
+    ChagnyRocheSelector,
+    KNeighborsSelector,
+    LeaveOneOutSelector,
+    LocalCVSelector,
+    LocalKNeighborsSelector,
+    PenalizedSelector,
+)
+from ..selection._argument import Bandwidth
+
+_Selectors: TypeAlias = Sequence[Bandwidth] | Mapping[str, Bandwidth]
+_SELECTORS: tuple[Callable[[], BandwidthSelector], ...] = (
+    LeaveOneOutSelector,
+    PenalizedSelector,
+    KNeighborsSelector,
+    LocalKNeighborsSelector,
+    LocalCVSelector,
+    ChagnyRocheSelector,
+    BootstrapSelector,
+)
+
+
+def compare_selectors(
+    estimator: BaseEstimator,
+    X: DataLike,
+    y: DataLike,
+    *,
+    selectors: _Selectors | None = None,
+    cv: int
+    | BaseCrossValidator
+    | Iterable[tuple[Indices, Indices]]
+    | None = None,
+    groups: ArrayLike | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Cross-validate an estimator with each selector, on the same splits.
+
+    Args:
+        estimator: A Nadaraya-Watson estimator, or a pipeline that ends in
+            one. Its bandwidth is replaced.
+        X: The curves.
+        y: The responses.
+        selectors: Selectors or numbers, as a list or a dict by name. By
+            default all seven selectors.
+        cv: As in :func:`sklearn.model_selection.cross_validate`. By default
+            five shuffled folds, stratified for a classifier.
+        groups: The groups, for a splitter that needs them.
+        n_jobs: The number of splits to run in parallel.
+
+    Returns:
+        A row for each selector: ``error``, the mean over the splits of the
+        mean squared error or of the share of wrong labels; ``error_std``,
+        its standard deviation; and ``time``, the seconds that one split
+        takes to fit and predict.
+
+    Examples:
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> table = compare_selectors(
+        ...     NadarayaWatsonRegressor(), X, y[:, 0], selectors=[5.0, 50.0]
+        ... )
+        >>> table["error"].idxmin()
+        '5.0'
+    """
+    check_not_class(estimator, "estimator")
+    if not isinstance(_last_step(estimator), NadarayaWatson):
+        raise TypeError(
+            "estimator must be a NadarayaWatsonRegressor or Classifier, or a "
+            f"pipeline that ends in one, got {type(estimator).__name__}."
+        )
+    classifies = is_classifier(estimator)
+    if cv is None:
+        kind = StratifiedKFold if classifies else KFold
+        cv = kind(5, shuffle=True, random_state=0)
+    splits = list(check_cv(cv, y, classifier=classifies).split(X, y, groups))
+
+    rows = {}
+    for name, selector in _by_name(selectors).items():
+        model = clone(estimator)
+        _last_step(model).set_params(bandwidth=selector)
+        result = cross_validate(
+            model,
+            X,
+            y,
+            cv=splits,
+            scoring=_error,
+            n_jobs=n_jobs,
+            error_score="raise",
+        )
+        rows[name] = {
+            "error": result["test_score"].mean(),
+            "error_std": result["test_score"].std(),
+            "time": (result["fit_time"] + result["score_time"]).mean(),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("selector")
+
+
+def _last_step(estimator: BaseEstimator) -> BaseEstimator:
+    return estimator[-1] if hasattr(estimator, "steps") else estimator
+
+
+def _by_name(selectors: _Selectors | None) -> Mapping[str, object]:
+    if selectors is None:
+        return {kind.__name__: kind() for kind in _SELECTORS}
+    if isinstance(selectors, Mapping):
+        return selectors
+    return {
+        repr(selector).removesuffix("()")
+        if isinstance(selector, BandwidthSelector)
+        else str(selector): selector
+        for selector in check_candidates(selectors, "selectors")
+    }
+
+
+def _error(model: BaseEstimator, X: DataLike, y: DataLike) -> float:
+    if is_classifier(model):
+        return float(1 - model.score(X, y))
+    predicted = model.predict(X)
+    true, found = (
+        Response.from_targets(values, len(predicted))
+        for values in (y, predicted)
+    )
+    errors = squared_norms(true.matrix - found.matrix)
+    # As in scikit-learn, several targets are averaged.
+    n_targets = true.values.shape[1] if true.template is None else 1
+    return float(np.mean(errors) / n_targets)

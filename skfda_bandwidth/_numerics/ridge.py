@@ -1,0 +1,56 @@
+"""Weighted ridge regressions around many curves, for all penalties at once."""
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from .._typing import Floats, Indices
+
+# Neighbourhoods are gathered in batches that stay in the cache.
+_BATCH_VALUES = 2**18
+# Neighbours this alike differ by rounding, and give no slope.
+_NO_VARIANCE = 1e-25
+
+
+def local_ridge(
+    scores: Floats,
+    y: Floats,
+    queries: Floats,
+    neighbors: Indices,
+    weights: Floats,
+    alphas: Floats,
+) -> Floats:
+    """Return predictions, by query, penalty and response column.
+
+    Args:
+        scores: The training points, of shape (n, p) and of size about 1.
+        y: Their responses, of shape (n, q).
+        queries: Where to predict, of shape (rows, p).
+        neighbors: Each query's training rows, of shape (rows, k).
+        weights: Their weights, which sum to 1 in each row.
+        alphas: The penalties, as fractions of the local covariance's trace.
+    """
+    result = np.empty((len(queries), len(alphas), y.shape[1]))
+    width = neighbors.shape[1] * (scores.shape[1] + y.shape[1])
+    for rows in gen_batches(len(queries), max(1, _BATCH_VALUES // width)):
+        w, near = weights[rows, np.newaxis], neighbors[rows]
+        # From a neighbour first, so that equal curves centre to exact zeros.
+        anchor = scores[near[:, :1]]
+        x, targets = scores[near] - anchor, y[near]
+        center, level = w @ x, w @ targets
+        roots = np.sqrt(w).mT
+        x -= center
+        x *= roots
+        targets = (targets - level) * roots
+        offsets = queries[rows, np.newaxis] - anchor - center
+        if x.shape[1] < x.shape[2]:  # Fewer neighbours than dimensions.
+            variances, axes = np.linalg.eigh(x @ x.mT)
+            offsets = offsets @ x.mT
+        else:
+            variances, axes = np.linalg.eigh(x.mT @ x)
+            targets = x.mT @ targets
+        variances = variances.clip(0)[:, np.newaxis]
+        trace = variances.sum(axis=2, keepdims=True)
+        shrunk = variances + alphas[:, np.newaxis] * trace
+        shrunk = np.where(trace > _NO_VARIANCE, shrunk, np.inf)
+        result[rows] = level + (offsets @ axes / shrunk) @ (axes.mT @ targets)
+    return result

@@ -1,1 +1,0 @@
-"""Displays in the manner of scikit-learn."""

@@ -1,0 +1,1 @@
+"""The selectors within scikit-fda's smoothing and regression."""

@@ -1,0 +1,126 @@
+"""The selectors inside scikit-fda's KernelRegression."""
+
+import numpy as np
+from skfda import FData
+from skfda.misc.hat_matrix import HatMatrix
+from skfda.misc.kernels import epanechnikov
+from skfda.misc.metrics import PairwiseMetric, l2_distance
+
+from .._data.inputs import read_training
+from .._data.responses import Response
+from .._engine.held_out import HeldOutRule
+from .._engine.training import TrainingSet
+from .._engine.workers import Workers
+from .._estimators.nadaraya_watson import NadarayaWatsonRegressor
+from .._typing import Curves, DataLike, Floats, Kernel, MetricLike
+from ..metrics import WeightedSumDistance
+from ..metrics._foreign import ForeignMetric, as_semimetric, is_precomputed
+from ..metrics._space import MetricSpace
+from ..selection._argument import Bandwidth
+
+
+class SelectorHatMatrix(HatMatrix):
+    """A Nadaraya-Watson hat matrix whose bandwidth a selector chooses.
+
+    Pass it to :class:`skfda.ml.regression.KernelRegression`, with the same
+    metric in both. The predictions are those of
+    :class:`NadarayaWatsonRegressor`. scikit-fda calls a hat matrix only in
+    ``predict``, so every call selects anew: predict in one batch.
+
+    Args:
+        bandwidth: A selector or a number. By default
+            :class:`~skfda_bandwidth.selection.KNeighborsSelector`.
+        metric: The metric of the ``KernelRegression``, which does not pass
+            it on; a mismatch is an error. One that learns must be fitted.
+        kernel: A function from an array to an array of weights.
+
+    Examples:
+        >>> from skfda.ml.regression import KernelRegression
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> from skfda_bandwidth.metrics import DerivativeDistance
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> metric = DerivativeDistance(order=2)
+        >>> model = KernelRegression(
+        ...     kernel_estimator=SelectorHatMatrix(metric=metric),
+        ...     metric=metric,
+        ... ).fit(X[:160], y[:160, 0])
+        >>> round(model.score(X[160:], y[160:, 0]), 2)
+        0.98
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Bandwidth = None,
+        metric: MetricLike = l2_distance,
+        kernel: Kernel = epanechnikov,
+    ) -> None:
+        super().__init__(kernel=kernel)
+        self.bandwidth = bandwidth
+        self.metric = metric
+
+    def __call__(  # type: ignore[override]
+        self,
+        *,
+        delta_x: Floats,
+        X_train: FData,
+        X: FData,
+        y_train: DataLike | None = None,
+        weights: Floats | None = None,
+        _cv: bool = False,
+    ) -> Floats | Curves:
+        """Select on the training data, and return the predictions at X."""
+        if y_train is None or _cv:
+            raise ValueError(
+                "SelectorHatMatrix needs the responses, which KernelSmoother "
+                "does not pass. To smooth curves, use SelectorSmoother."
+            )
+        if weights is not None:
+            raise ValueError(
+                "SelectorHatMatrix cannot honour sample weights: the "
+                "selectors' criteria have none. Fit without weight."
+            )
+        metric = as_semimetric(self.metric)
+        data, form = read_training(X_train, by_column=metric.takes_covariates)
+        new = form.conform(X, type(self).__name__)
+        self._check_same_metric(delta_x, X, X_train)
+        if isinstance(metric, ForeignMetric):
+            data, new = X_train, X  # To scikit-fda an array holds vectors.
+        if isinstance(metric, WeightedSumDistance):
+            metric = metric.scaled_by(data)
+        response = Response.from_targets(y_train, len(data))
+        rule = HeldOutRule(len(data))
+        space = MetricSpace(metric, TrainingSet(form, data, response, rule))
+        model = NadarayaWatsonRegressor(
+            bandwidth=self.bandwidth, kernel=self.kernel
+        )
+        model._fit_in(space, space.among_training(Workers()))
+        return response.decode(model._predict(new))
+
+    def _check_same_metric(
+        self, delta_x: Floats, X: FData, X_train: FData
+    ) -> None:
+        if is_precomputed(self.metric):
+            raise ValueError(
+                "SelectorHatMatrix needs a metric object. For precomputed "
+                "distances, use NadarayaWatsonRegressor."
+            )
+        metric = as_semimetric(self.metric)
+        given = metric.metric if isinstance(metric, ForeignMetric) else metric
+        own = PairwiseMetric(given)(X, X_train)
+        if not np.isfinite(own).all():
+            raise ValueError(
+                f"metric={self.metric!r} gives NaN on these curves. Try "
+                "L2Distance(), which takes uneven grids and irregular curves."
+            )
+        if not np.allclose(own, delta_x, rtol=1e-6, atol=1e-9 * own.max()):
+            raise ValueError(
+                f"SelectorHatMatrix has metric={self.metric!r}, but "
+                "KernelRegression measured other distances. Pass the same "
+                "metric to both."
+            )
+
+    def _hat_matrix_function_not_normalized(
+        self, *, delta_x: Floats
+    ) -> Floats:
+        raise NotImplementedError("A selector needs more than distances.")

@@ -1,0 +1,224 @@
+"""Kernel smoothing of curves along their domain."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from skfda import FData, FDataGrid
+from skfda.misc.kernels import epanechnikov
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from typing_extensions import Self
+
+from .._data.curves import read_curves, unwrap_column
+from .._data.inputs import is_bare, read_training
+from .._engine.distances import DistanceRows
+from .._engine.held_out import HeldOutRule
+from .._numerics.grids import grid_as_points
+from .._typing import Data, DataLike, Floats, Kernel, Labels
+from .._validation import fresh_fit
+from ..selection import LeaveOneOutSelector
+from ..selection._argument import Bandwidth, fitted_selector
+from ..selection._weighting import Weighting
+
+
+class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    r"""Smooth curves with a bandwidth that a selector chooses.
+
+    It stands where scikit-fda's ``KernelSmoother`` does. The grid points
+    play the part of the training curves, and the values at them that of the
+    responses. So ``fit`` learns one bandwidth, or with a local selector one
+    for each output point, that all curves then share.
+
+    Args:
+        bandwidth: A selector, or a number in the units of the grid. By
+            default :class:`~skfda_bandwidth.selection.LeaveOneOutSelector`.
+        kernel: A function from an array to an array of weights.
+        output_points: The grid of the result; by default that seen in fit.
+
+    Attributes:
+        selector\_: The fitted copy of the selector.
+        input_points\_: The grid seen in fit.
+        output_points\_: The grid of the result.
+        bandwidths\_: The bandwidth at each output point.
+
+    Examples:
+        >>> import numpy as np
+        >>> from skfda import FDataGrid
+        >>> t = np.linspace(0, 6, 200)
+        >>> noise = np.random.default_rng(0).normal(0, 0.3, 200)
+        >>> smooth = SelectorSmoother().fit_transform(
+        ...     FDataGrid([np.sin(t) + noise], t)
+        ... )
+        >>> bool(np.std(smooth.data_matrix.ravel() - np.sin(t)) < 0.1)
+        True
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Bandwidth = None,
+        kernel: Kernel = epanechnikov,
+        output_points: ArrayLike | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.output_points = output_points
+
+    def fit(self, X: DataLike, y: None = None) -> Self:
+        """Select the bandwidths from the curves X."""
+        _on_grid(read_curves(X))
+        data, form = read_training(X)
+        curves = _on_grid(data)
+        grid, values = curves.grid_points, _by_point(curves)
+        if len(values) < 2:
+            raise ValueError("X has 1 feature(s): nothing to smooth along.")
+        bandwidth = (
+            LeaveOneOutSelector() if self.bandwidth is None else self.bandwidth
+        )
+        with fresh_fit(self):
+            form.describe(self)
+            self.input_points_ = grid
+            self.output_points_ = output = self._output_grid(curves)
+            self.selector_ = fitted_selector(
+                bandwidth, _distances(None, grid), values, self.kernel
+            )
+            self._form = form
+            self._weighting = Weighting(self.selector_, self.kernel)
+            self.bandwidths_ = self._weighting.bandwidths(
+                _distances(output, grid)
+            )
+        return self
+
+    def transform(
+        self, X: DataLike, y: None = None
+    ) -> Floats | FDataGrid | pd.DataFrame:
+        """Return the smoothed curves, in the form that X has."""
+        curves = self._read_new(X)
+        output = self.output_points_
+        means = self._weighting.average(
+            _distances(output, self.input_points_), _by_point(curves)
+        )
+        values = np.moveaxis(
+            means.reshape(*map(len, output), len(curves), -1), -2, 0
+        )
+        X = unwrap_column(X)
+        if is_bare(X):
+            values = self._in_training_order(values)
+            return values[..., 0] if np.asarray(X).ndim == 2 else values
+        if isinstance(X, pd.DataFrame):
+            labels: Any = output[0]
+            if self._form.columns and self.output_points is None:
+                values, labels = (
+                    self._in_training_order(values),
+                    self._form.columns,
+                )
+            return pd.DataFrame(values[..., 0], X.index, labels)
+        return curves.copy(
+            data_matrix=values,
+            grid_points=output,
+            sample_names=getattr(X, "sample_names", None),
+        )
+
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> Labels:
+        """Return the input's labels, or the output points as text."""
+        check_is_fitted(self)
+        if self.output_points is None and hasattr(self, "n_features_in_"):
+            return np.asarray(
+                OneToOneFeatureMixin.get_feature_names_out(
+                    self, input_features
+                )
+            )
+        return self.output_points_[0].astype(str).astype(object)
+
+    def hat_matrix(self) -> Floats:
+        """Return the weights of the input points at each output point."""
+        check_is_fitted(self)
+        distances = _distances(self.output_points_, self.input_points_)
+        return self._weighting.weights(distances)
+
+    @property
+    def hat_matrix_(self) -> Floats:
+        """The :meth:`hat_matrix`, where scikit-fda's scorers look for it."""
+        return self.hat_matrix()
+
+    def score(self, X: DataLike, y: None = None) -> float:
+        """Return minus the mean squared leave-one-point-out error of X."""
+        values = _by_point(self._read_new(X))
+        distances = _distances(None, self.input_points_)
+        fitted = self._weighting.average(distances, values)
+        return -float(np.mean((values - fitted) ** 2))
+
+    def _in_training_order(self, values: Floats) -> Floats:
+        """Undo the sorting of the training grid, if the result lies on it."""
+        if self.output_points is not None or self._form.order is None:
+            return values
+        return values[:, np.argsort(self._form.order)]
+
+    def _read_new(self, X: DataLike) -> FDataGrid:
+        check_is_fitted(self)
+        _on_grid(read_curves(X))
+        return _on_grid(self._form.conform(X, type(self).__name__))
+
+    def _output_grid(self, curves: FDataGrid) -> tuple[Floats, ...]:
+        if self.output_points is None:
+            return tuple(curves.grid_points)
+        axes: Any = self.output_points
+        if not (np.iterable(axes) and all(map(np.iterable, axes))):
+            axes = [axes]
+        grid = tuple(np.array(axis, np.float64, ndmin=1) for axis in axes)
+        if len(grid) != curves.dim_domain or not all(
+            axis.ndim == 1
+            and len(axis)
+            and (np.diff(axis) > 0).all()
+            and low <= axis[0] <= axis[-1] <= high
+            for axis, (low, high) in zip(
+                grid, curves.domain_range, strict=True
+            )
+        ):
+            raise ValueError(
+                "output_points must hold ascending points for each axis of "
+                f"the domain {curves.domain_range}, and lie within it."
+            )
+        return grid
+
+
+def _on_grid(curves: Data | FData) -> FDataGrid:
+    if not isinstance(curves, FDataGrid):
+        raise ValueError(
+            "SelectorSmoother needs curves on one grid, got "
+            f"{type(curves).__name__}. Smooth irregular curves one by one, "
+            "each as an FDataGrid, with common output_points."
+        )
+    return curves
+
+
+def _by_point(curves: FDataGrid) -> Floats:
+    """Return a row for each grid point: all curves' values there."""
+    values = np.moveaxis(curves.data_matrix, 0, -2)
+    return values.reshape(-1, len(curves) * curves.dim_codomain)
+
+
+def _distances(
+    output: Sequence[Floats] | None, grid: Sequence[Floats]
+) -> DistanceRows:
+    """Return the distances from `output`, or the grid itself, to the grid."""
+    points = grid_as_points(grid)
+    measure = partial(_to_points, points)
+    if output is None:
+        return DistanceRows(
+            points, measure, HeldOutRule(len(points)), np.arange(len(points))
+        )
+    return DistanceRows(
+        grid_as_points(output), measure, HeldOutRule(len(points))
+    )
+
+
+def _to_points(points: Floats, queries: Floats, columns: slice) -> Floats:
+    return np.asarray(cdist(queries, points[columns]))

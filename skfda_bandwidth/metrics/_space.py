@@ -1,0 +1,60 @@
+"""The training curves under a fitted metric."""
+
+from collections.abc import Sized
+
+import numpy as np
+
+from .._engine.distances import DistanceRows
+from .._engine.training import TrainingSet
+from .._engine.workers import Workers
+from .._typing import Data, Floats, Indices, MetricLike
+from ._foreign import as_semimetric, fitted_clone
+
+
+class MetricSpace:
+    """Embeds the training curves once, and measures distances to them."""
+
+    def __init__(self, metric: MetricLike, training: TrainingSet) -> None:
+        self.metric, self.training = metric, training
+        self.semimetric = as_semimetric(metric)
+        self.embedding = self._embed(training.data)
+        self._measure = self.semimetric.measure_to(self.embedding)
+
+    @classmethod
+    def fit(cls, metric: MetricLike, training: TrainingSet) -> "MetricSpace":
+        """Fit a copy of `metric`, and return its space."""
+        y = training.response.matrix.copy()
+        return cls(fitted_clone(metric, training.data, y), training)
+
+    def among_training(self, workers: Workers) -> DistanceRows:
+        """Return the distances between the training curves."""
+        rule = self.training.rule
+        own = np.arange(len(rule))
+        return DistanceRows(self.embedding, self._measure, rule, own, workers)
+
+    def to_training(self, data: Data, workers: Workers) -> DistanceRows:
+        """Return the distances from new curves to the training curves."""
+        rule = self.training.rule
+        return DistanceRows(
+            self._embed(data), self._measure, rule, None, workers
+        )
+
+    def shuffled(self, seed: int, workers: Workers) -> Indices:
+        """Return the rows in a random order that ignores their given order."""
+        totals = self.among_training(workers).stack(_totals, "Ordering curves")
+        key = np.round(totals / (totals.max() or 1), 9)
+        order = np.lexsort([*self.training.response.values.T[:100], key])
+        return np.asarray(np.random.default_rng(seed).permutation(order))
+
+    def _embed(self, data: Data) -> Sized:
+        embedding: Sized = self.semimetric.embed(data)
+        if len(embedding) != len(data):
+            raise ValueError(
+                f"The metric's embed returned {len(embedding)} rows for "
+                f"{len(data)} curves. Make its shape start with the curves."
+            )
+        return embedding
+
+
+def _totals(block: Floats, rows: slice) -> Floats:
+    return np.asarray(block.sum(axis=1, where=block < np.inf))

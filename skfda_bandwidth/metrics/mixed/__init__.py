@@ -1,0 +1,1 @@
+"""Distances over several covariates."""

@@ -1,0 +1,172 @@
+"""What the distances over several covariates share."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+import pandas as pd
+from skfda import FData
+
+from ..._data.alignment import align
+from ..._data.covariates import Column, read_column
+from ..._data.curves import read_curves
+from ..._data.inputs import InputForm
+from ..._typing import Curves, Data, DataLike, Floats, MetricLike
+from ..._validation import check_number
+from .._base import AnySemimetric, Embedding, LearntSemimetric
+from .._foreign import (
+    as_semimetric,
+    fitted_clone,
+    is_precomputed,
+    learns_from_y,
+)
+from .._l2 import L2Distance
+from ._scalars import CategoryDistance, NumberDistance
+
+MetricsByCovariate: TypeAlias = MetricLike | Mapping[Hashable, MetricLike]
+Weights: TypeAlias = Sequence[float] | Floats | Mapping[Hashable, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """One column or coordinate, with its fitted metric."""
+
+    name: Hashable
+    metric: AnySemimetric
+    example: Column
+
+    def embed(self, values: Column) -> Any:
+        """Embed the values, naming this covariate if its metric fails."""
+        try:
+            return self.metric.embed(values)
+        except ValueError as error:
+            raise ValueError(
+                f"For the covariate {self.name!r}: {error}"
+            ) from error
+
+    def conform(self, values: Column) -> Column:
+        """Return new values in the form that this covariate had in fit."""
+        name = f"Column {self.name!r} of X"
+        found, expected = _kind(values), _kind(self.example)
+        if found != expected:
+            raise ValueError(
+                f"{name} holds {found}, but held {expected} in fit. Code it "
+                "as in fit."
+            )
+        if isinstance(values, FData):
+            return align(values, cast(Curves, self.example), name)
+        return _as_operand(values, self.metric)
+
+
+class CovariateSum(LearntSemimetric[Embedding]):
+    """A distance made of one distance per covariate."""
+
+    takes_covariates = True
+    metrics: MetricsByCovariate | None
+    _form: InputForm
+    _covariates: list[Covariate]
+
+    def _fit_covariates(
+        self, data: Data, y: Floats | None
+    ) -> tuple[list[Covariate], list[Column]]:
+        """Return the covariates of X, and the values of each."""
+        columns = _split(data)
+        chosen = self.metrics if isinstance(self.metrics, Mapping) else {}
+        _check_names(chosen, list(columns), "metrics")
+        covariates, operands = [], []
+        for name, values in columns.items():
+            metric = chosen.get(name)
+            if metric is None:
+                metric = self._default_metric(values)
+            if is_precomputed(metric):
+                raise ValueError(
+                    "metrics cannot hold 'precomputed'. Pass metric objects."
+                )
+            operands.append(_as_operand(values, metric))
+            metric = as_semimetric(fitted_clone(metric, operands[-1], y))
+            covariates.append(Covariate(name, metric, values[np.arange(1)]))
+        return covariates, operands
+
+    def _default_metric(self, values: Column) -> MetricLike:
+        if isinstance(values, pd.Categorical):
+            return CategoryDistance()
+        if not isinstance(values, FData):
+            return NumberDistance()
+        if self.metrics is None or isinstance(self.metrics, Mapping):
+            return L2Distance()
+        return self.metrics
+
+    def _metrics_use_response(self) -> bool:
+        metrics = self.metrics
+        given = metrics.values() if isinstance(metrics, Mapping) else [metrics]
+        return any(
+            learns_from_y(metric) for metric in given if metric is not None
+        )
+
+    def _given_weights(self, given: Weights, names: list[Hashable]) -> Floats:
+        weights = given
+        if isinstance(weights, Mapping | pd.Series):
+            weights = dict(weights)
+            _check_names(weights, names, "weights")
+            weights = [weights[name] for name in names if name in weights]
+        if np.shape(weights) != (len(names),):
+            raise ValueError(
+                f"weights must hold one number for each of the covariates "
+                f"{names}, got {given!r}."
+            )
+        values = [check_number(w, "weights", minimum=0) for w in weights]
+        if not any(values):
+            raise ValueError("weights are all 0. Make one of them positive.")
+        return np.array(values)
+
+    def _operands(self, X: DataLike) -> list[Column]:
+        """Return the values of each covariate of a new X."""
+        self._check_fitted()
+        columns = _split(self._form.conform(X, type(self).__name__))
+        return [
+            covariate.conform(values)
+            for covariate, values in zip(
+                self._covariates, columns.values(), strict=True
+            )
+        ]
+
+
+def _split(data: Data) -> dict[Hashable, Column]:
+    """Return the columns of a frame, or the coordinates of curves."""
+    if isinstance(data, pd.DataFrame):
+        return {label: read_column(column) for label, column in data.items()}
+    assert isinstance(data, FData)
+    names: list[Hashable] = list(data.coordinate_names)
+    if None in names or len(set(names)) < len(names):
+        names = list(range(len(names)))
+    if len(names) == 1:
+        return {names[0]: data}
+    return {name: data.coordinates[i] for i, name in enumerate(names)}
+
+
+def _kind(values: Column) -> str:
+    if isinstance(values, FData):
+        return "curves"
+    levels = getattr(values, "categories", ())
+    return "text" if any(isinstance(v, str) for v in levels) else "numbers"
+
+
+def _as_operand(values: Column, metric: MetricLike) -> Column:
+    """Show a number to a metric for curves as a curve of one point."""
+    if isinstance(values, np.ndarray) and not isinstance(
+        metric, NumberDistance | CategoryDistance
+    ):
+        return read_curves(np.reshape(values, (-1, 1)))
+    return values
+
+
+def _check_names(
+    given: Iterable[Hashable], names: list[Hashable], of: str
+) -> None:
+    unknown = [name for name in given if name not in names]
+    if unknown:
+        raise ValueError(
+            f"{of} names {unknown[0]!r}, which is not a covariate of X. Use "
+            f"the names {names}."
+        )

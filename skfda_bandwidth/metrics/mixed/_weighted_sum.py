@@ -1,0 +1,187 @@
+"""A weighted sum of distances, one for each covariate."""
+
+from collections.abc import Sized
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from typing_extensions import Self
+
+from ..._data.inputs import read_training
+from ..._data.responses import Response
+from ..._engine.distances import Measure
+from ..._engine.held_out import HeldOutRule
+from ..._numerics.sampling import sample_rows
+from ..._typing import DataLike, Floats, Indices, Seed
+from ._sum import CovariateSum, MetricsByCovariate, Weights
+from ._weight_learning import learn_weights
+
+# Learning holds all distances: 2,000 curves at most, and 512 MiB.
+_LEARNING_CURVES = 2000
+_LEARNING_VALUES = 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class _Embeddings:
+    """The embeddings of the covariates, sliced together."""
+
+    parts: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    def __getitem__(self, rows: slice | Indices) -> "_Embeddings":
+        return _Embeddings([part[rows] for part in self.parts])
+
+
+class WeightedSumDistance(CovariateSum[_Embeddings]):
+    r"""A sum of distances over mixed covariates, with learnt weights.
+
+    .. math::
+        d(x, z) = \sum_j w_j \, d_j(x_j, z_j) / s_j
+
+    The covariates are the columns of a DataFrame (curves, numbers, booleans,
+    text or categories) or the coordinates of vector-valued curves, and
+    :math:`s_j` is the mean training distance of covariate :math:`j`. The
+    weights minimise the leave-one-out error under the kernel :math:`e^{-d}`
+    :footcite:p:`datzira+cabana+fernandez`, so a leave-one-out error under
+    this metric is optimistic. Above 2,000 curves (fewer with over 16
+    covariates) both are computed on a random subsample.
+
+    Args:
+        metrics: One metric for all curves, or a dict by covariate. Curves
+            default to :class:`L2Distance`, numbers to the absolute
+            difference, ordered categories to the difference of ranks, and
+            other categories to 0 or 1.
+        weights: The weights, as a sequence or by name. By default they are
+            learnt from `y`.
+        random_state: Seeds the subsample.
+
+    Attributes:
+        weights\_: The :math:`w_j`, as a Series by covariate.
+        scales\_: The :math:`s_j`, likewise.
+
+    Examples:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> rng = np.random.default_rng(0)
+        >>> X = pd.DataFrame(rng.random((100, 2)), columns=["dose", "noise"])
+        >>> metric = WeightedSumDistance().fit(X, np.sin(6 * X["dose"]))
+        >>> metric.weights_.idxmax()
+        'dose'
+
+    References:
+        .. footbibliography::
+    """
+
+    def __init__(
+        self,
+        *,
+        metrics: MetricsByCovariate | None = None,
+        weights: Weights | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.metrics = metrics
+        self.weights = weights
+        self.random_state = random_state
+
+    @property
+    def uses_response(self) -> bool:  # type: ignore[override]
+        """Whether the weights, or a covariate's metric, are learnt from y."""
+        return self.weights is None or self._metrics_use_response()
+
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+        """Compute the scales, and learn the weights unless they are given."""
+        if self._keeps_its_fit(y):
+            return self
+        data, form = read_training(X, by_column=True)
+        n = len(data)
+        targets = None if y is None else Response.from_any(y, n).matrix
+        covariates, operands = self._fit_covariates(data, targets)
+        names = [covariate.name for covariate in covariates]
+        given = (
+            None
+            if self.weights is None
+            else self._given_weights(self.weights, names)
+        )
+
+        room = int((_LEARNING_VALUES / len(names)) ** 0.5)
+        rows = sample_rows(n, min(_LEARNING_CURVES, room), self.random_state)
+        size = len(rows)
+        distances = np.empty((size, len(names), size))
+        for j, covariate in enumerate(covariates):
+            embedding = covariate.embed(operands[j])
+            distances[:, j] = covariate.metric.rows_among(
+                embedding[rows]
+            ).to_array()
+        scales = distances.sum(axis=(0, 2)) / max(size * (size - 1), 1)
+        # A constant covariate tells no training curves apart.
+        inverses = 1 / np.where(scales > 0, scales, np.inf)
+        weights = given
+        if weights is None:
+            assert targets is not None
+            weights = (
+                learn_weights(distances, targets[rows], HeldOutRule(size))
+                * scales
+            )
+
+        self._form, self._covariates = form, covariates
+        self._factors = weights * inverses
+        self.weights_ = pd.Series(weights, index=names, name="weight")
+        self.scales_ = pd.Series(scales, index=names, name="scale")
+        return self
+
+    def embed(self, X: DataLike) -> _Embeddings:
+        """Embed each covariate with its own metric."""
+        return _Embeddings(
+            [
+                self._covariates[j].embed(values)
+                for j, values in enumerate(self._operands(X))
+            ]
+        )
+
+    def compare(self, a: _Embeddings, b: _Embeddings) -> Floats:
+        """Return the weighted sums of the covariates' distances."""
+        return self.measure_to(b)(a, slice(None))
+
+    def measure_to(self, b: _Embeddings) -> Measure:
+        """Prepare each covariate that has any weight."""
+        terms = [
+            (j, factor, self._covariates[j].metric.measure_to(b.parts[j]))
+            for j, factor in enumerate(self._factors)
+            if factor > 0
+        ]
+        return partial(_add_terms, terms, len(b))
+
+    def pairwise(self, X: DataLike, Y: DataLike | None = None) -> Floats:
+        """Return the matrix of distances.
+
+        With given weights and no fit, as in scikit-fda's
+        ``KernelRegression``, the scales are those of Y (or X).
+        """
+        fitted = self.scaled_by(X if Y is None else Y)
+        return super(WeightedSumDistance, fitted).pairwise(X, Y)
+
+    def scaled_by(self, X: DataLike) -> Self:
+        """Return itself or, if it lacks only scales, a copy with X's."""
+        is_complete = hasattr(self, "weights_") or self.uses_response
+        if is_complete or len(cast(Sized, X)) < 2:
+            return self
+        return cast(Self, clone(self).fit(X))
+
+
+def _add_terms(
+    terms: list[tuple[int, float, Measure]],
+    n_columns: int,
+    a: _Embeddings,
+    columns: slice,
+) -> Floats:
+    total = np.zeros((len(a), len(range(n_columns)[columns])))
+    for j, factor, measure in terms:
+        block = measure(a.parts[j], columns)
+        block *= factor
+        total += block
+    return total

@@ -1,0 +1,85 @@
+"""From a fitted selector and its kernel to weights and weighted means."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._engine.distances import DistanceRows
+from .._engine.kernel_weights import EmptyNeighborhoodWarning, window_weights
+from .._numerics.ties import TIE
+from .._typing import Floats, Kernel
+from .._validation import check_memory, check_returned, warn
+from ._base import BandwidthSelector
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """Weighs the training curves for each row of distances."""
+
+    selector: BandwidthSelector
+    kernel: Kernel
+
+    def bandwidths(self, distances: DistanceRows) -> Floats:
+        """Return the bandwidth of each row."""
+        return distances.stack(self._select, "Bandwidths")
+
+    def reduce(
+        self,
+        distances: DistanceRows,
+        function: Callable[[Floats], Floats],
+        label: str,
+    ) -> Floats:
+        """Join ``function(weights)`` over the blocks; warn of empty ones."""
+        result = distances.stack(partial(self._reduce_block, function), label)
+        n_empty = int(result[:, 0].sum())
+        if n_empty and distances.own is None:
+            warn(
+                f"{n_empty} of {len(distances)} curves have no training curve "
+                "within their bandwidth, and take the mean response of their "
+                "nearest ones. Check them for outliers, or use a bandwidth "
+                "that follows the density, such as KNeighborsSelector().",
+                EmptyNeighborhoodWarning,
+            )
+        return np.ascontiguousarray(result[:, 1:])
+
+    def weights(self, distances: DistanceRows) -> Floats:
+        """Return the whole matrix of weights."""
+        check_memory(
+            len(distances) * distances.n_columns,
+            f"A dense {len(distances)} x {distances.n_columns} weight matrix",
+            "Ask for fewer rows at a time",
+        )
+        return self.reduce(distances, np.asarray, "Weights")
+
+    def average(self, distances: DistanceRows, values: Floats) -> Floats:
+        """Return the weighted means of `values`."""
+        offset = np.median(values, axis=0)
+        centered = values - offset
+        means = offset + self.reduce(
+            distances, lambda w: w @ centered, "Predicting"
+        )
+        # Rounding must not carry a mean outside the range of the values.
+        return np.asarray(means.clip(values.min(axis=0), values.max(axis=0)))
+
+    def _select(self, block: Floats, rows: slice) -> Floats:
+        visible = block.copy()  # A user's selector may work in place.
+        hidden = np.divmod(np.flatnonzero(block == np.inf), block.shape[1])
+        if len(hidden[0]):  # To the selector, these are the farthest curves.
+            visible[hidden] = 0
+            visible[hidden] = visible.max(axis=1)[hidden[0]]
+        bandwidths = self.selector.predict(visible)
+        return check_returned(
+            bandwidths, (len(block),), "selector", positive=True
+        )
+
+    def _reduce_block(
+        self, function: Callable[[Floats], Floats], block: Floats, rows: slice
+    ) -> Floats:
+        bandwidths = self._select(block, rows)
+        weights, empty = window_weights(block, bandwidths, self.kernel)
+        if self.selector.varies_by_curve:
+            # Tied neighbours put a radius right on them: nothing is amiss.
+            empty[empty] = block[empty].min(1) > bandwidths[empty] * (1 + TIE)
+        return np.column_stack([empty, function(weights)])
