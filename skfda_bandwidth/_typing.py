@@ -1,6 +1,6 @@
 """What the package accepts and passes around, as types."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ DataLike: TypeAlias = FData | Sequence[FData] | pd.DataFrame | ArrayLike
 Kernel: TypeAlias = Callable[[Floats], Floats]
 Metric: TypeAlias = Callable[[FData, FData], Floats]
 MetricLike: TypeAlias = Metric | FrozenEstimator | Literal["precomputed"]
+ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 Seed: TypeAlias = int | np.random.RandomState | None
 Counts: TypeAlias = int | Iterable[int]
 Numbers: TypeAlias = float | Iterable[float]

@@ -121,8 +121,12 @@ def local_linear(x, d, scores, y, k, alpha, kernel):
     w = np.full(len(d), 1 / len(d))
     if k is not None:
         w = weights(d, radius(d, k), kernel)
+    return ridge(x, scores, y, w, alpha)
+
+
+def ridge(x, scores, y, w, alpha):
     z = scores - w @ scores
     covariance = z.T @ (w[:, None] * z)
-    ridge = alpha * np.trace(covariance) * np.eye(len(x))
-    slopes = np.linalg.solve(covariance + ridge, z.T @ (w * (y - w @ y)))
+    penalty = alpha * np.trace(covariance) * np.eye(len(x))
+    slopes = np.linalg.solve(covariance + penalty, z.T @ (w * (y - w @ y)))
     return w @ y + (x - w @ scores) @ slopes

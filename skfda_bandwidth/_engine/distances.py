@@ -58,7 +58,11 @@ class DistanceRows:
         """Wrap the matrix of distances between the training curves."""
         n = len(matrix)
         return cls(
-            matrix, copy_columns, HeldOutRule(n), np.arange(n), is_stored=True
+            matrix,
+            copy_columns,
+            HeldOutRule.leave_one_out(n),
+            np.arange(n),
+            is_stored=True,
         )
 
     def __len__(self) -> int:
@@ -128,6 +132,7 @@ class DistanceRows:
 
         Of a square matrix only the upper triangle is computed: a block
         starts at its first row's own column, and is 0 up to the diagonal.
+        Pairs that the held-out rule hides are 0 too.
         """
         blocks = row_blocks(len(self), self.n_columns)
         work = partial(self._apply_to_pairs, function)
@@ -144,7 +149,8 @@ class DistanceRows:
         if self.is_stored:
             return copy_columns(self.queries, slice(None))
         matrix = np.empty(shape)
-        for rows, block in self.map_pairs(np.asarray, "Distances"):
+        whole = replace(self, rule=self.rule.row_by_row())
+        for rows, block in whole.map_pairs(np.asarray, "Distances"):
             matrix[rows, self.n_columns - block.shape[1] :] = block
             if self.is_square:
                 matrix[rows, rows] += block[:, : len(block)].T
@@ -164,6 +170,7 @@ class DistanceRows:
         block = self.measure(self.queries[rows], slice(first, None))
         if self.is_square:
             np.copyto(block[:, : len(block)], 0, where=_lower(len(block)))
-        elif self.own is not None:
-            block[np.arange(len(block)), self.own[rows]] = 0
+        if self.own is not None:
+            i, j = self.rule.hidden(self.own[rows])
+            block[i[j >= first], j[j >= first] - first] = 0
         return function(block)

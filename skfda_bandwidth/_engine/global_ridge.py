@@ -1,62 +1,116 @@
 """A ridge regression on all curves, and its held-out fits in closed form."""
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from .._numerics.euclidean import squared_norms
-from .._numerics.ridge import local_ridge
+from .._numerics.ridge import NO_VARIANCE
 from .._typing import Floats, Indices
 from .held_out import HeldOutRule
 
 # With less slack than this, the shortcut loses its digits.
 _LEAST_SLACK = 1e-7
+# The operations that could be done in the time that any refit takes.
+_REFIT_COST = 10**5
+# Sets and penalties come in batches that stay in the cache.
+_BATCH_VALUES = 2**18
 
 
 class GlobalRidge:
-    """The ridge regression with equal weights, on principal scores."""
+    """A weighted ridge regression on principal scores.
 
-    def __init__(self, scores: Floats, y: Floats) -> None:
+    Its penalty is a fraction of the trace of the scores' covariance.
+    """
+
+    def __init__(self, scores: Floats, y: Floats, weights: Floats) -> None:
         self._scores, self._y = scores, y
-        self._center, self._level = scores.mean(axis=0), y.mean(axis=0)
-        x = scores - self._center
+        self._weights = w = weights / weights.sum()
+        self._center, self._level = scores[0] + w @ (scores - scores[0]), w @ y
+        x = (scores - self._center) * np.sqrt(w)[:, np.newaxis]
         variances, self._axes = np.linalg.eigh(x.T @ x)
         self._variances = variances.clip(0)
-        self._cross = self._axes.T @ (x.T @ (y - self._level))
+        self._cross = self._axes.T @ ((x.T * np.sqrt(w)) @ (y - self._level))
 
-    def predict(self, queries: Floats, alpha: float) -> Floats:
-        """Return the predictions at new points."""
-        shrunk = self._variances + alpha * self._variances.sum()
-        x = (queries - self._center) @ self._axes
-        slopes = self._cross / np.where(shrunk > 0, shrunk, np.inf)[:, None]
-        return np.asarray(self._level + x @ slopes)
+    def predict(self, queries: Floats, alphas: Floats) -> Floats:
+        """Return the predictions at new points, by point and penalty."""
+        inverses = self._inverses(alphas * self._variances.sum())
+        fits = self._turned(queries) @ (
+            inverses[..., np.newaxis] * self._cross
+        )
+        return np.asarray(self._level + fits.transpose(1, 0, 2))
 
     def held_out(
-        self, rule: HeldOutRule, rows: Indices, alphas: Floats
+        self, rule: HeldOutRule, rows: Indices, queries: Floats, alphas: Floats
     ) -> Floats:
-        """Return what `local_ridge` gives on the visible rows, much faster."""
-        n = len(self._y)
-        x = (self._scores[rows] - self._center) @ self._axes
-        y = self._y[rows, np.newaxis]
-        total = self._variances.sum()
-        traces = total - squared_norms(x)[:, np.newaxis] * n / (n - 1)
-        fitted = np.empty((len(rows), len(alphas), y.shape[2]))
-        slack = np.empty((len(rows), len(alphas), 1))
-        for i, alpha in enumerate(alphas):
-            shrunk = self._variances + alpha * traces
-            solved = x / np.where(shrunk > 0, shrunk, np.inf)
-            fitted[:, i] = self._level + solved @ self._cross
-            slack[:, i, 0] = 1 - 1 / n - (solved * x).sum(axis=1)
-        result = y - (y - fitted) / np.maximum(slack, _LEAST_SLACK)
+        """Predict at each query without the rows hidden from its row."""
+        result = np.full((len(rows), len(alphas), self._y.shape[1]), np.nan)
+        n, p = self._scores.shape
+        for places, hidden in rule.hidden_sets(rows):
+            s = hidden.shape[1]
+            if (
+                len(alphas) * s**2 * (p + s)
+                < p**2 * (n + 100 * p) + _REFIT_COST
+            ):
+                size = max(_BATCH_VALUES // (s * (p + s)), 1)
+                for batch in gen_batches(len(places), size):
+                    at = places[batch]
+                    result[at] = self._without(
+                        hidden[batch], queries[at], alphas
+                    )
+            # Where a refit is faster, or safer.
+            for i in np.flatnonzero(np.isnan(result[places[:, 0], 0, 0])):
+                seen = np.delete(np.arange(n), hidden[i])
+                refit = GlobalRidge(
+                    self._scores[seen], self._y[seen], self._weights[seen]
+                )
+                result[places[i]] = refit.predict(queries[places[i]], alphas)
+        return result
 
-        unsafe = slack.min(axis=(1, 2)) < _LEAST_SLACK
-        unsafe |= traces[:, 0] < _LEAST_SLACK * total
-        for i in np.flatnonzero(unsafe).tolist():
-            others = rule.visible_to(rows[i])[np.newaxis]
-            result[i] = local_ridge(
-                self._scores,
-                self._y,
-                self._scores[rows[[i]]],
-                others,
-                np.full(others.shape, 1 / (n - 1)),
-                alphas,
-            )[0]
-        return np.asarray(result)
+    def _without(
+        self, hidden: Indices, queries: Floats, alphas: Floats
+    ) -> Floats:
+        """Take sets of rows out of the fit, by Woodbury's identity.
+
+        Returns:
+            The fits by set, query and penalty; NaN where they are unsafe.
+        """
+        x, z = self._turned(self._scores[hidden]), self._turned(queries)
+        w, total = self._weights[hidden], self._variances.sum()
+        shift = (w[:, np.newaxis] @ x)[:, 0]
+        left = np.maximum(1 - w.sum(axis=1), _LEAST_SLACK)
+        traces = (
+            total - (w * squared_norms(x)).sum(1) - squared_norms(shift) / left
+        )
+        roots = np.sqrt(w)[..., np.newaxis]
+        fits = np.empty((*z.shape[:2], len(alphas), self._y.shape[1]))
+        is_safe = traces > _LEAST_SLACK * total
+        identity = np.eye(hidden.shape[1])
+        size = max(_BATCH_VALUES // x.size, 1)
+        for batch in gen_batches(len(alphas), size):
+            inverses = self._inverses(np.outer(alphas[batch], traces))
+            own, new = (v * inverses[:, :, np.newaxis] for v in (x, z))
+            errors = self._y[hidden] - self._level - own @ self._cross
+            slack = identity - roots * (1 + own @ x.mT) * roots.mT
+            is_safe &= (
+                slack.diagonal(0, -2, -1).min(axis=(0, 2)) > _LEAST_SLACK
+            )
+            slack[:, ~is_safe] = identity
+            solve = np.linalg.solve if len(identity) > 1 else _divide
+            pulls = roots * solve(slack, roots * errors)
+            fit = self._level + new @ self._cross - (1 + new @ x.mT) @ pulls
+            fits[:, :, batch] = np.moveaxis(fit, 0, 2)
+        fits[~is_safe] = np.nan
+        return fits
+
+    def _turned(self, points: Floats) -> Floats:
+        flat = (points - self._center).reshape(-1, len(self._axes))
+        return np.asarray((flat @ self._axes).reshape(points.shape))
+
+    def _inverses(self, penalties: Floats) -> Floats:
+        shrunk = self._variances + penalties[..., np.newaxis]
+        is_flat = (shrunk <= 0) | (self._variances.sum() <= NO_VARIANCE)
+        return 1 / np.where(is_flat, np.inf, shrunk)
+
+
+def _divide(slack: Floats, errors: Floats) -> Floats:
+    return errors / slack

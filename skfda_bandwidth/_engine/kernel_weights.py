@@ -134,17 +134,19 @@ def _raw_weights(
 
 
 def window_weights(
-    distances: Floats, bandwidths: Floats, kernel: Kernel
+    distances: Floats, bandwidths: Floats, kernel: Kernel, row_weights: Floats
 ) -> tuple[Floats, Mask]:
     """Return weights that sum to 1 by row, and which windows were empty.
 
-    An empty window gives equal weights to the nearest training curves.
+    An empty window falls back on the nearest training curves.
     """
     weights = _raw_weights(distances, bandwidths[:, np.newaxis], kernel)
+    weights *= row_weights
     totals = weights.sum(axis=1)
     empty = totals == 0
     if empty.any():
-        weights[empty] = nearest_ties(distances[empty])
+        fallback = np.broadcast_to(row_weights, weights.shape)[empty]
+        weights[empty] = nearest_ties(distances[empty]) * fallback
         totals[empty] = weights[empty].sum(axis=1)
     weights /= totals[:, np.newaxis]
     return weights, empty
@@ -155,6 +157,7 @@ def window_means(
     y: Floats,
     bandwidths: Floats,
     kernel: Kernel,
+    row_weights: Floats,
     *,
     exponent: int = 1,
 ) -> WindowMeans:
@@ -165,11 +168,13 @@ def window_means(
         y: The responses, of shape (n, q).
         bandwidths: Ascending; shared, or with a row for each row.
         kernel: The kernel.
+        row_weights: The weight of each training curve.
         exponent: The power to which the weights are raised.
     """
     shape = (len(distances), bandwidths.shape[-1])
     bandwidths = np.broadcast_to(bandwidths, shape)
     values = np.column_stack([np.ones(len(y)), y])
+    values *= row_weights[:, np.newaxis] ** exponent
     if (power := _shape(kernel).power) is not None:
         sums = polynomial_sums(distances, values, bandwidths, exponent * power)
     else:
@@ -195,11 +200,16 @@ def window_means(
 
 
 def own_weights(
-    distances: Floats, bandwidths: Floats, kernel: Kernel, others: WindowMeans
+    distances: Floats,
+    bandwidths: Floats,
+    kernel: Kernel,
+    row_weights: Floats,
+    others: WindowMeans,
 ) -> Floats:
     """Return the weight that each left-out curve has in its own fit."""
     shape = others.totals.shape
     nearest = distances.min(axis=1, keepdims=True)
     peak = _raw_weights(np.zeros(shape), bandwidths, kernel, nearest)
+    peak *= row_weights[:, np.newaxis]
     with np.errstate(divide="ignore"):
         return np.where(others.empty, 1.0, 1 / (1 + others.totals / peak))

@@ -47,8 +47,11 @@ def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
     ranks = np.atleast_2d(n_neighbors)
     inner = np.take_along_axis(ordered, ranks - 1, axis=1)
     outer = np.take_along_axis(ordered, np.minimum(ranks, reach), axis=1)
-    # Of two training curves, one left out, there is no next neighbour.
-    outer = np.where(outer < np.inf, outer, inner)
+    if outer.max() == np.inf:  # Too few curves are left: take the farthest.
+        last_seen = ordered.max(
+            axis=1, where=ordered < np.inf, initial=0, keepdims=True
+        )
+        inner, outer = np.minimum([inner, outer], last_seen)
     return positive_radii((inner + outer) / 2, distances)
 
 

@@ -10,20 +10,19 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
-from .._engine.held_out import N_FOLDS
+from .._engine.held_out import N_FOLDS, HeldOutRule
 from .._engine.training import TrainingSet
-from .._engine.workers import SERIAL, Workers
+from .._engine.workers import SERIAL
 from .._estimators.base import Classifier, KernelEstimator, Regressor
 from .._estimators.single import SingleMetricEstimator, smooth_held_out
-from .._typing import Data, Floats, MetricLike, Seed
+from .._numerics.sampling import sample_rows
+from .._typing import ClassWeight, Data, Floats, MetricLike, Seed
 from .._validation import check_several
 from ..metrics._foreign import is_precomputed, learns_from_y
 from ..metrics._space import MetricSpace
 from .bank import Metrics, default_metrics, named_metrics
-from .candidates import Candidate, candidates_under
+from .candidates import SCORED_CURVES, Candidate, candidates_under
 from .stacking import Stack
-
-_SCORED_CURVES = 1000
 
 
 class _Trial(NamedTuple):
@@ -43,12 +42,14 @@ class AutoKernel(KernelEstimator):
         metrics: Metrics | None = None,
         extra_metrics: Metrics | None = None,
         random_state: Seed = 0,
+        gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.metrics = metrics
         self.extra_metrics = extra_metrics
         self.random_state = random_state
+        self.gap = gap
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -58,30 +59,28 @@ class AutoKernel(KernelEstimator):
             check_random_state(self.random_state).randint(2**31 - 1)
         )
         self.metrics_ = self._bank(training.data)
-        first = MetricSpace.fit(next(iter(self.metrics_.values())), training)
-        order = first.shuffled(self._seed, Workers(self.n_jobs))[
-            :_SCORED_CURVES
-        ]
-        self._scored = np.sort(order)
+        self._scored = sample_rows(len(training), SCORED_CURVES)
         by_metric = self._workers.each(
             self._try, list(self.metrics_), "Metrics"
         )
         trials = [trial for found in by_metric for trial in found]
 
+        rule = training.rule.subset(self._scored)
         stack = Stack(
             np.array([trial.predictions for trial in trials]),
             training.response.subset(self._scored),
             np.array([trial.candidate.prior for trial in trials]),
+            rule,
         )
         weights = stack.weights()
         # The weights have seen these responses too, so intervals need them
         # cross-validated.
-        rule = training.rule.subset(self._scored)
-        folds = rule.folds(np.searchsorted(self._scored, order))
-        self._scored_predictions = stack.cross_validated(folds)
+        self._scored_predictions = stack.cross_validated()
 
         heaviest = np.lexsort([stack.errors, -weights])
-        self.report_ = _report(trials, stack.errors, weights).iloc[heaviest]
+        self.report_ = _report(trials, stack.errors, weights, rule).iloc[
+            heaviest
+        ]
         self.report_.index = pd.RangeIndex(len(trials))
         used = heaviest[: np.count_nonzero(weights)]
         self.estimators_ = [trials[i].candidate.estimator for i in used]
@@ -93,18 +92,23 @@ class AutoKernel(KernelEstimator):
         space = MetricSpace.fit(metric, training)
         rows = space.among_training(SERIAL).subset(self._scored).kept()
         candidates = candidates_under(metric, classifies=is_classifier(self))
-        fits = [c.estimator._fit_in(space, rows) for c in candidates]
+        shared = {
+            k: v
+            for k, v in self.get_params(deep=False).items()
+            if k in ("gap", "class_weight")
+        }
+        fits = [
+            c.estimator.set_params(**shared)._fit_in(space, rows)
+            for c in candidates
+        ]
         trials = []
         for candidate, fit, smoothed in zip(
             candidates,
             fits,
-            smooth_held_out(fits, rows, self._seed),
+            smooth_held_out(fits, rows),
             strict=True,
         ):
-            fit._calibrate(smoothed, training.response.values[self._scored])
-            if not rows.is_square or learns_from_y(metric):
-                # Alone it would select on other rows or folds.
-                fit.set_params(**fit._choices())
+            fit._calibrate(smoothed, self._scored)
             trials.append(_Trial(name, candidate, fit._finish(smoothed)))
         return trials
 
@@ -123,7 +127,7 @@ class AutoKernel(KernelEstimator):
         if len(self._scored) < len(total):
             for space in self._spaces():
                 rows = space.among_training(self._workers)
-                smooth = partial(smooth_held_out, rows=rows, seed=self._seed)
+                smooth = partial(smooth_held_out, rows=rows)
                 total += self._weigh(space, smooth)
         total[self._scored] = self._scored_predictions
         return total
@@ -183,12 +187,15 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     Args:
         metrics: Your own metrics to try, as a list or a dict by name.
         extra_metrics: Likewise, but tried beside the bank.
-        random_state: Seeds the random patterns, the folds and, above 1,000
-            curves, the subset that is scored.
+        random_state: Seeds the metrics of the bank that draw at random.
+        gap: Rows within this many positions of a row are held out with it.
+            By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
         verbose: Whether to show progress bars.
 
     Attributes:
+        groups\_: The group of each training row, given or inferred.
+        gap\_: The gap in use.
         estimators\_: The fitted estimators in use, heaviest first.
         weights\_: Their weights. A prediction is the weighted sum of theirs.
         report\_: A DataFrame with each candidate's ``metric``, ``fit``,
@@ -214,6 +221,9 @@ class AutoKernelClassifier(Classifier, AutoKernel):
     It works as :class:`AutoKernelRegressor` does, with the same arguments and
     attributes. It averages probabilities, and its errors are Brier scores.
 
+    Args:
+        class_weight: ``"balanced"``, or a dict of weights by label.
+
     Attributes:
         classes\_: The labels, sorted.
 
@@ -226,9 +236,30 @@ class AutoKernelClassifier(Classifier, AutoKernel):
         True
     """
 
+    def __init__(
+        self,
+        *,
+        metrics: Metrics | None = None,
+        extra_metrics: Metrics | None = None,
+        random_state: Seed = 0,
+        class_weight: ClassWeight = None,
+        gap: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            metrics=metrics,
+            extra_metrics=extra_metrics,
+            random_state=random_state,
+            gap=gap,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
+
 
 def _report(
-    trials: list[_Trial], errors: Floats, weights: Floats
+    trials: list[_Trial], errors: Floats, weights: Floats, rule: HeldOutRule
 ) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -240,6 +271,8 @@ def _report(
                 f"{N_FOLDS}-fold"
                 if learns_from_y(trial.candidate.estimator.metric_)
                 else "leave-one-out"
+                if rule.is_leave_one_out
+                else "leave-group-out"
                 for trial in trials
             ],
         }

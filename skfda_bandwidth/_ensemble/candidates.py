@@ -18,6 +18,8 @@ from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
 from .bank import prior_weight
 
+# Enough to rank the fits; each is still predicted from all the curves.
+SCORED_CURVES = 1000
 _GLOBAL_COMPONENTS = 300
 # How far beyond the range of y a linear fit may go, as a share of the range.
 _OVERSHOOT = 0.5
@@ -41,7 +43,10 @@ def candidates_under(
     found = [
         Candidate(
             "local constant",
-            constant(metric=metric, bandwidth=KNeighborsSelector()),
+            constant(
+                metric=metric,
+                bandwidth=KNeighborsSelector(max_samples=SCORED_CURVES),
+            ),
         )
     ]
     if as_semimetric(metric).is_euclidean:
@@ -53,9 +58,17 @@ def candidates_under(
             )
         )
         prior = prior_weight(metric, classifies=classifies)
-        whole = linear(n_neighbors="all", max_components=_GLOBAL_COMPONENTS)
+        whole = linear(
+            n_neighbors="all",
+            max_samples=SCORED_CURVES,
+            max_components=_GLOBAL_COMPONENTS,
+        )
         found += [
-            Candidate("local linear", linear(n_neighbors="local"), prior),
+            Candidate(
+                "local linear",
+                linear(n_neighbors="local", max_samples=SCORED_CURVES),
+                prior,
+            ),
             Candidate("linear", whole, prior),
         ]
     return found

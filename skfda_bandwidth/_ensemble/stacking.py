@@ -4,7 +4,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._data.responses import Response, centered
+from .._engine.held_out import HeldOutRule
 from .._numerics.euclidean import squared_norms
+from .._numerics.sampling import shuffled_by
 from .._typing import Floats, Indices
 
 # These constants come from repeated random splits and simulations.
@@ -19,27 +21,38 @@ class Stack:
     """The held-out predictions of all candidates, and how to weigh them."""
 
     def __init__(
-        self, predictions: Floats, truth: Response, priors: Floats
+        self,
+        predictions: Floats,
+        truth: Response,
+        priors: Floats,
+        rule: HeldOutRule,
     ) -> None:
+        self._rule, self._truth = rule, truth.values
         self._predictions, self._priors = predictions, priors
         self._classifies = truth.classes is not None
         residuals = np.array(
             [truth.coordinates(p - truth.values) for p in predictions]
         )
-        self.errors: Floats = squared_norms(residuals).mean(axis=1)
+        self.errors: Floats = rule.mean(squared_norms(residuals).T)
         spread = 1 if self._classifies else centered(truth.matrix)[1] or 1
         self._residuals = residuals / spread
 
-    def weights(self, rows: Indices | slice = slice(None)) -> Floats:
-        """Return the weights that these rows give."""
+    def weights(self, rows: Indices | None = None) -> Floats:
+        """Return the weights that these rows give; by default all."""
+        if rows is None or len(rows) == 0:
+            rows = np.arange(len(self._rule))
         return _combination_weights(
-            self._residuals[:, rows], self._priors, classifies=self._classifies
+            self._residuals[:, rows],
+            self._priors,
+            self._rule.subset(rows),
+            classifies=self._classifies,
         )
 
-    def cross_validated(self, folds: list[tuple[Indices, Indices]]) -> Floats:
+    def cross_validated(self) -> Floats:
         """Combine the predictions of each fold with the others' weights."""
         combined = np.empty(self._predictions.shape[1:])
-        for train, test in folds:
+        sizes = squared_norms(self._residuals).sum(axis=0)
+        for train, test in self._rule.folds(shuffled_by(sizes, self._truth)):
             combined[test] = np.tensordot(
                 self.weights(train), self._predictions[:, test], 1
             )
@@ -47,7 +60,7 @@ class Stack:
 
 
 def _combination_weights(
-    residuals: Floats, priors: Floats, *, classifies: bool
+    residuals: Floats, priors: Floats, rule: HeldOutRule, *, classifies: bool
 ) -> Floats:
     """Return non-negative weights that sum to 1.
 
@@ -60,18 +73,20 @@ def _combination_weights(
         residuals: Of shape (candidates, n, q); of numbers, in units of
             their spread.
         priors: Each candidate's prior weight.
+        rule: The rows' weights, and how many are independent.
         classifies: Whether the residuals are those of probabilities.
     """
-    n = residuals.shape[1]
-    squares = squared_norms(residuals)
+    n = rule.n_independent
+    squares = squared_norms(residuals).T
     if classifies:  # One curve's worth of doubt: luck near 0 counts little.
-        errors = typical = squares.mean(axis=1) + 1 / n
+        errors = typical = rule.mean(squares) + 1 / n
     else:  # By absolute errors, so that one wrong response decides nothing.
-        errors = squares.mean(axis=1) + _ROUNDING
-        typical = np.sqrt(squares).mean(axis=1) ** 2 + _ROUNDING
+        errors = rule.mean(squares) + _ROUNDING
+        typical = rule.mean(np.sqrt(squares)) ** 2 + _ROUNDING
     steady = priors * (typical.min() / typical) ** (_CONFIDENCE * n**0.5)
     ratios = errors / errors.min()
-    scaled = residuals.reshape(len(errors), -1).T / (n * errors.min()) ** 0.5
+    roots = np.sqrt(rule.weights / len(rule) / errors.min())[:, np.newaxis]
+    scaled = (residuals * roots).reshape(len(errors), -1).T
     stacked = _on_simplex(scaled, (_STACKING_RIDGE / n) ** 0.5 * ratios)
     share = n / (n + _STACKING_CURVES)
     weights = (1 - share) * steady / steady.sum() + share * stacked

@@ -1,8 +1,10 @@
 """What all estimators share: reading the data and decoding predictions."""
 
 import abc
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
@@ -12,13 +14,21 @@ from typing_extensions import Self
 from .._data.alignment import align, regular_curves
 from .._data.inputs import read_training
 from .._data.responses import Response
+from .._data.rows import class_factors, read_weights
 from .._data.tables import is_mixed
-from .._engine.held_out import HeldOutRule
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
 from .._inference.intervals import Calibration
 from .._numerics.euclidean import squared_norms
-from .._typing import Curves, Data, DataLike, Floats, Labels, MetricLike
+from .._typing import (
+    ClassWeight,
+    Curves,
+    Data,
+    DataLike,
+    Floats,
+    Labels,
+    MetricLike,
+)
 from .._validation import check_number, fresh_fit
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..metrics._space import MetricSpace
@@ -29,6 +39,9 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
 
     n_jobs: int | None
     verbose: int
+    gap: int | None
+    # Groups that reach a search or a pipeline are always wanted.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     @abc.abstractmethod
     def _given_metrics(self) -> list[MetricLike | None]:
@@ -54,7 +67,13 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
     def _spaces(self) -> list[MetricSpace]:
         """Return the spaces that predictions rest on."""
 
-    def fit(self, X: DataLike, y: DataLike) -> Self:
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the metric, and select the smoothing, on the training data.
 
         Args:
@@ -62,6 +81,10 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
                 series), a DataFrame of mixed covariates, or with a
                 precomputed metric the square matrix of distances.
             y: One response for each row, matched by position.
+            sample_weight: How much each row counts; 0 drops it.
+            groups: A label for each row, such as its sample or batch. Rows
+                of one group are held out together. By default replicates
+                are inferred; a distinct label for each row turns that off.
         """
         metrics = self._given_metrics()
         data, form = read_training(
@@ -73,7 +96,16 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             ),
         )
         response = self._read_response(y, len(data))
-        training = TrainingSet(form, data, response, HeldOutRule(len(data)))
+        training = TrainingSet.assemble(
+            form,
+            data,
+            response,
+            weights=self._weigh_rows(
+                read_weights(sample_weight, len(data)), response
+            ),
+            groups=groups,
+            gap=self.gap,
+        )
         with fresh_fit(self):
             self._remember(training)
             self._fit(training)
@@ -90,8 +122,13 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
         return tags
 
+    def _weigh_rows(self, weights: Floats, response: Response) -> Floats:
+        return weights
+
     def _remember(self, training: TrainingSet) -> None:
         self._training, self.X_fit_ = training, training.data
+        self.support_, self.gap_ = training.rows, training.rule.gap
+        self.groups_ = np.append(training.rule.groups, -1)[training.stand_ins]
         training.form.describe(self)
         if training.response.classes is not None:
             self.classes_ = training.response.classes
@@ -180,8 +217,13 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
     """Predicts labels, from the smoothed one-hot columns of the classes."""
 
+    class_weight: ClassWeight
+
     def _read_response(self, y: DataLike, n_curves: int) -> Response:
         return Response.from_labels(y, n_curves)
+
+    def _weigh_rows(self, weights: Floats, response: Response) -> Floats:
+        return weights * class_factors(self.class_weight, response, weights)
 
     def predict_proba(self, X: DataLike) -> Floats:
         """Return the probability of each of ``classes_``, for each curve."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,12 @@ from .._engine.workers import row_blocks
 from .._numerics.components import Components, count_components
 from .._numerics.euclidean import squared_norms
 from .._numerics.ridge import local_ridge
+from .._numerics.sampling import sample_rows
 from .._numerics.ties import first_minimum
-from .._typing import Floats, Indices, Kernel, MetricLike, Numbers
+from .._typing import ClassWeight, Floats, Indices, Kernel, MetricLike, Numbers
 from .._validation import (
     check_candidates,
+    check_flag,
     check_integer,
     check_number,
     check_numbers,
@@ -42,8 +44,29 @@ _ALPHAS = np.logspace(-7, 1, 17)
 _FEWEST_NEIGHBORS = 10
 _MOST_NEIGHBORS = 1000
 _N_COUNTS = 6
+# With fewer scans a sample, averaging changes too little to try.
+_SCANS_TO_AVERAGE = 1.5
 # Ridge fits of classes are too timid; one of these factors undoes that.
 _SHARPNESS = (1.0, 1.25, 1.6, 2.0, 2.5)
+
+
+class _Design(NamedTuple):
+    """The scores that slopes are fitted on, and those of the single scans."""
+
+    components: Components
+    scores: Floats
+    scans: Floats
+
+    @classmethod
+    def of(
+        cls, points: Floats, size: int, rule: HeldOutRule, averaged: bool
+    ) -> "_Design":
+        if not averaged:
+            components = Components(points, size)
+            return cls(components, components.scores, components.scores)
+        components = Components(rule.sample_means(points), size)
+        scores = components.scores[rule.samples]
+        return cls(components, scores, components.transform(points))
 
 
 class LocalLinear(SingleMetricEstimator):
@@ -58,6 +81,8 @@ class LocalLinear(SingleMetricEstimator):
     alpha: Numbers | None
     n_components: int | None
     max_components: int
+    average_replicates: bool | None
+    max_samples: int | None
 
     def _metric_for_covariates(self) -> MetricLike:
         return EuclideanSumDistance()
@@ -66,6 +91,7 @@ class LocalLinear(SingleMetricEstimator):
         check_kernel(self.kernel)
         check_euclidean(self._space.semimetric)
         check_several(scored.n_columns)
+        scored = scored.subset(sample_rows(len(scored), self.max_samples))
         counts = _neighbor_counts(self.n_neighbors, scored.rule)
         alphas = (
             _ALPHAS
@@ -75,35 +101,55 @@ class LocalLinear(SingleMetricEstimator):
         points = self._space.semimetric.coordinates(self._space.embedding)
         most = check_integer(self.max_components, "max_components")
         size = count_components(self.n_components, points.shape, most)
-        self._components = Components(points, size)
+        averaging = self._averaging(scored.rule)
         self._kernel = self.kernel
 
         y, spread = centered(self._training.response.matrix)
-        errors = self._errors(scored, y, counts, alphas)
-        row, column = divmod(
-            first_minimum(errors.ravel(), spread), len(alphas)
+        designs = [_Design.of(points, size, scored.rule, a) for a in averaging]
+        tables = np.array(
+            [self._errors(d, scored, y, counts, alphas) for d in designs]
         )
+        best = first_minimum(tables.ravel(), spread)
+        design, row, column = map(int, np.unravel_index(best, tables.shape))
+        self._design, errors = designs[design], tables[design]
+        self.average_replicates_ = averaging[design]
         self.n_neighbors_, self.alpha_ = (
             int(counts[row]),
             float(alphas[column]),
         )
-        self.n_components_ = self._components.scores.shape[1]
+        self.n_components_ = self._design.scores.shape[1]
         self.criterion_ = pd.DataFrame(
             errors,
             index=pd.Index(counts, name="n_neighbors"),
             columns=pd.Index(alphas, name="alpha"),
         )
 
+    def _averaging(self, rule: HeldOutRule) -> list[bool]:
+        if self.average_replicates is not None:
+            return [check_flag(self.average_replicates, "average_replicates")]
+        return (
+            [False, True]
+            if rule.scans_per_sample >= _SCANS_TO_AVERAGE
+            else [False]
+        )
+
     def _errors(
-        self, scored: DistanceRows, y: Floats, counts: Indices, alphas: Floats
+        self,
+        design: _Design,
+        scored: DistanceRows,
+        y: Floats,
+        counts: Indices,
+        alphas: Floats,
     ) -> Floats:
         """Return the mean held-out errors, by count and penalty."""
         assert scored.own is not None
         own, local = scored.own, counts[counts < len(y)]
-        queries, width = self._queries(scored), len(alphas) * y.shape[1]
+        queries, width = design.scans[own], len(alphas) * y.shape[1]
 
         def local_errors(block: Floats, rows: slice) -> Floats:
-            fits = self._local_fits(y, queries, local, alphas, block, rows)
+            fits = self._local_fits(
+                design, y, queries, local, alphas, block, rows
+            )
             return squared_norms(fits - y[own[rows], np.newaxis, np.newaxis])
 
         errors = np.empty((len(own), len(counts), len(alphas)))
@@ -112,13 +158,15 @@ class LocalLinear(SingleMetricEstimator):
                 local_errors, "Local fits", width=len(local) * width
             )
         if len(local) < len(counts):
-            ridge = GlobalRidge(self._components.scores, y)
+            ridge = GlobalRidge(design.scores, y, scored.rule.weights)
             for rows in row_blocks(len(own), width):
-                fits = ridge.held_out(scored.rule, own[rows], alphas)
+                fits = ridge.held_out(
+                    scored.rule, own[rows], queries[rows], alphas
+                )
                 errors[rows, -1] = squared_norms(
                     fits - y[own[rows], np.newaxis]
                 )
-        return np.asarray(errors.mean(axis=0))
+        return scored.rule.mean(errors, own)
 
     def _smooth(self, distances: DistanceRows) -> Floats:
         values = self._training.response.values
@@ -127,24 +175,27 @@ class LocalLinear(SingleMetricEstimator):
         queries = self._queries(distances)
         if self.n_neighbors_ < len(y):
             counts = np.array([self.n_neighbors_])
-            work = partial(self._local_fits, y, queries, counts, alphas)
+            work = partial(
+                self._local_fits, self._design, y, queries, counts, alphas
+            )
             return np.asarray(
                 offset + distances.stack(work, "Predicting")[:, 0, 0]
             )
-        ridge = GlobalRidge(self._components.scores, y)
+        ridge = GlobalRidge(self._design.scores, y, distances.rule.weights)
         if distances.own is None:
-            return np.asarray(offset + ridge.predict(queries, self.alpha_))
-        fits = ridge.held_out(distances.rule, distances.own, alphas)
+            return np.asarray(offset + ridge.predict(queries, alphas)[:, 0])
+        fits = ridge.held_out(distances.rule, distances.own, queries, alphas)
         return np.asarray(offset + fits[:, 0])
 
     def _queries(self, distances: DistanceRows) -> Floats:
         if distances.own is not None:
-            return self._components.scores[distances.own]
+            return self._design.scans[distances.own]
         points = self._space.semimetric.coordinates(distances.queries)
-        return self._components.transform(points)
+        return self._design.components.transform(points)
 
     def _local_fits(
         self,
+        design: _Design,
         y: Floats,
         queries: Floats,
         counts: Indices,
@@ -154,20 +205,18 @@ class LocalLinear(SingleMetricEstimator):
     ) -> Floats:
         order = np.argsort(block, axis=1)
         block = np.take_along_axis(block, order, axis=1)
-        scores, fits = self._components.scores, []
+        row_weights = self._training.rule.weights[order]
+        scores, fits = design.scores, []
         for radii in neighbor_radii(block, counts).T:
-            weights, _ = window_weights(block, radii, self._kernel)
+            weights, _ = window_weights(
+                block, radii, self._kernel, row_weights
+            )
             k = np.flatnonzero(weights.any(axis=0))[-1] + 1
             near, weights = order[:, :k], weights[:, :k]
             fits.append(
                 local_ridge(scores, y, queries[rows], near, weights, alphas)
             )
         return np.stack(fits, axis=1)
-
-    def _choices(self) -> dict[str, object]:
-        is_global = self.n_neighbors_ == len(self._training)
-        count = "all" if is_global else self.n_neighbors_
-        return {"n_neighbors": count, "alpha": self.alpha_}
 
 
 class LocalLinearRegressor(Regressor, LocalLinear):
@@ -199,16 +248,25 @@ class LocalLinearRegressor(Regressor, LocalLinear):
         n_components: The number of scores; by default as many as there are,
             up to `max_components`.
         max_components: That limit.
+        average_replicates: Fit the slopes on the mean of each sample's scans.
+            By default the held-out error of single scans decides.
+        max_samples: Score only this many curves, each against all.
         overshoot: How far predictions may go beyond the range of `y`, as a
             share of that range. By default there is no limit.
+        gap: Rows within this many positions of a row are held out with it.
+            By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
         verbose: Whether to show progress bars.
 
     Attributes:
-        X_fit\_: The training curves, as they were read.
+        groups\_: The group of each training row, given or inferred.
+        gap\_: The gap in use.
+        X_fit\_: The training curves in use: of exact copies, maybe just one.
+        support\_: Their rows in X.
         metric\_: The fitted copy of the metric.
         n_neighbors\_: The chosen count.
         alpha\_: The chosen penalty.
+        average_replicates\_: Whether the scans were averaged.
         n_components\_: The number of scores in use.
         criterion\_: The leave-one-out errors, a DataFrame by count and
             penalty.
@@ -232,7 +290,10 @@ class LocalLinearRegressor(Regressor, LocalLinear):
         alpha: Numbers | None = None,
         n_components: int | None = None,
         max_components: int = _N_COMPONENTS,
+        average_replicates: bool | None = None,
+        max_samples: int | None = None,
         overshoot: float | None = None,
+        gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -242,7 +303,10 @@ class LocalLinearRegressor(Regressor, LocalLinear):
         self.alpha = alpha
         self.n_components = n_components
         self.max_components = max_components
+        self.average_replicates = average_replicates
+        self.max_samples = max_samples
         self.overshoot = overshoot
+        self.gap = gap
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -265,6 +329,7 @@ class LocalLinearClassifier(Classifier, LocalLinear):
     Args:
         sharpness: That factor, or candidates for the held-out Brier score to
             choose from; by default five from 1 to 2.5.
+        class_weight: ``"balanced"``, or a dict of weights by label.
 
     Attributes:
         classes\_: The labels, sorted.
@@ -287,7 +352,11 @@ class LocalLinearClassifier(Classifier, LocalLinear):
         alpha: Numbers | None = None,
         n_components: int | None = None,
         max_components: int = _N_COMPONENTS,
+        average_replicates: bool | None = None,
+        max_samples: int | None = None,
         sharpness: Numbers = _SHARPNESS,
+        class_weight: ClassWeight = None,
+        gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -297,47 +366,65 @@ class LocalLinearClassifier(Classifier, LocalLinear):
         self.alpha = alpha
         self.n_components = n_components
         self.max_components = max_components
+        self.average_replicates = average_replicates
+        self.max_samples = max_samples
         self.sharpness = sharpness
+        self.class_weight = class_weight
+        self.gap = gap
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def _fit(self, training: TrainingSet) -> None:
         super()._fit(training)
-        rows = self._space.among_training(self._workers)
-        held_out = smooth_held_out([self], rows, seed=0)[0]
-        self._calibrate(held_out, training.response.values)
+        scored = sample_rows(len(training), self.max_samples)
+        rows = self._space.among_training(self._workers).subset(scored)
+        self._calibrate(smooth_held_out([self], rows)[0], scored)
 
-    def _calibrate(self, held_out: Floats, truth: Floats) -> None:
+    def _calibrate(self, held_out: Floats, rows: Indices) -> None:
+        truth, rule = self._training.response.values[rows], self._training.rule
+        # A fit in many dimensions all but ignores the weights of its rows.
+        is_weighted = np.ptp(rule.weights) > 0
+        self._offsets = rule.mean(truth - held_out, rows) * is_weighted
+        held_out = held_out + self._offsets
         factors = check_numbers(self.sharpness, "sharpness")
         errors = [
             squared_norms(nearest_probabilities(held_out * factor) - truth)
             for factor in factors
         ]
-        self.sharpness_ = float(factors[first_minimum(np.mean(errors, 1), 1)])
+        self.sharpness_ = float(
+            factors[first_minimum(rule.mean(np.transpose(errors), rows), 1)]
+        )
 
     def _finish(self, smoothed: Floats) -> Floats:
-        return nearest_probabilities(smoothed * self.sharpness_)
-
-    def _choices(self) -> dict[str, object]:
-        return {**super()._choices(), "sharpness": self.sharpness_}
+        return nearest_probabilities(
+            (smoothed + self._offsets) * self.sharpness_
+        )
 
 
 def _neighbor_counts(
     n_neighbors: NeighborCounts, rule: HeldOutRule
 ) -> Indices:
     n, most = len(rule), min(rule.most_neighbors, _MOST_NEIGHBORS)
+    scans = rule.scans_per_sample
     if n_neighbors is None:
-        first = min(_FEWEST_NEIGHBORS, n // 2)
+        first = min(round(_FEWEST_NEIGHBORS * scans), n // 2)
         return np.append(geometric_counts(first, most, _N_COUNTS), n)
     if isinstance(n_neighbors, str) and n_neighbors == "local":
-        counts = [max(8, most // 8), max(12, most // 3), most]
+        counts = [
+            max(round(8 * scans), most // 8),
+            max(round(12 * scans), most // 3),
+            most,
+        ]
         return np.unique(np.minimum(counts, most))
     counts = [
         n
         if isinstance(k, str) and k == "all"
         else check_integer(
-            k, "n_neighbors", maximum=n, because=f" for {n} curves"
+            k,
+            "n_neighbors",
+            maximum=rule.n_given,
+            because=f" for {rule.n_given} curves",
         )
         for k in check_candidates(n_neighbors, "n_neighbors")
     ]
-    return np.unique(counts)
+    return np.unique(np.minimum(counts, n))

@@ -7,7 +7,15 @@ from skfda.misc.kernels import epanechnikov
 
 from .._engine.distances import DistanceRows
 from .._numerics.ties import TIE
-from .._typing import DataLike, Floats, Indices, Kernel, MetricLike, Numbers
+from .._typing import (
+    ClassWeight,
+    DataLike,
+    Floats,
+    Indices,
+    Kernel,
+    MetricLike,
+    Numbers,
+)
 from .._validation import check_candidates, check_number
 from ..metrics import WeightedSumDistance
 from ..selection._argument import Bandwidth, fitted_selector
@@ -25,12 +33,14 @@ class NadarayaWatson(SingleMetricEstimator):
         metric: MetricLike | None = None,
         kernel: Kernel = epanechnikov,
         bandwidth: Bandwidth = None,
+        gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.metric = metric
         self.kernel = kernel
         self.bandwidth = bandwidth
+        self.gap = gap
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -49,9 +59,6 @@ class NadarayaWatson(SingleMetricEstimator):
             distances, self._training.response.values
         )
 
-    def _choices(self) -> dict[str, object]:
-        return {"bandwidth__n_neighbors": self.selector_.n_neighbors_}
-
     def predict_bandwidth(self, X: DataLike) -> Floats:
         """Return the bandwidth that the prediction of each curve uses."""
         distances = self._rows(self.conform(X))
@@ -60,7 +67,9 @@ class NadarayaWatson(SingleMetricEstimator):
     def predict_weights(self, X: DataLike) -> Floats:
         """Return the weight of each training curve in each prediction."""
         distances = self._rows(self.conform(X))
-        return self._weighting.weights(distances)
+        weights = np.zeros((len(distances), len(self.groups_)))
+        weights[:, self.support_] = self._weighting.weights(distances)
+        return weights
 
 
 class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
@@ -81,11 +90,16 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
         kernel: A function from an array to an array of weights.
         bandwidth: A selector or a number. By default
             :class:`~skfda_bandwidth.selection.KNeighborsSelector`.
+        gap: Rows within this many positions of a row are held out with it.
+            By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
         verbose: Whether to show progress bars.
 
     Attributes:
-        X_fit\_: The training curves, as they were read.
+        groups\_: The group of each training row, given or inferred.
+        gap\_: The gap in use.
+        X_fit\_: The training curves in use: of exact copies, maybe just one.
+        support\_: Their rows in X.
         metric\_: The fitted copy of the metric.
         selector\_: The fitted copy of the selector.
 
@@ -134,12 +148,36 @@ class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
     minimise the Brier score. The arguments and attributes are those of
     :class:`NadarayaWatsonRegressor`, and ``classes_``.
 
+    Args:
+        class_weight: ``"balanced"``, or a dict of weights by label.
+
     Examples:
         >>> X = [[0, 1, 0], [0, 2, 0], [5, 0, 5], [6, 0, 6]]
         >>> model = NadarayaWatsonClassifier().fit(X, ["up", "up", "U", "U"])
         >>> model.predict([[0, 3, 0]]).tolist()
         ['up']
     """
+
+    def __init__(
+        self,
+        *,
+        metric: MetricLike | None = None,
+        kernel: Kernel = epanechnikov,
+        bandwidth: Bandwidth = None,
+        class_weight: ClassWeight = None,
+        gap: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            metric=metric,
+            kernel=kernel,
+            bandwidth=bandwidth,
+            gap=gap,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
 
 
 def _weighted_quantiles(

@@ -11,7 +11,7 @@ from typing_extensions import Self
 from .._data.inputs import take_rows
 from .._engine.distances import DistanceRows
 from .._engine.training import TrainingSet
-from .._typing import Data, DataLike, Floats, MetricLike
+from .._typing import Data, DataLike, Floats, Indices, MetricLike
 from ..metrics import L2Distance
 from ..metrics._foreign import learns_from_y
 from ..metrics._space import MetricSpace
@@ -35,11 +35,7 @@ class SingleMetricEstimator(KernelEstimator):
     def _smooth(self, distances: DistanceRows) -> Floats:
         """Return the fit at each row; a training curve is held out."""
 
-    @abc.abstractmethod
-    def _choices(self) -> dict[str, object]:
-        """Return the parameters that would fix what was selected."""
-
-    def _calibrate(self, held_out: Floats, truth: Floats) -> None:
+    def _calibrate(self, held_out: Floats, rows: Indices) -> None:
         """Learn what `_finish` needs, from held-out smoothed values."""
 
     def _finish(self, smoothed: Floats) -> Floats:
@@ -73,7 +69,7 @@ class SingleMetricEstimator(KernelEstimator):
 
     def _predict_held_out(self) -> Floats:
         rows = self._space.among_training(self._workers)
-        return self._finish(smooth_held_out([self], rows, seed=0)[0])
+        return self._finish(smooth_held_out([self], rows)[0])
 
     def _given_metrics(self) -> list[MetricLike | None]:
         return [self.metric]
@@ -86,7 +82,7 @@ class SingleMetricEstimator(KernelEstimator):
 
 
 def smooth_held_out(
-    estimators: Sequence[SingleMetricEstimator], rows: DistanceRows, seed: int
+    estimators: Sequence[SingleMetricEstimator], rows: DistanceRows
 ) -> Floats:
     """Smooth at training curves, by each of the estimators of one space.
 
@@ -99,13 +95,14 @@ def smooth_held_out(
 
     training = space.training
     values = np.empty((len(estimators), *training.response.values.shape))
-    for train, test in training.rule.folds(space.shuffled(seed, workers)):
-        known = training.subset(train)
+    for train, test in training.rule.folds(space.shuffled(workers)):
         if len(train) < 2:
-            values[:, test] = known.response.values
+            values[:, test] = training.response.values[
+                train if len(train) else test
+            ].mean(axis=0)
             continue
         try:
-            part = MetricSpace.fit(space.metric, known)
+            part = MetricSpace.fit(space.metric, training.subset(train))
             scored = part.among_training(workers).kept()
             refits = [
                 clone(e._unfitted)._fit_in(part, scored) for e in estimators

@@ -34,22 +34,23 @@ class Calibration:
         self, spaces: list[MetricSpace], residuals: Floats, workers: Workers
     ) -> None:
         sizes = np.abs(residuals)
-        self._unit = sizes.mean(axis=0)
+        self._rule = rule = spaces[0].training.rule
+        self._unit = rule.mean(sizes)
         self._sizes = sizes / np.where(self._unit > 0, self._unit, 1)
         counts = geometric_counts(
-            _FEWEST_NEIGHBORS,
-            spaces[0].training.rule.most_neighbors,
+            round(_FEWEST_NEIGHBORS * rule.scans_per_sample),
+            rule.most_neighbors,
             _N_COUNTS,
         )
         errors = np.array(
             [
-                space.among_training(workers)
-                .stack(
-                    partial(self._errors, counts),
-                    "Noise levels",
-                    width=len(counts) * sizes.shape[1],
+                rule.mean(
+                    space.among_training(workers).stack(
+                        partial(self._errors, counts),
+                        "Noise levels",
+                        width=len(counts) * sizes.shape[1],
+                    )
                 )
-                .mean(axis=0)
                 for space in spaces
             ]
         )
@@ -57,24 +58,31 @@ class Calibration:
         self._space = spaces[best // len(counts)]
         self._count = counts[[best % len(counts)]]
         levels = self._noise_levels(self._space.among_training(workers))
-        self._scores = np.sort(self._sizes / levels, axis=0)
+        self._scores = self._sizes / levels
 
     def half_widths(
         self, data: Data, level: float, workers: Workers
     ) -> Floats:
         """Return the half width for each curve and target."""
-        n = len(self._scores)
-        rank = math.ceil((n + 1) * level - 1e-9)
-        if rank > n:
+        n = self._rule.n_independent
+        share = level * (n + 1) / n - 1e-9
+        if share > 1:
             warn(
                 f"confidence_level={level:g} needs at least "
-                f"{math.ceil(level / (1 - level) - 1e-9)} training curves; "
-                f"with {n} the intervals are infinite. Lower the level or "
-                "add curves.",
+                f"{math.ceil(level / (1 - level) - 1e-9)} training curves "
+                f"or groups; with {n:.3g} the intervals are infinite. Lower "
+                "the level or add curves.",
             )
             return np.full((len(data), len(self._unit)), np.inf)
         levels = self._noise_levels(self._space.to_training(data, workers))
-        return np.asarray(levels * self._scores[max(rank, 1) - 1] * self._unit)
+        ratios = np.quantile(
+            self._scores,
+            max(share, 0),
+            axis=0,
+            weights=self._rule.group_shares,
+            method="inverted_cdf",
+        )
+        return np.asarray(levels * ratios * self._unit)
 
     def _noise_levels(self, distances: DistanceRows) -> Floats:
         work = partial(self._local_means, self._count)
@@ -84,7 +92,9 @@ class Calibration:
         self, counts: Indices, block: Floats, rows: slice
     ) -> Floats:
         radii = neighbor_radii(block, counts)
-        return window_means(block, self._sizes, radii, epanechnikov).means
+        return window_means(
+            block, self._sizes, radii, epanechnikov, self._rule.weights
+        ).means
 
     def _errors(self, counts: Indices, block: Floats, rows: slice) -> Floats:
         means = self._local_means(counts, block, rows)

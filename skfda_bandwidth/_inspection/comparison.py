@@ -1,11 +1,13 @@
 """A cross-validated comparison of selectors."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import (
     BaseCrossValidator,
@@ -16,6 +18,7 @@ from sklearn.model_selection import (
 )
 
 from .._data.responses import Response
+from .._engine.held_out import N_FOLDS, HeldOutRule
 from .._estimators.nadaraya_watson import NadarayaWatson
 from .._numerics.euclidean import squared_norms
 from .._typing import DataLike, Indices
@@ -33,6 +36,9 @@ from ..selection import (
 from ..selection._argument import Bandwidth
 
 _Selectors: TypeAlias = Sequence[Bandwidth] | Mapping[str, Bandwidth]
+_Folds: TypeAlias = (
+    int | BaseCrossValidator | Iterable[tuple[Indices, Indices]] | None
+)
 _SELECTORS: tuple[Callable[[], BandwidthSelector], ...] = (
     LeaveOneOutSelector,
     PenalizedSelector,
@@ -50,10 +56,7 @@ def compare_selectors(
     y: DataLike,
     *,
     selectors: _Selectors | None = None,
-    cv: int
-    | BaseCrossValidator
-    | Iterable[tuple[Indices, Indices]]
-    | None = None,
+    cv: _Folds = None,
     groups: ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
@@ -67,8 +70,9 @@ def compare_selectors(
         selectors: Selectors or numbers, as a list or a dict by name. By
             default all seven selectors.
         cv: As in :func:`sklearn.model_selection.cross_validate`. By default
-            five shuffled folds, stratified for a classifier.
-        groups: The groups, for a splitter that needs them.
+            five shuffled folds, stratified for a classifier. Unless it is a
+            splitter, the folds respect the groups and the gap.
+        groups: As in the estimator's ``fit``; by default inferred.
         n_jobs: The number of splits to run in parallel.
 
     Returns:
@@ -93,11 +97,8 @@ def compare_selectors(
             "estimator must be a NadarayaWatsonRegressor or Classifier, or a "
             f"pipeline that ends in one, got {type(estimator).__name__}."
         )
-    classifies = is_classifier(estimator)
-    if cv is None:
-        kind = StratifiedKFold if classifies else KFold
-        cv = kind(5, shuffle=True, random_state=0)
-    splits = list(check_cv(cv, y, classifier=classifies).split(X, y, groups))
+    params = _group_params(estimator, groups)
+    splits = _splits(estimator, X, y, cv, groups)
 
     rows = {}
     for name, selector in _by_name(selectors).items():
@@ -109,6 +110,7 @@ def compare_selectors(
             y,
             cv=splits,
             scoring=_error,
+            params=params,
             n_jobs=n_jobs,
             error_score="raise",
         )
@@ -118,6 +120,44 @@ def compare_selectors(
             "time": (result["fit_time"] + result["score_time"]).mean(),
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("selector")
+
+
+def _splits(
+    estimator: BaseEstimator,
+    X: DataLike,
+    y: DataLike,
+    cv: _Folds,
+    groups: ArrayLike | None,
+) -> list[tuple[Indices, Indices]]:
+    classifies = is_classifier(estimator)
+    if cv is None or isinstance(cv, int | np.integer):
+        pilot = clone(estimator)
+        _last_step(pilot).set_params(bandwidth=1.0)
+        found = _last_step(pilot.fit(X, y, **_group_params(pilot, groups)))
+        n = len(found.groups_)
+        rule = replace(
+            HeldOutRule.leave_one_out(n), groups=found.groups_, gap=found.gap_
+        )
+        if not rule.is_leave_one_out:
+            order = np.random.default_rng(0).permutation(n)
+            return rule.folds(order, N_FOLDS if cv is None else int(cv))
+    if cv is None:
+        kind = StratifiedKFold if classifies else KFold
+        cv = kind(N_FOLDS, shuffle=True, random_state=0)
+    return list(check_cv(cv, y, classifier=classifies).split(X, y, groups))
+
+
+def _group_params(
+    estimator: BaseEstimator, groups: ArrayLike | None
+) -> dict[str, ArrayLike]:
+    if groups is None:
+        return {}
+    if (
+        hasattr(estimator, "steps")
+        and not get_config()["enable_metadata_routing"]
+    ):
+        return {f"{estimator.steps[-1][0]}__groups": groups}
+    return {"groups": groups}
 
 
 def _last_step(estimator: BaseEstimator) -> BaseEstimator:

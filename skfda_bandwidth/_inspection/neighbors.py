@@ -73,7 +73,7 @@ class NeighborsDisplay(Display):
             raise ValueError(
                 f"X holds {len(new)} curves. Pass one, such as X[:1]."
             )
-        weights = model.predict_weights(X)[0]
+        weights = model.predict_weights(X)[0, model.support_]
         rows = np.argsort(weights)[-_MOST_CURVES:]
         rows = rows[weights[rows] > 0]
         return cls(

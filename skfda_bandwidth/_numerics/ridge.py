@@ -8,7 +8,7 @@ from .._typing import Floats, Indices
 # Neighbourhoods are gathered in batches that stay in the cache.
 _BATCH_VALUES = 2**18
 # Neighbours this alike differ by rounding, and give no slope.
-_NO_VARIANCE = 1e-25
+NO_VARIANCE = 1e-25
 
 
 def local_ridge(
@@ -51,6 +51,6 @@ def local_ridge(
         variances = variances.clip(0)[:, np.newaxis]
         trace = variances.sum(axis=2, keepdims=True)
         shrunk = variances + alphas[:, np.newaxis] * trace
-        shrunk = np.where(trace > _NO_VARIANCE, shrunk, np.inf)
+        shrunk = np.where(trace > NO_VARIANCE, shrunk, np.inf)
         result[rows] = level + (offsets @ axes / shrunk) @ (axes.mT @ targets)
     return result

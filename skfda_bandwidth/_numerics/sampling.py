@@ -3,12 +3,22 @@
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._typing import Indices, Seed
+from .._typing import Floats, Indices, Seed
+from .._validation import check_integer
 
 
-def sample_rows(n_rows: int, size: int | None, random_state: Seed) -> Indices:
+def sample_rows(
+    n_rows: int, size: int | None, random_state: Seed = 0
+) -> Indices:
     """Return `size` rows in ascending order, or all if there are no more."""
     generator = check_random_state(random_state)
-    if size is None or size >= n_rows:
+    if size is None or check_integer(size, "max_samples") >= n_rows:
         return np.arange(n_rows)
     return np.sort(generator.choice(n_rows, size, replace=False))
+
+
+def shuffled_by(sizes: Floats, y: Floats) -> Indices:
+    """Return the rows in a random order that depends on their values alone."""
+    key = np.round(sizes / (sizes.max() or 1), 9)
+    order = np.lexsort([key, *y.T[:100]])
+    return np.asarray(np.random.default_rng(0).permutation(order))

@@ -1,14 +1,17 @@
 """The selectors inside scikit-fda's KernelRegression."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import ArrayLike
 from skfda import FData
 from skfda.misc.hat_matrix import HatMatrix
 from skfda.misc.kernels import epanechnikov
 from skfda.misc.metrics import PairwiseMetric, l2_distance
 
-from .._data.inputs import read_training
+from .._data.inputs import read_training, take_rows
 from .._data.responses import Response
-from .._engine.held_out import HeldOutRule
+from .._data.rows import read_weights
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
 from .._estimators.nadaraya_watson import NadarayaWatsonRegressor
@@ -33,6 +36,8 @@ class SelectorHatMatrix(HatMatrix):
         metric: The metric of the ``KernelRegression``, which does not pass
             it on; a mismatch is an error. One that learns must be fitted.
         kernel: A function from an array to an array of weights.
+        groups: The group of each training curve; by default inferred.
+        gap: As in :class:`NadarayaWatsonRegressor`.
 
     Examples:
         >>> from skfda.ml.regression import KernelRegression
@@ -54,10 +59,14 @@ class SelectorHatMatrix(HatMatrix):
         bandwidth: Bandwidth = None,
         metric: MetricLike = l2_distance,
         kernel: Kernel = epanechnikov,
+        groups: ArrayLike | None = None,
+        gap: int | None = None,
     ) -> None:
         super().__init__(kernel=kernel)
         self.bandwidth = bandwidth
         self.metric = metric
+        self.groups = groups
+        self.gap = gap
 
     def __call__(  # type: ignore[override]
         self,
@@ -75,27 +84,30 @@ class SelectorHatMatrix(HatMatrix):
                 "SelectorHatMatrix needs the responses, which KernelSmoother "
                 "does not pass. To smooth curves, use SelectorSmoother."
             )
-        if weights is not None:
-            raise ValueError(
-                "SelectorHatMatrix cannot honour sample weights: the "
-                "selectors' criteria have none. Fit without weight."
-            )
         metric = as_semimetric(self.metric)
         data, form = read_training(X_train, by_column=metric.takes_covariates)
         new = form.conform(X, type(self).__name__)
         self._check_same_metric(delta_x, X, X_train)
+        training = TrainingSet.assemble(
+            form,
+            data,
+            Response.from_targets(y_train, len(data)),
+            weights=read_weights(weights, len(data)),
+            groups=self.groups,
+            gap=self.gap,
+        )
         if isinstance(metric, ForeignMetric):
-            data, new = X_train, X  # To scikit-fda an array holds vectors.
+            # To scikit-fda an array holds vectors.
+            given = take_rows(X_train, training.rows)
+            training, new = replace(training, data=given), X
         if isinstance(metric, WeightedSumDistance):
-            metric = metric.scaled_by(data)
-        response = Response.from_targets(y_train, len(data))
-        rule = HeldOutRule(len(data))
-        space = MetricSpace(metric, TrainingSet(form, data, response, rule))
+            metric = metric.scaled_by(training.data)
+        space = MetricSpace(metric, training)
         model = NadarayaWatsonRegressor(
             bandwidth=self.bandwidth, kernel=self.kernel
         )
         model._fit_in(space, space.among_training(Workers()))
-        return response.decode(model._predict(new))
+        return training.response.decode(model._predict(new))
 
     def _check_same_metric(
         self, delta_x: Floats, X: FData, X_train: FData

@@ -213,10 +213,13 @@ def _distances(
     measure = partial(_to_points, points)
     if output is None:
         return DistanceRows(
-            points, measure, HeldOutRule(len(points)), np.arange(len(points))
+            points,
+            measure,
+            HeldOutRule.leave_one_out(len(points)),
+            np.arange(len(points)),
         )
     return DistanceRows(
-        grid_as_points(output), measure, HeldOutRule(len(points))
+        grid_as_points(output), measure, HeldOutRule.leave_one_out(len(points))
     )
 
 

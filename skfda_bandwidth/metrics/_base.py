@@ -85,7 +85,7 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
         if Y is None:
             return self.rows_among(a).to_array()
         return DistanceRows(
-            a, self.measure_to(b), HeldOutRule(len(b))
+            a, self.measure_to(b), HeldOutRule.leave_one_out(len(b))
         ).to_array()
 
     def __call__(self, X: DataLike, Y: DataLike) -> Floats:
@@ -111,7 +111,10 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     def rows_among(self, b: Any) -> DistanceRows:
         """Return the distances among the embedded curves `b`, by blocks."""
         return DistanceRows(
-            b, self.measure_to(b), HeldOutRule(len(b)), np.arange(len(b))
+            b,
+            self.measure_to(b),
+            HeldOutRule.leave_one_out(len(b)),
+            np.arange(len(b)),
         )
 
     def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 from .._data.responses import Response, centered
+from .._engine.training import Targets
 from .._typing import DataLike, Floats
 from ._projection import ProjectionDistance
 
@@ -39,6 +40,13 @@ class FPLSDistance(ProjectionDistance):
         self, scaled: Floats, y: DataLike | None, size: int
     ) -> Floats:
         targets, spread = centered(Response.from_any(y, len(scaled)).matrix)
+        if isinstance(y, Targets) and y.rule and np.ptp(y.rule.weights):
+            # Mirrored, so that scikit-learn's own centring changes nothing.
+            roots = np.sqrt(y.rule.weights)[:, np.newaxis]
+            scaled, targets = (
+                np.kron([[1], [-1]], roots * (part - y.rule.mean(part)))
+                for part in (scaled, targets)
+            )
         covariance = scaled.T @ (targets - targets.mean(axis=0))
         if np.abs(covariance).max() <= 1e-12 * spread:
             return np.zeros((scaled.shape[1], 1))

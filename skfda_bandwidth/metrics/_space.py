@@ -7,8 +7,9 @@ import numpy as np
 from .._engine.distances import DistanceRows
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
+from .._numerics.sampling import shuffled_by
 from .._typing import Data, Floats, Indices, MetricLike
-from ._foreign import as_semimetric, fitted_clone
+from ._foreign import as_semimetric, fitted_clone, is_precomputed
 
 
 class MetricSpace:
@@ -23,8 +24,9 @@ class MetricSpace:
     @classmethod
     def fit(cls, metric: MetricLike, training: TrainingSet) -> "MetricSpace":
         """Fit a copy of `metric`, and return its space."""
-        y = training.response.matrix.copy()
-        return cls(fitted_clone(metric, training.data, y), training)
+        return cls(
+            fitted_clone(metric, training.data, training.targets), training
+        )
 
     def among_training(self, workers: Workers) -> DistanceRows:
         """Return the distances between the training curves."""
@@ -34,17 +36,19 @@ class MetricSpace:
 
     def to_training(self, data: Data, workers: Workers) -> DistanceRows:
         """Return the distances from new curves to the training curves."""
-        rule = self.training.rule
+        rule, rows = self.training.rule, self.training.rows
+        if is_precomputed(self.metric) and len(rows) < len(
+            self.training.stand_ins
+        ):
+            data = np.asarray(data)[:, rows]
         return DistanceRows(
             self._embed(data), self._measure, rule, None, workers
         )
 
-    def shuffled(self, seed: int, workers: Workers) -> Indices:
+    def shuffled(self, workers: Workers) -> Indices:
         """Return the rows in a random order that ignores their given order."""
         totals = self.among_training(workers).stack(_totals, "Ordering curves")
-        key = np.round(totals / (totals.max() or 1), 9)
-        order = np.lexsort([*self.training.response.values.T[:100], key])
-        return np.asarray(np.random.default_rng(seed).permutation(order))
+        return shuffled_by(totals, self.training.response.values)
 
     def _embed(self, data: Data) -> Sized:
         embedding: Sized = self.semimetric.embed(data)

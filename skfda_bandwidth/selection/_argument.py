@@ -60,5 +60,8 @@ def fitted_selector(
         matrix = distances.to_array(
             "Use a built-in selector, or one with no fit method"
         )
+        # To the selector, what a row may not see is as far as can be.
+        matrix[distances.rule.hidden(np.arange(len(matrix)))] = matrix.max()
+        np.fill_diagonal(matrix, 0)
         selector.fit(matrix, y.copy(), kernel=kernel)
     return selector

@@ -17,13 +17,7 @@ from .._engine.kernel_weights import check_kernel
 from .._numerics.sampling import sample_rows
 from .._numerics.ties import TIE, first_minimum
 from .._typing import DataLike, Floats, Indices, Kernel, Seed
-from .._validation import (
-    check_integer,
-    check_several,
-    fresh_fit,
-    redefines,
-    warn,
-)
+from .._validation import check_several, fresh_fit, redefines, warn
 
 
 class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
@@ -85,6 +79,10 @@ class Problem(NamedTuple):
     y: Floats
     spread: float
     kernel: Kernel
+
+    def mean(self, errors: Floats) -> Floats:
+        """Return the weighted mean of the scored rows' errors."""
+        return self.distances.rule.mean(errors, self.distances.own)
 
     def kept(self) -> "Problem":
         """Keep a small distance matrix, for more than one pass over it."""
@@ -150,8 +148,6 @@ class GlobalSelector(BlockSelector):
 
     def _scored(self, problem: Problem) -> Problem:
         """Keep the rows to score; they still meet all training curves."""
-        if self.max_samples is not None:
-            check_integer(self.max_samples, "max_samples")
         rows = sample_rows(
             len(problem.distances), self.max_samples, self.random_state
         )

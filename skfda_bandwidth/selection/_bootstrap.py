@@ -9,7 +9,7 @@ from .._engine.kernel_weights import window_means
 from .._engine.neighbors import geometric_counts, neighbor_radii
 from .._numerics.euclidean import squared_norms
 from .._numerics.ties import first_minimum
-from .._typing import Counts, Floats, Indices, Kernel
+from .._typing import Counts, Floats, Indices
 from .._validation import check_number
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, given_counts
@@ -62,7 +62,7 @@ class BootstrapSelector(LocalSelector):
         distances, y, spread, kernel = problem
         most = distances.rule.most_neighbors
         counts = geometric_counts(1, most, N_CANDIDATES)
-        criterion = count_errors(problem, counts).mean(axis=0)
+        criterion = problem.mean(count_errors(problem, counts))
         best = int(counts[first_minimum(criterion, spread)])
         pilot = np.array([min(round(factor * best), most)])
         if self.n_neighbors is None:
@@ -71,22 +71,35 @@ class BootstrapSelector(LocalSelector):
             candidates = given_counts(self.n_neighbors, distances.rule)
         # As new curves: here each is part of its own fit.
         fitted = replace(distances, own=None).stack(
-            partial(_pilot_at_training, y, kernel, pilot), "Pilot fit"
+            partial(_pilot_at_training, problem, pilot), "Pilot fit"
         )
         self.candidates_ = candidates
         self.pilot_neighbors_ = int(pilot[0])
         self._y = y
         self._fitted = fitted
-        self._noise = squared_norms(y - fitted)[:, np.newaxis]
+        self._noise = (
+            squared_norms(y - fitted)[:, np.newaxis]
+            * distances.rule.scans_per_sample
+        )
+        self._weights = distances.rule.weights
         self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         counts = np.append(self.candidates_, self.pilot_neighbors_)
         candidates, radius = np.hsplit(neighbor_radii(distances, counts), [-1])
-        pilot = window_means(distances, self._y, radius, self._kernel)
-        fits = window_means(distances, self._fitted, candidates, self._kernel)
+        pilot = window_means(
+            distances, self._y, radius, self._kernel, self._weights
+        )
+        fits = window_means(
+            distances, self._fitted, candidates, self._kernel, self._weights
+        )
         noise = window_means(
-            distances, self._noise, candidates, self._kernel, exponent=2
+            distances,
+            self._noise,
+            candidates,
+            self._kernel,
+            self._weights,
+            exponent=2,
         )
         return candidates, {
             "bias": squared_norms(fits.means - pilot.means),
@@ -95,7 +108,10 @@ class BootstrapSelector(LocalSelector):
 
 
 def _pilot_at_training(
-    y: Floats, kernel: Kernel, count: Indices, block: Floats, rows: slice
+    problem: Problem, count: Indices, block: Floats, rows: slice
 ) -> Floats:
     radii = neighbor_radii(block, count)
-    return window_means(block, y, radii, kernel).means[:, 0]
+    weights = problem.distances.rule.weights
+    return window_means(
+        block, problem.y, radii, problem.kernel, weights
+    ).means[:, 0]

@@ -77,18 +77,18 @@ def bandwidth_candidates(
 
 
 def given_counts(n_neighbors: Counts, rule: HeldOutRule) -> Indices:
-    """Return the user's neighbour counts, checked and ascending."""
+    """Return the user's neighbour counts, cut to what the rule leaves."""
     counts = [
         check_integer(
             k,
             "n_neighbors",
-            maximum=rule.most_neighbors,
-            because=f" for {len(rule)} curves, of which one is left out and "
-            "one marks the edge of the window",
+            maximum=max(rule.n_given - 2, 1),
+            because=f" for {rule.n_given} curves, of which one is left out "
+            "and one marks the edge of the window",
         )
         for k in check_candidates(n_neighbors, "n_neighbors")
     ]
-    return np.unique(counts)
+    return np.unique(np.minimum(counts, rule.most_neighbors))
 
 
 def _distance_range(distances: DistanceRows) -> tuple[float, float]:

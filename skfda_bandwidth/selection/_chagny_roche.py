@@ -77,7 +77,8 @@ class ChagnyRocheSelector(LocalSelector):
 
     def _select(self, problem: Problem) -> None:
         distances, y, _, kernel = problem
-        n = len(y)
+        rule, scans = distances.rule, distances.rule.scans_per_sample
+        log_n = math.log(len(y) / scans)
         kappa = check_number(self.kappa, "kappa", minimum=0)
         size = check_n_candidates(self.n_candidates)
         levels = None
@@ -85,16 +86,18 @@ class ChagnyRocheSelector(LocalSelector):
             levels = quantile_levels(self.quantile_range, size)
         if self.noise_variance is None:
             nearest = distances.stack(_nearest, "Nearest neighbours")
-            noise = float(squared_norms(y - y[nearest]).mean() / 2)
+            noise = float(problem.mean(squared_norms(y - y[nearest])) / 2)
         else:
             noise = check_number(
                 self.noise_variance, "noise_variance", minimum=0
             )
         self.noise_variance_ = noise
-        self._variance_scale = kappa * noise * math.log(n)
+        self._variance_scale = kappa * noise * log_n * scans
         self._levels = levels
-        self._counts = geometric_counts(math.ceil(math.log(n)), n // 2, size)
-        self._y = y
+        self._counts = geometric_counts(
+            math.ceil(log_n * scans), len(y) // 2, size
+        )
+        self._y, self._weights = y, rule.weights
         self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
@@ -103,9 +106,15 @@ class ChagnyRocheSelector(LocalSelector):
         else:
             quantiles = np.quantile(np.sort(distances), self._levels, axis=1)
             candidates = positive_radii(quantiles.T.copy(), distances)
-        fits = window_means(distances, self._y, candidates, self._kernel).means
-        sizes = window_means(distances, self._y[:, :0], candidates, uniform)
-        variance = self._variance_scale / sizes.totals
+        fits = window_means(
+            distances, self._y, candidates, self._kernel, self._weights
+        ).means
+        # The mean weight over the total is 1 / N(h) for equal weights.
+        weights = self._weights
+        balls = window_means(
+            distances, weights[:, np.newaxis], candidates, uniform, weights
+        )
+        variance = self._variance_scale * balls.means[..., 0] / balls.totals
         bias = np.empty_like(variance)
         for i in range(candidates.shape[1]):
             gaps = squared_norms(fits[:, : i + 1] - fits[:, [i]])

@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.kernel_weights import own_weights, window_means
 from .._engine.neighbors import neighbor_radii
 from .._numerics.euclidean import squared_norms
-from .._typing import Floats, Indices, Kernel
+from .._typing import Floats, Indices
 from ._base import Problem
 
 
@@ -39,26 +39,27 @@ def _errors(
     n_candidates: int,
     factor: Callable[[Floats], Floats] | None,
 ) -> Floats:
-    distances, y, _, kernel = problem
-    work = partial(
-        _block_errors, y, y[distances.own], kernel, candidates, factor
-    )
+    distances, y = problem.distances, problem.y
+    work = partial(_block_errors, problem, candidates, factor)
     width = n_candidates * (y.shape[1] + 1)
     return distances.stack(work, "Leave-one-out errors", width=width)
 
 
 def _block_errors(
-    y: Floats,
-    targets: Floats,
-    kernel: Kernel,
+    problem: Problem,
     candidates: Callable[[Floats], Floats],
     factor: Callable[[Floats], Floats] | None,
     block: Floats,
     rows: slice,
 ) -> Floats:
+    distances, y, _, kernel = problem
+    assert distances.own is not None
+    own, weights = distances.own[rows], distances.rule.weights
     bandwidths = candidates(block)
-    fits = window_means(block, y, bandwidths, kernel)
-    errors = squared_norms(fits.means - targets[rows, np.newaxis])
+    fits = window_means(block, y, bandwidths, kernel, weights)
+    errors = squared_norms(fits.means - y[own, np.newaxis])
     if factor is not None:
-        errors *= factor(own_weights(block, bandwidths, kernel, fits))
+        errors *= factor(
+            own_weights(block, bandwidths, kernel, weights[own], fits)
+        )
     return errors

@@ -74,7 +74,7 @@ class LeaveOneOutSelector(GlobalSelector):
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates
         )
-        criterion = bandwidth_errors(problem, candidates, factor).mean(0)
+        criterion = problem.mean(bandwidth_errors(problem, candidates, factor))
         self._warn_if_still_falling("bandwidths", candidates, criterion)
         best = first_minimum(criterion, problem.spread)
         self.candidates_ = candidates

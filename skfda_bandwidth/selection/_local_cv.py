@@ -22,7 +22,7 @@ class LocalCVSelector(LocalSelector):
     These are equations (9) and (10) of :footcite:t:`kuruczova+kolacek`.
 
     Args:
-        min_neighbors: Only balls with this many curves (at most half of
+        min_neighbors: Only balls with this many samples (at most half of
             them) compete. If none has, that neighbour radius is used.
         normalize: Divide by the number of curves in the ball. If false,
             divide by :math:`n` as the paper prints it, which nearly always
@@ -72,19 +72,26 @@ class LocalCVSelector(LocalSelector):
         )
         self.candidates_ = candidates
         self.errors_ = bandwidth_errors(problem, candidates)
-        self._fewest = min(fewest, len(problem.y) // 2)
+        rule = problem.distances.rule
+        fewest = round(fewest * rule.scans_per_sample)
+        self._fewest = min(fewest, len(rule) // 2)
+        self._weights = rule.weights
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         shape = (len(distances), len(self.candidates_))
-        sums, counts = np.zeros(shape), np.zeros(shape)
+        sums, masses, counts = np.zeros((3, *shape))
         _sum_within_balls(
             np.require(distances, np.float64, ["C", "W"]),
             self.candidates_ * (1 - TIE),
             np.require(self.errors_, np.float64, ["C", "W"]),
+            np.require(self._weights, np.float64, ["C", "W"]),
             sums,
+            masses,
             counts,
         )
-        sums /= np.maximum(counts, 1) if self.normalize else self._n_training
+        sums /= (
+            np.where(counts, masses, 1) if self.normalize else self._n_training
+        )
         sums[counts < self._fewest] = np.inf
 
         candidates = np.tile(self.candidates_, (len(distances), 1))
@@ -100,17 +107,20 @@ def _sum_within_balls(
     distances: Floats,
     radii: Floats,
     errors: Floats,
+    weights: Floats,
     sums: Floats,
+    masses: Floats,
     counts: Floats,
 ) -> None:
     """Add up, for each radius, the errors of the curves within it."""
     # In chunks of curves, whose errors then stay in the cache for all rows.
     for start in range(0, distances.shape[1], 256):
         for row in range(len(distances)):
-            total, count = sums[row], counts[row]
+            total, mass, count = sums[row], masses[row], counts[row]
             for i in range(start, min(start + 256, distances.shape[1])):
-                d, error = distances[row, i], errors[i]
+                d, error, weight = distances[row, i], errors[i], weights[i]
                 for c in range(len(radii)):
                     inside = 1.0 if d < radii[c] else 0.0
-                    total[c] += inside * error[c]
+                    total[c] += inside * weight * error[c]
+                    mass[c] += inside * weight
                     count[c] += inside

@@ -1,6 +1,7 @@
 """A number of neighbours for each training curve."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,9 @@ class LocalKNeighborsSelector(LocalSelector):
     training curve (the first, if tied) and the radius :math:`h_k(x)` of
     :class:`KNeighborsSelector`. This is ``funopare.knn.lcv`` of
     :footcite:t:`ferraty+vieu_2006`, which :footcite:t:`kuruczova+kolacek`
-    ran as their nearest neighbours method.
+    ran as their nearest neighbours method. To give that routine's results,
+    it leaves out one row at a time if the only replicates are a few exact
+    copies and no `groups` were given.
 
     Args:
         n_neighbors: The candidates for :math:`k`. By default
@@ -47,12 +50,16 @@ class LocalKNeighborsSelector(LocalSelector):
         self.n_neighbors = n_neighbors
 
     def _select(self, problem: Problem) -> None:
-        n = len(problem.y)
+        n, rule = len(problem.y), problem.distances.rule.as_published()
+        problem = problem._replace(
+            distances=replace(problem.distances, rule=rule)
+        )
         if self.n_neighbors is None:
             first = 10 if n // 2 > 10 else max(n // 4, 1)
-            candidates = np.arange(first, n // 2 + 1, math.ceil(n / 100))
+            counts = np.arange(first, n // 2 + 1, math.ceil(n / 100))
+            candidates = np.unique(counts.clip(1, rule.most_neighbors))
         else:
-            candidates = given_counts(self.n_neighbors, problem.distances.rule)
+            candidates = given_counts(self.n_neighbors, rule)
         errors = count_errors(problem, candidates)
         self.candidates_ = candidates
         self.errors_ = errors

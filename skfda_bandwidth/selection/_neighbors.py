@@ -62,8 +62,8 @@ class KNeighborsSelector(GlobalSelector):
             candidates = geometric_counts(1, rule.most_neighbors, N_CANDIDATES)
         else:
             candidates = given_counts(self.n_neighbors, rule)
-        errors = count_errors(self._scored(problem), candidates)
-        criterion = errors.mean(axis=0)
+        problem = self._scored(problem)
+        criterion = problem.mean(count_errors(problem, candidates))
         self._warn_if_still_falling(
             "n_neighbors", candidates, criterion, (1, rule.most_neighbors)
         )

@@ -15,12 +15,13 @@ _MAX_BINS = 2**21
 
 
 def pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:
-    """Return what ``numpy.quantile`` gives over the distinct pairs.
+    """Return what ``numpy.quantile`` gives over the visible pairs.
 
     One pass counts the distances in narrow bins; a second collects those
     in the few bins that hold a wanted rank.
     """
-    n_pairs = len(distances) * (distances.n_columns - 1)
+    n_visible = distances.n_columns - distances.rule.n_hidden[distances.own]
+    n_pairs = int(n_visible.sum())
     n_pairs //= 2 if distances.is_square else 1
     n_bins = int(np.clip(n_pairs // _PAIRS_PER_BIN, 1024, _MAX_BINS))
     binning = _binning(distances, n_bins)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._engine.distances import DistanceRows
+from .._engine.held_out import HeldOutRule
 from .._engine.kernel_weights import EmptyNeighborhoodWarning, window_weights
 from .._numerics.ties import TIE
 from .._typing import Floats, Kernel
@@ -32,7 +33,9 @@ class Weighting:
         label: str,
     ) -> Floats:
         """Join ``function(weights)`` over the blocks; warn of empty ones."""
-        result = distances.stack(partial(self._reduce_block, function), label)
+        result = distances.stack(
+            partial(self._reduce_block, function, distances.rule), label
+        )
         n_empty = int(result[:, 0].sum())
         if n_empty and distances.own is None:
             warn(
@@ -75,10 +78,16 @@ class Weighting:
         )
 
     def _reduce_block(
-        self, function: Callable[[Floats], Floats], block: Floats, rows: slice
+        self,
+        function: Callable[[Floats], Floats],
+        rule: HeldOutRule,
+        block: Floats,
+        rows: slice,
     ) -> Floats:
         bandwidths = self._select(block, rows)
-        weights, empty = window_weights(block, bandwidths, self.kernel)
+        weights, empty = window_weights(
+            block, bandwidths, self.kernel, rule.weights
+        )
         if self.selector.varies_by_curve:
             # Tied neighbours put a radius right on them: nothing is amiss.
             empty[empty] = block[empty].min(1) > bandwidths[empty] * (1 + TIE)

@@ -170,7 +170,7 @@ def test_a_real_frame_with_many_rare_categories():
 
 
 def test_scoring_a_subset(monkeypatch):
-    monkeypatch.setattr(auto, "_SCORED_CURVES", 60)
+    monkeypatch.setattr(auto, "SCORED_CURVES", 60)
     X, y = simulate(700)
     model = AutoKernelRegressor().fit(X[:200], y[:200])
     assert model.score(X[200:], y[200:]) > 0.95

@@ -19,12 +19,12 @@ from tests.samples import simulate
 X, Y = simulate(50)
 
 
-def test_overriding_a_selectors_fit_keeps_the_blocks(monkeypatch):
+def test_overriding_a_selectors_fit_keeps_the_blocks():
     class Logged(KNeighborsSelector):
         def fit(self, distances, y, *, kernel):
+            assert isinstance(distances, DistanceRows)
             return super().fit(distances, y, kernel=kernel)
 
-    monkeypatch.delattr(DistanceRows, "to_array")
     assert_array_equal(
         NadarayaWatsonRegressor(bandwidth=Logged()).fit(X, Y).predict(X),
         NadarayaWatsonRegressor().fit(X, Y).predict(X),

@@ -73,7 +73,11 @@ def test_the_loss_and_its_gradient():
     frame, y = mixed_frame(300)
     parts = naive_parts(frame)
     y, weights = np.column_stack([y, y**2]), np.array([2, 1, 0.5, 0.1, 0.3])
-    arguments = (parts.transpose(1, 0, 2).copy(), y, HeldOutRule(300))
+    arguments = (
+        parts.transpose(1, 0, 2).copy(),
+        y,
+        HeldOutRule.leave_one_out(300),
+    )
     loss, gradient = loss_and_gradient(weights, *arguments)
     D = np.tensordot(weights, parts, 1)
     assert_allclose(

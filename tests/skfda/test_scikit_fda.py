@@ -117,8 +117,6 @@ def test_hat_matrix_refuses_what_it_cannot_honour():
     )
     with pytest.raises(ValueError, match="same metric"):
         model.fit(X, y).predict(X)
-    with pytest.raises(ValueError, match="sample weights"):
-        model.fit(X, y, weight=np.ones(len(y))).predict(X)
     with pytest.raises(ValueError, match="SelectorSmoother"):
         KernelSmoother(SelectorHatMatrix()).fit(X)
 

@@ -7,7 +7,7 @@ from typing_extensions import Self
 
 from ..._data.covariates import Column
 from ..._data.inputs import read_training
-from ..._data.responses import Response
+from ..._engine.training import read_targets
 from ..._numerics.euclidean import squared_norms
 from ..._typing import DataLike, Floats, Seed
 from .._base import check_euclidean
@@ -58,7 +58,7 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         if isinstance(self.weights, str) and self._keeps_its_fit(y):
             return self
         data, form = read_training(X, by_column=True)
-        targets = None if y is None else Response.from_any(y, len(data)).matrix
+        targets = None if y is None else read_targets(data, y)
         covariates, operands = self._fit_covariates(data, targets)
         names = [covariate.name for covariate in covariates]
         if self.weights is None:

@@ -28,7 +28,8 @@ def loss_and_gradient(
         rule: What each row may not see.
     """
     n = len(y)
-    values = np.column_stack([y, np.ones(n)])
+    row_weights = rule.weights[:, np.newaxis]
+    values = np.column_stack([y, np.ones(n)]) * row_weights
     loss, gradient = 0.0, np.zeros(len(weights))
     step = max(1, _BLOCK_VALUES // distances[0].size)
     for rows in gen_batches(n, step):
@@ -39,7 +40,8 @@ def loss_and_gradient(
         sums = np.exp(kernel, out=kernel) @ values
         fitted = sums[:, :-1] / sums[:, -1:]
         residuals = y[rows] - fitted
-        loss += float(np.vdot(residuals, residuals))
+        loss += float(np.vdot(residuals * row_weights[rows], residuals))
+        residuals *= row_weights[rows]
         # d fitted_i / d w_j = -sum_l W_il D_ijl (y_l - fitted_i).
         offsets = -(residuals * fitted).sum(axis=1, keepdims=True)
         kernel *= (np.hstack([residuals, offsets]) / sums[:, -1:]) @ values.T

@@ -11,9 +11,8 @@ from sklearn.base import clone
 from typing_extensions import Self
 
 from ..._data.inputs import read_training
-from ..._data.responses import Response
 from ..._engine.distances import Measure
-from ..._engine.held_out import HeldOutRule
+from ..._engine.training import read_targets
 from ..._numerics.sampling import sample_rows
 from ..._typing import DataLike, Floats, Indices, Seed
 from ._sum import CovariateSum, MetricsByCovariate, Weights
@@ -99,7 +98,7 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
             return self
         data, form = read_training(X, by_column=True)
         n = len(data)
-        targets = None if y is None else Response.from_any(y, n).matrix
+        targets = None if y is None else read_targets(data, y)
         covariates, operands = self._fit_covariates(data, targets)
         names = [covariate.name for covariate in covariates]
         given = (
@@ -122,9 +121,13 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         inverses = 1 / np.where(scales > 0, scales, np.inf)
         weights = given
         if weights is None:
-            assert targets is not None
+            assert targets is not None and targets.rule is not None
             weights = (
-                learn_weights(distances, targets[rows], HeldOutRule(size))
+                learn_weights(
+                    distances,
+                    np.asarray(targets)[rows],
+                    targets.rule.as_published().subset(rows),
+                )
                 * scales
             )
 

@@ -1,0 +1,77 @@
+"""Read what users say of the rows: their weights and their groups."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._typing import ClassWeight, Floats, Indices
+from .._validation import check_finite, check_number
+from .responses import Response
+
+
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return a non-negative weight for each row, the largest being 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(sample_weight, dtype=np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    _check_one_each(weights.shape, n_rows, "sample_weight")
+    check_finite(weights, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight is negative at row {weights.argmin()}. Use 0 to "
+            "leave a row out."
+        )
+    if not weights.any():
+        raise ValueError("All sample weights are zero. Make some positive.")
+    return np.asarray(weights / weights.max())
+
+
+def read_groups(groups: ArrayLike, n_rows: int) -> Indices:
+    """Number any labels; rows of several columns are labels too."""
+    table = pd.DataFrame(np.array(groups, dtype=object, ndmin=1))
+    _check_one_each((len(table),), n_rows, "groups")
+    missing = np.flatnonzero(table.isna().any(axis=1))
+    if len(missing):
+        raise ValueError(
+            f"groups has no label at row {missing[0]}. Give a row that "
+            "belongs with no other a label of its own."
+        )
+    numbers = table.groupby(list(table), sort=False).ngroup()
+    return np.asarray(numbers, dtype=np.intp)
+
+
+def _check_one_each(shape: tuple[int, ...], n_rows: int, name: str) -> None:
+    if shape != (n_rows,):
+        raise ValueError(
+            f"{name} has shape {shape}, but X has {n_rows} rows. Pass one "
+            "value for each row."
+        )
+
+
+def class_factors(
+    class_weight: ClassWeight, response: Response, weights: Floats
+) -> Floats:
+    """Return the factor on each row's weight that its class brings."""
+    assert response.classes is not None
+    labels = response.classes.tolist()
+    if class_weight is None:
+        return np.ones(len(weights))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = response.values @ (weights @ response.values)
+        return np.asarray(1 / np.where(totals > 0, totals, 1))
+    # A label may be absent from a fold, but then none present may lack one.
+    if not isinstance(class_weight, Mapping) or (
+        set(class_weight) - set(labels) and set(labels) - set(class_weight)
+    ):
+        raise ValueError(
+            "class_weight must be 'balanced' or a dict with the labels "
+            f"{labels} as keys, got {class_weight!r}."
+        )
+    factors = [
+        check_number(class_weight.get(label, 1), "class_weight", minimum=0)
+        for label in labels
+    ]
+    return read_weights(response.values @ factors, len(weights))
