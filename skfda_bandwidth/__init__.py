@@ -1,6 +1,7 @@
 """Kernel regression and classification on curves, for scikit-fda."""
 
 from . import datasets, kernels, metrics, selection
+from ._data.tables import pack_curves
 from ._engine.kernel_weights import EmptyNeighborhoodWarning
 from ._ensemble.auto import AutoKernelClassifier, AutoKernelRegressor
 from ._estimators.local_linear import (
@@ -35,5 +36,6 @@ __all__ = [
     "datasets",
     "kernels",
     "metrics",
+    "pack_curves",
     "selection",
 ]

@@ -87,10 +87,6 @@ BAD_X = [
     (with_decimal_commas(TABLE), "Column '850' holds numbers as text"),
     (with_decimal_commas(TABLE.add_prefix("V")), "'V850' holds numbers as"),
     (spoiled(TABLE.astype(object), "n.d."), "Column 852 .* 'n.d.'"),
-    (
-        pd.DataFrame(VALUES).assign(n=range(30)).set_axis(range(26), axis=1),
-        "column 25 alone",
-    ),
     (TABLE.iloc[:, [0, 0, 1]], "more than one column 850"),
     (spoiled(FRAME, np.nan), "Column 'dose' of X contains NaN at row 3"),
     (FRAME.assign(group=[None, *"a" * 29]), "Column 'group' .* row 0"),
@@ -124,8 +120,8 @@ BAD_NEW_X = [
         FRAME.assign(dose="x"),
         "'dose' of X holds text, but held numbers",
     ),
-    (X, FDataIrregular([0], [0, 0.1, 0.2], [1, 2, 3.0]), "spans only 0.2"),
-    (X, TABLE.add_suffix(" nm").iloc[:, ::-1], "not the order"),
+    (X, FDataIrregular([0], [0, 0.1, 0.2], [1, 2, 3.0]), "between 0.2 and 1"),
+    (X, TABLE.add_suffix(" nm"), "outside the domain"),
     (VALUES, TABLE.iloc[:, ::-1], "not the order"),
     (FRAME, X, "fitted on a DataFrame"),
 ]
@@ -282,12 +278,6 @@ def test_a_curve_metric_on_a_mixed_frame():
 def test_one_curve_gives_no_scales():
     with pytest.raises(NotFittedError):
         metrics.WeightedSumDistance(weights=[1]).pairwise(X, X[0])
-
-
-def test_a_missing_band_is_pointed_out():
-    model, kept = Regressor().fit(X, Y), np.r_[:6, 19:25]
-    with pytest.warns(UserWarning, match="no values between 0.2"):
-        model.predict(X.to_grid(X.grid_points[0][kept]))
 
 
 def test_half_a_distance_matrix():

@@ -1,36 +1,39 @@
 """Bring curves onto one grid or basis, so that they can be compared."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from skfda import FData, FDataBasis, FDataGrid
-from skfda.representation.irregular import FDataIrregular
+from skfda import FDataBasis, FDataGrid
 
 from .._numerics.euclidean import map_rows
-from .._numerics.grids import is_even, same_grid
+from .._numerics.grids import is_even, without_holes
 from .._typing import Curves, DataLike, Floats
-from .._validation import warn
-from .curves import check_not_surfaces, observations, read_curves, with_values
+from .bases import gram_factor, same_form
+from .coverage import Lack, check_coverage
+from .curves import Scattered, read_curves, with_coordinates
+from .fdata import (
+    check_not_surfaces,
+    evaluate,
+    own_grid,
+    values_of,
+    with_values,
+)
 from .headers import match_columns
+from .tables import as_pandas
 
-# How far the ends of two domains may differ: a grid may stop a step short.
-_GRID_SLACK = 0.05
-_BASIS_SLACK = 1e-4
-# A gap this many steps long, over this share of the points, is a missing band.
-_GAP_STEPS = 10
-_GAP_SHARE = 0.2
-# Per axis; scikit-fda's default of 501 makes a surface huge.
-_SURFACE_POINTS = 32
+# Curves that reach this much beyond the training domain are in other units.
+_DOMAIN_SLACK = 0.05
 _POOLED_POINTS = 128
 
 
-def regular_curves(X: DataLike, name: str = "X") -> Curves:
+def regular_curves(X: DataLike | Scattered, name: str = "X") -> Curves:
     """Read curves, and interpolate irregular ones on their pooled points."""
-    curves = read_curves(X, name)
-    if isinstance(curves, FDataIrregular):
-        return align(curves, _pooled_template([curves]), name)
+    curves = X if isinstance(X, Scattered) else read_curves(X, name)
+    if isinstance(curves, Scattered):
+        return align(curves, _pooled_template([curves]), name, allowed=None)
     return curves
 
 
@@ -39,67 +42,82 @@ def gridded_curves(X: DataLike) -> FDataGrid:
     curves = regular_curves(X)
     if isinstance(curves, FDataGrid):
         return curves
-    size = max(501, 10 * curves.n_basis)  # As in FDataBasis.to_grid.
-    size = size if curves.dim_domain == 1 else _SURFACE_POINTS
-    return curves.to_grid([np.linspace(*r, size) for r in curves.domain_range])
+    grid = own_grid(curves)
+    return FDataGrid(
+        evaluate(curves, grid).reshape(len(curves), *map(len, grid), -1),
+        grid,
+        argument_names=curves.argument_names,
+        coordinate_names=curves.coordinate_names,
+    )
 
 
-def on_even_steps(X: DataLike, user: str) -> FDataGrid:
-    """Read curves, on an even grid with as many points as theirs."""
+def on_even_steps(X: DataLike, user: str) -> Floats:
+    """Return the values at as many points, evenly spaced but for holes."""
     curves = gridded_curves(X)
     check_not_surfaces(curves, user)
-    grid = curves.grid_points[0]
+    grid = without_holes(curves.grid_points[0])
     if is_even(grid):
-        return curves
-    return curves.to_grid(np.linspace(grid[0], grid[-1], len(grid)))
+        return curves.data_matrix
+    closed = curves.copy(grid_points=grid)
+    return closed(np.linspace(grid[0], grid[-1], len(grid)))
 
 
 def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
-    """Put two sets of curves in one form, whichever of them comes first."""
+    """Put two sets of curves in one form; the second is the reference."""
+    first, second = as_pandas(first), as_pandas(second)
     if isinstance(first, pd.DataFrame) and isinstance(second, pd.DataFrame):
         first = match_columns(first, list(second.columns))
-    pair = [read_curves(first), read_curves(second)]
-    _check_dimensions(pair[0], pair[1], "X")
-    sampled = [c for c in pair if not isinstance(c, FDataBasis)]
-    if _same_form(*pair):
-        like = pair[1]
-    elif not sampled:
-        like = gridded_curves(max(pair, key=lambda curves: curves.n_basis))
+    b = read_curves(second)
+    a = read_curves(first, n_coordinates=b.dim_codomain)
+    _check_dimensions(a, b, "X")
+    sampled = [c for c in (a, b) if not isinstance(c, FDataBasis)]
+    if same_form(a, b):
+        like = cast(Curves, b)
+    elif isinstance(a, FDataBasis) and isinstance(b, FDataBasis):
+        like = gridded_curves(max(a, b, key=lambda curves: curves.n_basis)[:1])
     elif len(sampled) == 1 and isinstance(sampled[0], FDataGrid):
         like = sampled[0]
     else:
-        if all(isinstance(curves, FDataGrid) for curves in sampled):
-            _check_domain(pair[0], pair[1], "X")
         like = _pooled_template(sampled)
-    return align(pair[0], like), align(pair[1], like)
+    for curves, other in (a, b), (b, a):
+        # Irregular curves lack some points by nature, unless they are new.
+        is_judged = curves is a or not isinstance(curves, Scattered)
+        if (
+            is_judged
+            and not same_form(a, b)
+            and not isinstance(other, Scattered)
+        ):
+            _check_covers(curves, other, Lack(), "X")
+    return align(a, like, allowed=None), align(b, like, allowed=None)
 
 
-def align(curves: FData, like: Curves, name: str = "X") -> Curves:
-    """Express `curves` on the grid, or in the basis, of `like`."""
+def align(
+    curves: Curves | Scattered,
+    like: Curves,
+    name: str = "X",
+    *,
+    allowed: Lack | None,
+) -> Curves:
+    """Express `curves` on the grid, or in the basis, of `like`.
+
+    They may lack what is `allowed` of it; with None, anything.
+    """
     _check_dimensions(curves, like, name)
-    curves = _match_coordinates(curves, like, name)
-    if isinstance(curves, FDataBasis) and _same_form(curves, like):
-        return curves
-    if isinstance(curves, FDataGrid) and _same_form(curves, like):
-        return with_values(like, curves.data_matrix)
-    if not isinstance(curves, FDataIrregular):
-        _check_domain(curves, like, name)
+    curves = with_coordinates(curves, like.coordinate_names, name)
+    if not isinstance(curves, Scattered) and same_form(curves, like):
+        return with_values(like, values_of(curves))
+    if allowed is not None:
+        _check_covers(curves, like, allowed, name)
     if isinstance(like, FDataBasis):
         return _project(curves, like, name)
-    if isinstance(curves, FDataIrregular):
-        return with_values(like, _interpolate(curves, like, name))
-    return with_values(like, _evaluate(curves, like.grid_points, name))
+    if isinstance(curves, Scattered):
+        return with_values(like, curves.evaluate(like.grid_points[0]))
+    return with_values(like, evaluate(curves, like.grid_points))
 
 
-def _same_form(first: FData, second: FData) -> bool:
-    if isinstance(first, FDataBasis) and isinstance(second, FDataBasis):
-        return bool(first.basis == second.basis)
-    if not (isinstance(first, FDataGrid) and isinstance(second, FDataGrid)):
-        return False
-    return all(map(same_grid, first.grid_points, second.grid_points))
-
-
-def _check_dimensions(curves: FData, like: FData, name: str) -> None:
+def _check_dimensions(
+    curves: Curves | Scattered, like: Curves | Scattered, name: str
+) -> None:
     found = (curves.dim_domain, curves.dim_codomain)
     expected = (like.dim_domain, like.dim_codomain)
     if found != expected:
@@ -110,43 +128,42 @@ def _check_dimensions(curves: FData, like: FData, name: str) -> None:
         )
 
 
-def _match_coordinates(curves: FData, like: FData, name: str) -> FData:
-    """Reorder coordinates that have the names of `like` in another order."""
-    found, expected = (
-        list(curves.coordinate_names),
-        list(like.coordinate_names),
-    )
-    is_shuffled = found != expected and set(found) == set(expected)
-    if not is_shuffled or len(set(found)) < len(found):
-        return curves
-    if not isinstance(curves, FDataGrid):
+def _check_covers(
+    curves: Curves | Scattered, like: Curves, allowed: Lack, name: str
+) -> None:
+    if isinstance(curves, Scattered):
+        spans = np.array([points[[0, -1]] for points in curves.points])
+        size = [int(np.median([len(points) for points in curves.points]))]
+        # Irregular training curves may each have ended anywhere.
+        slack = _DOMAIN_SLACK if allowed == Lack() else 1
+    else:
+        spans = np.array([axis[[0, -1]] for axis in own_grid(curves)])
+        size, slack = [len(axis) for axis in own_grid(curves)], _DOMAIN_SLACK
+    domain = np.array(like.domain_range)
+    beyond = ((spans - domain) * [-1, 1] > slack * np.diff(domain)).any(axis=1)
+    if beyond.any():
         raise ValueError(
-            f"{name} has the coordinates {found}. Put them in the order "
-            f"{expected}."
-        )
-    order = [found.index(coordinate) for coordinate in expected]
-    return curves.copy(
-        data_matrix=curves.data_matrix[..., order], coordinate_names=expected
-    )
-
-
-def _check_domain(curves: FData, like: FData, name: str) -> None:
-    found, expected = np.array([curves.domain_range, like.domain_range])
-    slack = _GRID_SLACK if isinstance(curves, FDataGrid) else _BASIS_SLACK
-    if (np.abs(found - expected) > slack * np.diff(expected)).any():
-        raise ValueError(
-            f"{name} has the domain {found.tolist()}, but is compared with "
-            f"curves on a grid or basis over {expected.tolist()}. Use the "
+            f"{name} spans {spans[beyond][0].tolist()}, outside the domain "
+            f"{domain.tolist()} of the curves it is compared with. Use the "
             "same units and range for both; FDataGrid.restrict cuts a range."
         )
+    grid = own_grid(like)
+    if isinstance(like, FDataBasis) and not isinstance(curves, FDataBasis):
+        # A basis has no points of its own, and reaches a step beyond them.
+        grid = [
+            np.linspace(r[0], r[1], m)
+            for r, m in zip(domain, size, strict=True)
+        ]
+        allowed = Lack(1, 1, 1)
+    check_coverage(curves, grid, allowed, name)
 
 
-def _pooled_template(sets: Sequence[FDataGrid | FDataIrregular]) -> FDataGrid:
+def _pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
     """Return a curve on the points of all `sets`, thinned if too many."""
     axes: list[list[Floats]] = [[] for _ in range(sets[0].dim_domain)]
     for curves in sets:
-        if isinstance(curves, FDataIrregular):
-            axes[0] += [points for points, _ in observations(curves)]
+        if isinstance(curves, Scattered):
+            axes[0] += curves.points
         else:
             for axis, grid in zip(axes, curves.grid_points, strict=True):
                 axis.append(grid)
@@ -170,68 +187,23 @@ def _pooled_template(sets: Sequence[FDataGrid | FDataIrregular]) -> FDataGrid:
     )
 
 
-def _interpolate(curves: FDataIrregular, like: FDataGrid, name: str) -> Floats:
-    """Interpolate linearly; a curve keeps its end values beyond its ends."""
-    grid = like.grid_points[0]
-    low, high = like.domain_range[0]
-    result = np.empty((len(curves), len(grid), curves.dim_codomain))
-    for row, (points, values) in enumerate(observations(curves)):
-        shared = min(points[-1], high) - max(points[0], low)
-        if shared < (points[-1] - points[0]) / 2:
-            raise ValueError(
-                f"Row {row} of {name} spans [{points[0]:g}, {points[-1]:g}], "
-                f"mostly outside the domain [{low:g}, {high:g}] of the curves "
-                "it is compared with. Use the same units and range for both."
-            )
-        for coordinate, column in enumerate(values.T):
-            result[row, :, coordinate] = np.interp(grid, points, column)
-    return result
-
-
-def _evaluate(curves: FData, grids: Sequence[Floats], name: str) -> Floats:
-    """Evaluate with the curves' own interpolation, without extrapolating."""
-    if isinstance(curves, FDataBasis):
-        inside = [
-            np.clip(grid, *bounds)
-            for grid, bounds in zip(grids, curves.domain_range, strict=True)
-        ]
-        functions = curves.basis.to_basis()(inside, grid=True)
-        matrix = functions.reshape(len(functions), -1)
-        return map_rows(curves.coefficients, matrix)
-    assert isinstance(curves, FDataGrid)
-    inside = []
-    for grid, own in zip(grids, curves.grid_points, strict=True):
-        reach = np.diff(own).max(initial=0)
-        if grid[0] < own[0] - reach or grid[-1] > own[-1] + reach:
-            raise ValueError(
-                f"The grid of {name} covers [{own[0]:g}, {own[-1]:g}], but it "
-                f"is needed on [{grid[0]:g}, {grid[-1]:g}]. Restrict all "
-                "curves to the range they share."
-            )
-        between = np.diff(np.searchsorted(grid, own))
-        is_gap = np.diff(own) > _GAP_STEPS * np.median(np.diff(own))
-        for i in np.flatnonzero(is_gap & (between > _GAP_SHARE * len(grid))):
-            warn(
-                f"{name} has no values between {own[i]:g} and {own[i + 1]:g}, "
-                "so they are interpolated. Cut that band from all curves, or "
-                "leave it out of the metric's intervals."
-            )
-        inside.append(np.clip(grid, own[0], own[-1]))
-    return curves(inside, grid=True)
-
-
-def _project(curves: FData, like: FDataBasis, name: str) -> Curves:
+def _project(
+    curves: Curves | Scattered, like: FDataBasis, name: str
+) -> Curves:
     """Fit the basis of `like` to the curves by least squares."""
-    if isinstance(curves, FDataIrregular):
-        on_grid = gridded_curves(align(curves, like[:1].to_grid(), name))
-    else:
-        on_grid = gridded_curves(curves)
-    design = _evaluate(like.basis.to_basis(), on_grid.grid_points, name)
-    if np.linalg.matrix_rank(design) < like.n_basis:
+    on_grid = gridded_curves(regular_curves(curves))
+    design = evaluate(like.basis.to_basis(), on_grid.grid_points)
+    # Balanced first, as the functions may differ greatly in size.
+    sizes = np.linalg.norm(design, axis=1)
+    design /= np.where(sizes > 0, sizes, 1)[:, np.newaxis]
+    if np.linalg.matrix_rank(design) < np.count_nonzero(
+        gram_factor(like.basis).any(axis=1)
+    ):
         raise ValueError(
             f"The grid of {name} has too few points to determine the "
             f"{like.n_basis} basis coefficients of the training curves. Pass "
             "it in that basis, or fit on a grid."
         )
     values = on_grid.data_matrix.reshape(len(on_grid), -1)
-    return with_values(like, map_rows(values, linalg.pinv(design)))
+    solver = linalg.pinv(design) / np.where(sizes > 0, sizes, 1)
+    return with_values(like, map_rows(values, solver))

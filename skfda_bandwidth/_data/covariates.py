@@ -1,16 +1,17 @@
 """Read a DataFrame whose columns are curves, numbers and categories."""
 
-from typing import TypeAlias
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
-from skfda import FData
 
-from .._typing import Floats
-from .._validation import check_finite
+from .._typing import Curves, Data, DataLike, Floats
+from .._validation import check_finite, warn
 from .alignment import regular_curves
-from .curves import read_curves, values_of, with_values
+from .form import CurveForm, InputForm
 from .headers import check_columns, quoted
 from .tables import (
     check_not_numeric_text,
@@ -19,7 +20,7 @@ from .tables import (
     to_floats,
 )
 
-Column: TypeAlias = FData | Floats | pd.Categorical
+Column: TypeAlias = Curves | Floats | pd.Categorical
 
 # With fewer rows, text that never repeats may well be categories.
 _IDENTIFIER_ROWS = 10
@@ -27,9 +28,9 @@ _IDENTIFIER_ROWS = 10
 
 def read_column(column: pd.Series) -> Column:
     """Return a checked column as FData, floats or a Categorical."""
-    name = f"Column {quoted(column.name)} of X"
+    name = _name(column)
     if holds_curves(column):
-        return read_curves(column, name)
+        return regular_curves(column, name)
     if holds_numbers(column):
         numbers = to_floats(column)
         check_finite(numbers, name)
@@ -50,19 +51,98 @@ def read_column(column: pd.Series) -> Column:
     return pd.Categorical(column.to_numpy(dtype=object))
 
 
-def read_training_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a checked copy of a frame that shares no memory with it."""
-    check_columns(frame)
-    columns = {}
-    for label, column in frame.items():
-        values = read_column(column)
-        if holds_curves(column):
-            curves = regular_curves(values)
-            values = with_values(curves, values_of(curves).copy())
-        elif not holds_numbers(column) and column.dtype != "category":
-            _check_text_is_categories(column)
-        columns[label] = values.copy()
-    return pd.DataFrame(columns)
+@dataclass(frozen=True, eq=False)
+class FrameForm(InputForm):
+    """A table of covariates.
+
+    Attributes:
+        curves: The form of each column of curves.
+        levels: The categories that fit saw in each column of text.
+    """
+
+    curves: dict[Hashable, CurveForm]
+    levels: dict[Hashable, list[Hashable]]
+
+    @classmethod
+    def read(cls, frame: pd.DataFrame) -> tuple[pd.DataFrame, "FrameForm"]:
+        """Return a checked copy of a table, and its form."""
+        check_columns(frame)
+        form = cls(list(frame.columns), frame.shape[1], {}, {})
+        columns: dict[Hashable, Column] = {}
+        for label, column in frame.items():
+            if holds_curves(column):
+                columns[label], form.curves[label] = CurveForm.read(
+                    column, _name(column)
+                )
+                continue
+            columns[label] = values = read_column(column).copy()
+            if isinstance(values, pd.Categorical):
+                if column.dtype != "category":
+                    _check_text_is_categories(column)
+                seen = values.categories if values.ordered else values.unique()
+                form.levels[label] = list(seen)
+        return pd.DataFrame(columns), form
+
+    def conform(self, X: DataLike, owner: str) -> pd.DataFrame:
+        """Return a new table with the training columns, each in its form."""
+        frame = self._matched(X)
+        if not isinstance(frame, pd.DataFrame):
+            raise ValueError(
+                f"X is a {type(X).__name__}, but {owner} was fitted on a "
+                f"DataFrame. Pass one with the columns {self.columns}."
+            )
+        return pd.DataFrame(
+            {k: self._column(c, owner) for k, c in frame.items()}
+        )
+
+    def warn_of_news(self, data: Data) -> None:
+        """Name the categories that fit did not see."""
+        for label, levels in self.levels.items():
+            column = cast(pd.DataFrame, data)[label]
+            new = column[~column.isin(levels)].unique().tolist()
+            if new:
+                warn(
+                    f"{_name(column)} has the new category "
+                    f"{', '.join(map(quoted, new[:5]))}, which is taken to "
+                    f"differ from all that fit saw, such as {levels[:5]}. "
+                    "Check its spelling, or train on such rows too."
+                )
+
+    def _column(self, column: pd.Series, owner: str) -> Column:
+        label, levels = column.name, self.levels.get(column.name, [])
+        values = None if holds_curves(column) else read_column(column)
+        found = (
+            "curves"
+            if values is None
+            else _kind(getattr(values, "categories", []))
+        )
+        expected = "curves" if label in self.curves else _kind(levels)
+        if found != expected:
+            raise ValueError(
+                f"{_name(column)} holds {found}, but held {expected} in fit. "
+                "Code it as in fit."
+            )
+        if values is None:
+            return self.curves[label].conform(column, owner, _name(column))
+        if found == "numbers":
+            return values if levels else to_floats(column)
+        spellings: dict[Hashable, list[Hashable]] = {}
+        for level in levels:
+            spellings.setdefault(_folded(level), []).append(level)
+        sole = {k: same[0] for k, same in spellings.items() if len(same) == 1}
+        return pd.Categorical([sole.get(_folded(v), v) for v in values])
+
+
+def _name(column: pd.Series) -> str:
+    return f"Column {quoted(column.name)} of X"
+
+
+def _kind(levels: Iterable[Hashable]) -> str:
+    return "text" if any(isinstance(v, str) for v in levels) else "numbers"
+
+
+def _folded(level: Hashable) -> Hashable:
+    return level.strip().casefold() if isinstance(level, str) else level
 
 
 def _check_text_is_categories(column: pd.Series) -> None:

@@ -1,6 +1,8 @@
 """Read curves, in any form that users hold them, as checked FData."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,23 +12,167 @@ from sklearn.utils import check_array
 
 from .._typing import Curves, DataLike, Floats
 from .._validation import check_finite
-from .tables import holds_curves, on_even_grid, table_to_curves
+from .bases import same_form
+from .fdata import evaluate, own_grid, values_of, with_values
+from .tables import (
+    as_pandas,
+    holds_curves,
+    on_even_grid,
+    table_to_curves,
+    to_floats,
+)
 
 
-def read_curves(X: DataLike, name: str = "X") -> Curves | FDataIrregular:
+@dataclass(frozen=True, eq=False)
+class Scattered:
+    """Curves that each have their own points.
+
+    Attributes:
+        points: The ascending points of each curve.
+        curves: Its values there, or an FData with its own interpolation.
+        domain_range: The domain of them all.
+        coordinate_names: A name or None for each coordinate.
+    """
+
+    points: list[Floats]
+    curves: list[Floats] | list[Curves]
+    domain_range: Sequence[tuple[float, float]]
+    coordinate_names: Sequence[str | None]
+    dim_domain = 1
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def dim_codomain(self) -> int:
+        """The number of coordinates."""
+        return len(self.coordinate_names)
+
+    def evaluate(self, grid: Floats) -> Floats:
+        """Return the values on a grid; beyond its ends a curve stays level."""
+        return np.array(
+            [
+                evaluate(curve, [grid]).reshape(len(grid), -1)
+                if isinstance(curve, FData)
+                else np.transpose([np.interp(grid, t, v) for v in curve.T])
+                for t, curve in zip(self.points, self.curves, strict=True)
+            ]
+        )
+
+
+def read_curves(
+    X: DataLike, name: str = "X", n_coordinates: int = 1
+) -> Curves | Scattered:
     """Return X as finite float64 curves with ascending grids.
 
-    The result may share memory with X.
+    The result may share memory with X. An array whose last axis has the
+    expected `n_coordinates` is not in doubt.
     """
     X = unwrap_column(X)
     if isinstance(X, pd.DataFrame):
         X = table_to_curves(X)
-    elif not isinstance(X, FData):
-        X = _from_sequence(X, name)
-    if len(X) == 0:
+    if isinstance(X, FData | list | tuple) and len(X) == 0:
         raise ValueError(f"{name} is empty. Pass at least one curve.")
     if isinstance(X, FDataIrregular):
-        return _checked_irregular(X, name)
+        return _from_irregular(X, name)
+    if isinstance(X, FDataGrid | FDataBasis):
+        return _checked(X, name)
+    if isinstance(X, list | tuple) or (
+        isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1
+    ):
+        items = [_from_series(x) if isinstance(x, pd.Series) else x for x in X]
+        if all(isinstance(item, FData) for item in items):
+            return _join([read_curves(item, name) for item in items], name)
+        shapes = {np.shape(item) for item in items}
+        if len(shapes) > 1 and () not in shapes:
+            series = [np.asarray(item, dtype=np.float64) for item in items]
+            return _scattered(
+                [np.linspace(0, 1, len(s)) for s in series], series, name
+            )
+        X = items
+    return _checked(on_even_grid(_read_array(X, name, n_coordinates)), name)
+
+
+def unwrap_column(X: DataLike) -> DataLike:
+    """Return the curves of a column, or of a table of just that column."""
+    X = as_pandas(X)
+    if isinstance(X, pd.DataFrame) and X.shape[1] == 1:
+        column = X.iloc[:, 0]
+        X = column if holds_curves(column) else X
+    if isinstance(X, pd.Series) and holds_curves(X):
+        return X.array if isinstance(X.array, FData) else list(X)
+    return X
+
+
+def is_bare(X: DataLike) -> bool:
+    """Whether X is plain numbers, which carry no grid."""
+    X = unwrap_column(X)
+    if isinstance(X, list | tuple | np.ndarray) and np.iterable(X) and len(X):
+        X = _from_series(X[0]) if isinstance(X[0], pd.Series) else X[0]
+    return not isinstance(X, FData | pd.DataFrame)
+
+
+def with_coordinates(
+    curves: Curves | Scattered, names: Sequence[str | None], name: str
+) -> Curves | Scattered:
+    """Reorder coordinates that have these names in another order."""
+    found, names = list(curves.coordinate_names), list(names)
+    if (
+        found == names
+        or set(found) != set(names)
+        or len(set(found)) < len(found)
+    ):
+        return curves
+    order = [found.index(coordinate) for coordinate in names]
+    if isinstance(curves, Scattered):
+        parts: list[Any] = [
+            with_coordinates(c, names, name)
+            if isinstance(c, FData)
+            else np.take(c, order, axis=1)
+            for c in curves.curves
+        ]
+        return replace(curves, curves=parts, coordinate_names=names)
+    if isinstance(curves, FDataBasis):
+        raise ValueError(
+            f"{name} has the coordinates {found}. Put them in the order "
+            f"{names}."
+        )
+    return curves.copy(
+        data_matrix=curves.data_matrix[..., order], coordinate_names=names
+    )
+
+
+def _read_array(X: DataLike, name: str, n_coordinates: int) -> Floats:
+    values: Floats = check_array(
+        X,
+        dtype=np.float64,
+        allow_nd=True,
+        ensure_all_finite=False,
+        input_name=name,
+    )
+    if values.ndim > 3:
+        raise ValueError(
+            f"{name} has shape {values.shape}, but an array must have shape "
+            "(curves, points) or (curves, points, coordinates). Pass "
+            "surfaces as an FDataGrid."
+        )
+    if (
+        values.ndim == 3
+        and 1 < values.shape[2] != n_coordinates
+        and values.shape[1] <= values.shape[2]
+    ):
+        raise ValueError(
+            f"{name} has shape {values.shape}, so the order of its axes is in "
+            "doubt. For (curves, channels, time), as in aeon and sktime, pass "
+            f"{name}.transpose(0, 2, 1). For (curves, time, channels), pass "
+            f"FDataGrid({name}, grid_points=range({values.shape[1]}))."
+        )
+    if np.ma.is_masked(X):
+        return np.where(np.ma.getmaskarray(cast(Floats, X)), np.nan, values)
+    return values
+
+
+def _checked(X: Curves, name: str) -> Curves:
     values = values_of(X)
     if np.iscomplexobj(values):
         raise ValueError(
@@ -41,142 +187,117 @@ def read_curves(X: DataLike, name: str = "X") -> Curves | FDataIrregular:
         " Pass curves with gaps as an FDataIrregular, and padded series as a "
         "list without the padding.",
     )
-    return _with_ascending_grid(X, name) if isinstance(X, FDataGrid) else X
-
-
-def check_not_surfaces(curves: FData, user: str) -> None:
-    """Refuse surfaces, on behalf of something that needs curves."""
-    if curves.dim_domain > 1:
-        raise ValueError(
-            f"{user} needs curves on a 1-D domain, but X holds surfaces. Use "
-            "L2Distance, HausdorffDistance, FPCADistance or "
-            "WassersteinDistance with their defaults."
+    if isinstance(X, FDataBasis):
+        return X
+    wide = [axis for axis, grid in enumerate(X.grid_points) if len(grid) > 1]
+    if 0 < len(wide) < X.dim_domain:  # A surface one point wide is a curve.
+        grid = [X.grid_points[axis] for axis in wide]
+        X = FDataGrid(
+            X.data_matrix.reshape(len(X), *map(len, grid), -1),
+            grid,
+            domain_range=[X.domain_range[axis] for axis in wide],
+            coordinate_names=X.coordinate_names,
         )
+    return _with_ascending_grid(X, name)
 
 
-def unwrap_column(X: DataLike) -> DataLike:
-    """Return the curves of a pandas column, or of a frame of just that."""
-    if isinstance(X, pd.DataFrame) and X.shape[1] == 1:
-        column = X.iloc[:, 0]
-        X = column if holds_curves(column) else X
-    if isinstance(X, pd.Series) and holds_curves(X):
-        return X.array if isinstance(X.array, FData) else list(X)
-    return X
-
-
-def values_of(curves: Curves) -> Floats:
-    """Return the values on the grid, or the coefficients in the basis."""
-    if isinstance(curves, FDataBasis):
-        return curves.coefficients
-    return curves.data_matrix
-
-
-def with_values(curves: Curves, values: Floats) -> Curves:
-    """Return other curves on the same grid or basis."""
-    names = (None,) * len(values)
-    values = values.reshape(len(values), *values_of(curves).shape[1:])
-    if isinstance(curves, FDataBasis):
-        return curves.copy(coefficients=values, sample_names=names)
-    return curves.copy(data_matrix=values, sample_names=names)
-
-
-def observations(curves: FDataIrregular) -> list[tuple[Floats, Floats]]:
-    """Return the points and the values of each irregular curve."""
-    cuts = curves.start_indices[1:].astype(np.intp)
-    points = np.split(curves.points[:, 0].astype(np.float64), cuts)
-    return list(zip(points, np.split(curves.values, cuts), strict=True))
-
-
-def _from_sequence(X: Any, name: str) -> Curves | FDataIrregular:
-    is_list = isinstance(X, list | tuple) or (
-        isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1
-    )
-    if is_list and len(X):
-        if all(isinstance(item, FData) for item in X):
-            return _join([read_curves(item, name) for item in X], name)
-        shapes = {np.shape(item) for item in X}
-        if len(shapes) > 1 and () not in shapes:
-            series = [np.asarray(item, dtype=np.float64) for item in X]
-            pairs = [(np.linspace(0, 1, len(s)), s) for s in series]
-            return _irregular(pairs, name)
-        X = list(X)
-    values = check_array(
-        X,
-        dtype=np.float64,
-        allow_nd=True,
-        ensure_all_finite=False,
-        input_name=name,
-    )
-    if values.ndim > 3:
-        raise ValueError(
-            f"{name} has shape {values.shape}, but an array must have shape "
-            "(curves, points) or (curves, points, coordinates). Pass "
-            "surfaces as an FDataGrid."
-        )
-    if np.ma.is_masked(X):
-        values = np.where(np.ma.getmaskarray(X), np.nan, values)
-    return on_even_grid(values)
-
-
-def _join(
-    parts: list[Curves | FDataIrregular], name: str
-) -> Curves | FDataIrregular:
-    """Join a list of FData, which may each have their own grid."""
-    first = parts[0]
-    if not isinstance(first, FDataIrregular) and all(
-        part.dtype == first.dtype for part in parts
+def _from_series(series: pd.Series) -> FDataGrid | Floats:
+    """Take the grid from an index of numbers or times, but not a range."""
+    index, values = series.index, to_floats(series)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if index.dtype.kind in "mM":
+        index = (index - index.min()) / pd.Timedelta(days=1)
+    if (
+        isinstance(index, pd.RangeIndex)
+        or index.dtype.kind not in "fiu"
+        or index.empty
     ):
-        return with_values(first, np.vstack([values_of(p) for p in parts]))
-    pairs = []
+        return values
+    grid = index.to_numpy(dtype=np.float64)
+    return FDataGrid([values], grid, domain_range=(grid.min(), grid.max()))
+
+
+def _join(parts: list[Curves | Scattered], name: str) -> Curves | Scattered:
+    """Join a list of FData, which may each have their own grid."""
+    first, names = parts[0], parts[0].coordinate_names
+    if len({(part.dim_domain, part.dim_codomain) for part in parts}) > 1:
+        raise ValueError(
+            f"The curves of {name} differ in their dimensions. Give them all "
+            "the same coordinates."
+        )
+    parts = [with_coordinates(part, names, name) for part in parts]
+    regular = [part for part in parts if not isinstance(part, Scattered)]
+    if len(regular) == len(parts) and all(
+        same_form(part, first)
+        and _interpolation(part) == _interpolation(regular[0])
+        for part in regular
+    ):
+        return with_values(
+            regular[0], np.vstack([values_of(p) for p in regular])
+        )
+    _check_irregular_curves(first.dim_domain, name)
+    points: list[Floats] = []
+    curves: list[Any] = []
     for part in parts:
-        if isinstance(part, FDataBasis):
-            part = part.to_grid()
-        if isinstance(part, FDataGrid):
-            part = FDataIrregular.from_fdatagrid(part)
-        pairs += observations(_checked_irregular(part, name))
-    return _irregular(pairs, name)
+        points += (
+            part.points
+            if isinstance(part, Scattered)
+            else [own_grid(part)[0]] * len(part)
+        )
+        curves += part.curves if isinstance(part, Scattered) else list(part)
+    ends = np.array([part.domain_range[0] for part in parts])
+    return Scattered(points, curves, [(ends.min(), ends.max())], names)
 
 
-def _irregular(
-    pairs: list[tuple[Floats, Floats]], name: str
-) -> FDataIrregular:
-    for row, (points, values) in enumerate(pairs):
-        if len(points) == 0:
+def _interpolation(curves: Curves) -> object:
+    return curves.interpolation if isinstance(curves, FDataGrid) else None
+
+
+def _from_irregular(X: FDataIrregular, name: str) -> Scattered:
+    _check_irregular_curves(X.dim_domain, name)
+    cuts = X.start_indices[1:].astype(np.intp)
+    points = np.split(X.points[:, 0].astype(np.float64), cuts)
+    curves = _scattered(points, np.split(X.values, cuts), name)
+    return replace(
+        curves,
+        domain_range=X.domain_range,
+        coordinate_names=X.coordinate_names,
+    )
+
+
+def _scattered(
+    points: list[Floats], series: list[Floats], name: str
+) -> Scattered:
+    for row, (t, values) in enumerate(zip(points, series, strict=True)):
+        if len(t) == 0:
             raise ValueError(f"Row {row} of {name} has no values. Drop it.")
-        if values.ndim > 2 or values.shape[1:] != pairs[0][1].shape[1:]:
+        if values.ndim > 2 or values.shape[1:] != series[0].shape[1:]:
             raise ValueError(
                 f"Row {row} of {name} has shape {values.shape} and row 0 has "
-                f"{pairs[0][1].shape}. Give each series the shape (points,) "
-                "or (points, coordinates), with the same coordinates."
+                f"{series[0].shape}. Give each series the shape (points,) or "
+                "(points, coordinates); transpose aeon's (channels, time)."
             )
-    lengths = [len(points) for points, _ in pairs]
-    return FDataIrregular(
-        start_indices=np.cumsum([0, *lengths[:-1]]),
-        points=np.concatenate([points for points, _ in pairs]),
-        values=np.concatenate([values for _, values in pairs]),
-    )
-
-
-def _checked_irregular(X: FDataIrregular, name: str) -> FDataIrregular:
-    if X.dim_domain > 1:
-        raise ValueError(
-            f"{name} holds irregular surfaces, which are not supported. "
-            "Put them on a grid or a basis first, with to_basis."
-        )
-    for row, (points, values) in enumerate(observations(X)):
-        if len(points) == 0:
-            raise ValueError(f"Row {row} of {name} has no values. Drop it.")
-        if not (np.isfinite(values).all() and np.isfinite(points).all()):
+        if not (np.isfinite(values).all() and np.isfinite(t).all()):
             raise ValueError(
                 f"{name} contains NaN or infinity at row {row}. Drop those "
                 "observations from the curve."
             )
-        if (np.diff(points) == 0).any():
+        if (np.diff(t) == 0).any():
             raise ValueError(
                 f"Row {row} of {name} has two values at one point. Average "
                 "them, or drop one."
             )
-    return X
+    columns = [values.reshape(len(values), -1) for values in series]
+    return Scattered(points, columns, [(0, 1)], [None] * columns[0].shape[1])
+
+
+def _check_irregular_curves(dim_domain: int, name: str) -> None:
+    if dim_domain > 1:
+        raise ValueError(
+            f"{name} holds irregular surfaces, which are not supported. "
+            "Put them on a grid or a basis first, with to_basis."
+        )
 
 
 def _with_ascending_grid(X: FDataGrid, name: str) -> FDataGrid:

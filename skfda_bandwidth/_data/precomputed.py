@@ -1,11 +1,14 @@
 """Read a matrix of distances."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from skfda import FData
 from sklearn.utils import check_array
 
 from .._typing import DataLike, Floats
 from .._validation import check_finite
+from .form import InputForm, check_width
 
 
 def read_distances(distances: DataLike, name: str, *, square: bool) -> Floats:
@@ -44,3 +47,16 @@ def read_distances(distances: DataLike, name: str, *, square: bool) -> Floats:
             "similarities, with rows and columns in the same order."
         )
     return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixForm(InputForm):
+    """Distances to the training curves."""
+
+    n_features: int
+
+    def conform(self, X: DataLike, owner: str) -> Floats:
+        """Return checked distances, with a column for each training curve."""
+        matrix = read_distances(self._matched(X), "X", square=False)
+        check_width(matrix.shape[1], self.n_features, owner)
+        return matrix

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from skfda import FData
-from skfda.representation.irregular import FDataIrregular
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -14,9 +13,10 @@ from .._numerics.euclidean import squared_norms
 from .._numerics.ties import TIE
 from .._typing import Curves, DataLike, Floats, Indices, Labels
 from .._validation import check_finite, check_memory, check_not_vanishing
-from .alignment import regular_curves
 from .coordinates import l2_coordinates
-from .curves import read_curves, unwrap_column, values_of, with_values
+from .curves import Scattered, is_bare, read_curves, unwrap_column
+from .fdata import values_of, with_values
+from .tables import as_pandas
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +40,17 @@ class Response:
     def from_targets(cls, y: DataLike | None, n_curves: int) -> "Response":
         """Read numbers, vectors or curves."""
         y = unwrap_column(_required(y))
-        if isinstance(y, list | tuple) and y and isinstance(y[0], FData):
-            y = read_curves(y, "y")
-        if isinstance(y, FDataIrregular):
+        curves = (
+            None
+            if isinstance(y, pd.DataFrame) or is_bare(y)
+            else read_curves(y, "y")
+        )
+        if isinstance(curves, Scattered):
             raise ValueError(
                 "y holds irregular curves. Put them on one grid or basis "
                 "first, with to_basis."
             )
-        if isinstance(y, FData):
-            curves = regular_curves(y, "y")
+        if curves is not None:
             values = values_of(curves).reshape(len(curves), -1).copy()
             response = cls(values, template=copy.deepcopy(curves[:1]))
         else:
@@ -63,7 +65,7 @@ class Response:
     @classmethod
     def from_labels(cls, y: DataLike | None, n_curves: int) -> "Response":
         """Read class labels."""
-        if isinstance(y := _required(y), pd.Series | pd.DataFrame):
+        if isinstance(y := as_pandas(_required(y)), pd.Series | pd.DataFrame):
             # Through a list, so that nullable integers stay integers.
             y = y.to_numpy(dtype=object).tolist()
         if isinstance(y, list | tuple):

@@ -8,7 +8,7 @@ from skfda import FData
 
 from .._typing import Curves, Data, Floats
 from .alignment import gridded_curves
-from .curves import values_of
+from .fdata import values_of
 from .tables import holds_curves, to_floats
 
 # Averaging down to this many points keeps the shapes, and lessens noise.

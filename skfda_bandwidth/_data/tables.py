@@ -1,9 +1,8 @@
-"""Read a wide DataFrame, with a column per grid point, as curves."""
+"""Tell curves from covariates in a table, and read the curves."""
 
-import re
-from collections import Counter
-from collections.abc import Hashable
+from typing import Any, cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -11,9 +10,15 @@ from skfda import FData, FDataGrid
 
 from .._typing import DataLike, Floats
 from .._validation import check_finite
-from .headers import NUMBER, check_columns, grid_from_labels, quoted, stem
+from .headers import (
+    NUMBER,
+    SHORTEST_RUN,
+    Run,
+    check_columns,
+    find_runs,
+    quoted,
+)
 
-_IDENTIFIER = re.compile(r"(?i)unnamed: \d+|index|(.*[ _.])?id|sample.?id")
 _NUMERIC_KINDS = {
     "boolean",
     "decimal",
@@ -21,11 +26,29 @@ _NUMERIC_KINDS = {
     "integer",
     "mixed-integer-float",
 }
-# A table with this many columns of numbers holds curves, whatever else it has.
-_WIDE = 20
-# With fewer columns than this, unrelated labels name separate covariates.
-_NARROW = 10
-_FEWEST_TO_JUDGE = 6
+
+
+def as_pandas(X: DataLike) -> DataLike:
+    """Return any library's table or column as pandas', and all else as is."""
+    if isinstance(X, pd.DataFrame | pd.Series | FData | np.ndarray):
+        return X
+    table = nw.from_native(cast(Any, X), allow_series=True, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        table = table.collect()
+    if isinstance(table, nw.DataFrame):
+        return pd.DataFrame({c: _as_series(table[c]) for c in table.columns})
+    return _as_series(table) if isinstance(table, nw.Series) else X
+
+
+def _as_series(column: "nw.Series[Any]") -> pd.Series:
+    # Not to_pandas, which needs pyarrow.
+    dtype: object = column.dtype
+    values = column.to_numpy() if column.dtype.is_float() else column.to_list()
+    if isinstance(dtype, nw.Enum):
+        values = pd.Categorical(values, dtype.categories, ordered=True)
+    elif isinstance(dtype, nw.Categorical):
+        values = pd.Categorical(values)
+    return pd.Series(values, name=column.name)
 
 
 def holds_curves(column: pd.Series) -> bool:
@@ -33,7 +56,8 @@ def holds_curves(column: pd.Series) -> bool:
     if isinstance(column.array, FData):
         return True
     return column.dtype == object and any(
-        isinstance(cell, FData | np.ndarray | list) for cell in column.iloc[:1]
+        isinstance(cell, FData | np.ndarray | list | tuple | pd.Series)
+        for cell in column.iloc[:1]
     )
 
 
@@ -63,87 +87,93 @@ def check_not_numeric_text(column: pd.Series) -> None:
         )
 
 
-def is_mixed(X: DataLike) -> bool:
-    """Whether X is a frame of covariates rather than one set of curves."""
-    if not isinstance(X, pd.DataFrame):
+def curve_runs(frame: pd.DataFrame) -> list[Run]:
+    """Return the runs of labels, but for those over flags, text or curves."""
+    check_columns(frame)
+    return [
+        run
+        for run in find_runs(frame.columns)
+        if (any if len(run.columns) >= SHORTEST_RUN else all)(
+            _holds_values(frame.iloc[:, j]) for j in run.columns
+        )
+    ]
+
+
+def holds_covariates(X: DataLike) -> bool:
+    """Whether X is a table that is read column by column, by default."""
+    table = as_pandas(X)
+    if not isinstance(table, pd.DataFrame) or curve_runs(table):
         return False
-    columns = [column for _, column in X.items()]
-    if any(holds_curves(column) for column in columns):
-        return len(columns) > 1
-    stems = [stem(label) for label in X.columns]
-    n_numbers = sum(holds_numbers(column) for column in columns)
-    if n_numbers >= _WIDE or stems.count("#") > max(2, len(stems) / 2):
-        return False
-    has_flags = any(infer_dtype(column) == "boolean" for column in columns)
-    are_unrelated = len(stems) < _NARROW and len(set(stems)) > 1
-    return n_numbers < len(columns) or has_flags or are_unrelated
+    return table.shape[1] != 1 or not holds_curves(table.iloc[:, 0])
 
 
 def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
-    """Return the rows as curves; numeric labels are the grid."""
-    check_columns(frame)
-    for label, column in frame.items():
-        if holds_curves(column):
-            raise ValueError(
-                f"X has the curve column {quoted(label)} and others, but the "
-                "metric takes only curves. Pass that column alone, or wrap "
-                "the metric: WeightedSumDistance(metrics=metric)."
-            )
+    """Return the rows as curves; the labels are the grid if they are a run."""
+    runs = curve_runs(frame)
+    if runs and len(runs[0].columns) < frame.shape[1]:
+        first, last = map(quoted, frame.columns[runs[0].columns[[0, -1]]])
+        others = [quoted(c) for c in frame.columns.delete(runs[0].columns)]
+        named = ", ".join(
+            others if len(others) < 7 else [*others[:5], "...", others[-1]]
+        )
+        raise ValueError(
+            f"X holds a curve in the columns {first} to {last}, and also the "
+            f"column {named}. Drop a response or an identifier. Keep real "
+            "covariates with X = skfda_bandwidth.pack_curves(X). If no "
+            "columns form a curve, use WeightedSumDistance() as the metric."
+        )
+    is_plain = [dtype.kind in "fiu" for dtype in frame.dtypes]
+    for label, column in frame.loc[:, np.logical_not(is_plain)].items():
         if not holds_numbers(column):
-            check_not_numeric_text(column)
-            raise _stray_column(label, f"holds {column.dtype}, not numbers")
-    _check_labels_alike(list(frame.columns))
-    _check_types_alike(frame)
-
-    values = np.column_stack([to_floats(c) for _, c in frame.items()])
+            if not holds_curves(column):
+                check_not_numeric_text(column)
+            raise ValueError(
+                f"X is read as one curve per row, but its column "
+                f"{quoted(label)} does not hold numbers. Drop it or, for "
+                "covariates, wrap the metric in WeightedSumDistance."
+            )
+    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
     for j in np.flatnonzero(~np.isfinite(values).all(axis=0)):
         check_finite(values[:, j], f"Column {quoted(frame.columns[j])} of X")
-    grid = grid_from_labels(list(frame.columns))
-    if grid is None:
-        return on_even_grid(values)
-    order = np.argsort(grid)
-    return FDataGrid(values[:, order], grid[order])
+    if not runs:
+        return on_even_grid(np.ascontiguousarray(values))
+    order = runs[0].grid.argsort()
+    return FDataGrid(values.take(order, axis=1), runs[0].grid[order])
+
+
+def pack_curves(table: DataLike) -> pd.DataFrame:
+    """Turn each run of columns into one column of curves.
+
+    A table with a spectrum beside real covariates needs this, for training
+    and for new rows alike. Drop the response and any identifier first.
+
+    Args:
+        table: A DataFrame of any library.
+
+    Returns:
+        The curves, each named by its labels with ``#`` for the number,
+        followed by the other columns.
+
+    Examples:
+        >>> import pandas as pd
+        >>> table = pd.DataFrame([range(5)], columns=range(900, 950, 10))
+        >>> list(pack_curves(table.add_suffix(" nm").assign(age=40)))
+        ['# nm', 'age']
+    """
+    frame = pd.DataFrame(as_pandas(table))
+    packed = frame.copy()
+    for position, run in enumerate(curve_runs(frame)):
+        part = frame.iloc[:, run.columns]
+        packed = packed.drop(columns=part.columns)
+        packed.insert(position, run.name, table_to_curves(part))
+    return packed
+
+
+def _holds_values(column: pd.Series) -> bool:
+    return holds_numbers(column) and infer_dtype(column) != "boolean"
 
 
 def on_even_grid(values: Floats) -> FDataGrid:
     """Return an array as curves on an even grid over [0, 1]."""
     grid = np.linspace(0, 1, values.shape[1])
     return FDataGrid(values, grid, domain_range=(0, 1))
-
-
-def _stray_column(label: Hashable, reason: str) -> ValueError:
-    return ValueError(
-        f"X is read as one curve per row, but its column {quoted(label)} "
-        f"{reason}. Drop that column or make it the index. If the columns "
-        "are separate covariates, use metric=WeightedSumDistance()."
-    )
-
-
-def _check_labels_alike(labels: list[Hashable]) -> None:
-    """Refuse an identifier or a response that sits among the grid points."""
-    stems = [stem(label) for label in labels]
-    common, count = Counter(stems).most_common(1)[0]
-    needed = max(3 if common == "#" else _NARROW, len(labels) / 2)
-    is_series = "#" in common and count >= needed
-    for label, own in zip(labels, stems, strict=True):
-        if own == common and count > 1:
-            continue
-        if _IDENTIFIER.fullmatch(str(label).strip()):
-            raise _stray_column(label, "looks like an identifier")
-        if is_series and (common == "#" or "#" not in own):
-            example = quoted(labels[stems.index(common)])
-            raise _stray_column(label, f"is no grid point like {example}")
-
-
-def _check_types_alike(frame: pd.DataFrame) -> None:
-    """Refuse a lone column of flags or of serial numbers among floats."""
-    odd = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "biu"]
-    if len(odd) == 1 and min(frame.shape) >= _FEWEST_TO_JUDGE:
-        column = frame.iloc[:, odd[0]]
-        if column.dtype.kind == "b":
-            raise _stray_column(column.name, "holds booleans")
-        if column.is_unique:
-            raise _stray_column(
-                column.name,
-                "alone holds distinct integers, like an identifier",
-            )

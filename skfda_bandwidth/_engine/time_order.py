@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from .._data.curves import values_of
+from .._data.fdata import values_of
 from .._data.responses import Response, centered
 from .._data.sketch import curve_sets
 from .._typing import Curves, Data, Floats, Indices

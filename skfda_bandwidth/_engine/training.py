@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._data.inputs import InputForm, take_rows
+from .._data.form import InputForm
+from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._data.rows import read_groups
 from .._data.sketch import as_numbers, curve_sets

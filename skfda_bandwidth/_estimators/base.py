@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from .._data.alignment import align, regular_curves
+from .._data.coverage import Lack
 from .._data.inputs import read_training
 from .._data.responses import Response
 from .._data.rows import class_factors, read_weights
-from .._data.tables import is_mixed
+from .._data.tables import holds_covariates
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
 from .._inference.intervals import Calibration
@@ -91,7 +92,9 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             X,
             precomputed=any(map(is_precomputed, metrics)),
             by_column=any(
-                is_mixed(X) if m is None else as_semimetric(m).takes_covariates
+                holds_covariates(X)
+                if m is None
+                else as_semimetric(m).takes_covariates
                 for m in metrics
             ),
         )
@@ -114,7 +117,9 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
     def conform(self, X: DataLike) -> Data:
         """Return new curves in the form of ``X_fit_``, as predict reads X."""
         check_is_fitted(self)
-        return self._training.form.conform(X, type(self).__name__)
+        data = self._training.form.conform(X, type(self).__name__)
+        self._training.form.warn_of_news(data)
+        return data
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -189,7 +194,9 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             return float(
                 r2_score(true, predicted, sample_weight=sample_weight)
             )
-        curves = align(regular_curves(y, "y"), response.template, "y")
+        curves = align(
+            regular_curves(y, "y"), response.template, "y", allowed=Lack()
+        )
         true = Response.from_targets(curves, len(predicted)).matrix
         errors, spreads = (
             np.average(squared_norms(true - estimate), weights=sample_weight)

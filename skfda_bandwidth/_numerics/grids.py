@@ -1,5 +1,6 @@
 """Grids, and when two are the same."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,11 @@ from .._typing import Floats
 
 # Grids closer than this fraction of a step differ only by rounding.
 _ROUNDING = 1e-3
+# A hole lacks two points or more, beside four steps that differ by under a
+# fifth, which a grid that is merely uneven hardly ever has.
+HOLE_STEPS = 2.5
+_EVEN_STEPS = 4
+_EVEN = 1.2
 
 
 def same_grid(first: Floats, second: Floats) -> bool:
@@ -27,3 +33,31 @@ def grid_as_points(grid: Sequence[Floats]) -> Floats:
     """Return the points of a product grid, a row for each."""
     axes = np.meshgrid(*grid, indexing="ij")
     return np.column_stack([axis.ravel() for axis in axes])
+
+
+def bands(grid: Floats) -> list[slice]:
+    """Cut a grid at its holes: the long steps that interrupt even ones."""
+    steps = np.diff(grid)
+    inner = np.arange(1, len(steps) - 1)
+    beside = np.maximum(steps[inner - 1], steps[inner + 1])
+    cuts = [0, len(grid)]
+    for i in inner[steps[inner] > HOLE_STEPS * beside].tolist():
+        sides = (
+            steps[max(i - _EVEN_STEPS, 0) : i],
+            steps[i + 1 : i + 1 + _EVEN_STEPS],
+        )
+        if any(
+            len(s) == _EVEN_STEPS and s.max() < _EVEN * s.min() for s in sides
+        ):
+            cuts.insert(-1, i + 1)
+    return list(itertools.starmap(slice, itertools.pairwise(cuts)))
+
+
+def without_holes(grid: Floats) -> Floats:
+    """Return the grid with each hole shrunk to the step before it."""
+    shifts = np.zeros(len(grid))
+    for band in bands(grid)[1:]:
+        shifts[band.start :] += np.diff(
+            grid[band.start - 2 : band.start + 1], 2
+        )
+    return np.asarray(grid - shifts)

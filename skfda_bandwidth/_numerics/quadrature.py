@@ -6,13 +6,15 @@ import numpy as np
 from scipy.special import roots_legendre
 
 from .._typing import Floats
+from .grids import bands
 
 
 def trapezoid_weights(grid: Floats) -> Floats:
-    """Return the weights of the trapezoid rule, which are never negative."""
+    """Return the weights of the trapezoid rule, which leave out any hole."""
     if len(grid) == 1:
         return np.ones(1)
     halves = np.diff(grid) / 2
+    halves[[band.stop - 1 for band in bands(grid)[:-1]]] = 0
     return np.asarray(np.append(halves, 0) + np.append(0, halves))
 
 

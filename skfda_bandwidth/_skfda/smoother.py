@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
-from skfda import FData, FDataGrid
+from skfda import FDataGrid
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.curves import read_curves, unwrap_column
-from .._data.inputs import is_bare, read_training
+from .._data.curves import Scattered, is_bare, read_curves, unwrap_column
+from .._data.form import CurveForm
 from .._engine.distances import DistanceRows
 from .._engine.held_out import HeldOutRule
 from .._numerics.grids import grid_as_points
-from .._typing import Data, DataLike, Floats, Kernel, Labels
+from .._typing import Curves, DataLike, Floats, Kernel, Labels
 from .._validation import fresh_fit
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth, fitted_selector
@@ -72,7 +72,7 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: DataLike, y: None = None) -> Self:
         """Select the bandwidths from the curves X."""
         _on_grid(read_curves(X))
-        data, form = read_training(X)
+        data, form = CurveForm.read(X)
         curves = _on_grid(data)
         grid, values = curves.grid_points, _by_point(curves)
         if len(values) < 2:
@@ -189,11 +189,11 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return grid
 
 
-def _on_grid(curves: Data | FData) -> FDataGrid:
+def _on_grid(curves: Curves | Scattered) -> FDataGrid:
     if not isinstance(curves, FDataGrid):
         raise ValueError(
-            "SelectorSmoother needs curves on one grid, got "
-            f"{type(curves).__name__}. Smooth irregular curves one by one, "
+            "SelectorSmoother needs curves on one grid, not in a basis or "
+            "irregular. Smooth irregular curves one by one, "
             "each as an FDataGrid, with common output_points."
         )
     return curves

@@ -4,14 +4,15 @@ import numpy as np
 from skfda import FDataBasis, FDataGrid
 
 from .._data.alignment import regular_curves
+from .._data.bases import is_differentiable
 from .._data.coordinates import basis_coordinates, grid_bands, l2_coordinates
-from .._data.curves import check_not_surfaces
+from .._data.fdata import check_not_surfaces
 from .._numerics.euclidean import squared_norms
 from .._numerics.quadrature import gauss_legendre, weighted_values
 from .._typing import Curves, DataLike, Floats, Intervals
 from .._validation import MAX_CANDIDATES, check_flag, check_integer
 from ._base import Semimetric
-from ._splines import spline_derivative
+from ._splines import band_splines
 
 _ROUNDING = 1e-11
 
@@ -85,12 +86,20 @@ class DerivativeDistance(Semimetric):
 
     def _coordinates(self, curves: Curves, order: int) -> Floats:
         if isinstance(curves, FDataBasis):
-            derivatives = _differentiate(curves, order)
-            return basis_coordinates(derivatives, self.intervals, self.n_nodes)
+            if order and not has_derivative(curves, order):
+                raise ValueError(
+                    f"order={order} is too high for the "
+                    f"{type(curves.basis).__name__} of X. Lower it, or use a "
+                    "smoother basis."
+                )
+            return basis_coordinates(
+                curves, self.intervals, order, self.n_nodes
+            )
 
         parts = []
-        for grid, values in grid_bands(curves, self.intervals):
-            spline = spline_derivative(grid, values, order, self.n_knots)
+        for grid, spline in band_splines(
+            curves, self.intervals, order, self.n_knots
+        ):
             if self.n_nodes is None:
                 # Three nodes a piece integrate a squared quadratic exactly.
                 nodes, weights = gauss_legendre(np.unique(spline.t), 3)
@@ -104,18 +113,6 @@ class DerivativeDistance(Semimetric):
 def has_derivative(curves: Curves, order: int, n_knots: int = 0) -> bool:
     """Whether curves are smooth enough, or sampled finely enough, for it."""
     if isinstance(curves, FDataGrid):
-        return len(curves.grid_points[0]) >= order + 3 + n_knots
-    try:
-        functions = curves.basis.to_basis().derivative(order=order)
-    except (ValueError, NotImplementedError):
-        return False
-    return bool(functions.coefficients.any())
-
-
-def _differentiate(curves: FDataBasis, order: int) -> FDataBasis:
-    if order and not has_derivative(curves, order):
-        raise ValueError(
-            f"order={order} is too high for the {type(curves.basis).__name__} "
-            "of X. Lower it, or use a smoother basis."
-        )
-    return curves.derivative(order=order) if order else curves
+        widest = max(len(grid) for grid, _ in grid_bands(curves, None))
+        return widest >= order + 3 + n_knots
+    return is_differentiable(curves.basis, order)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from typing_extensions import Self
 
-from .._data.curves import read_curves
+from .._data.alignment import regular_curves
 from .._engine.distances import Measure, copy_columns
 from .._typing import DataLike, Floats, Metric, MetricLike
 from .._validation import check_not_class
@@ -35,7 +35,9 @@ class ForeignMetric(Semimetric[FData]):
 
     def embed(self, X: DataLike) -> FData:
         return (
-            read_curves(X) if isinstance(X, pd.DataFrame) else cast(FData, X)
+            regular_curves(X)
+            if isinstance(X, pd.DataFrame)
+            else cast(FData, X)
         )
 
     def compare(self, a: FData, b: FData) -> Floats:

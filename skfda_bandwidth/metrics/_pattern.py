@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from skfda import FData, FDataGrid
 from sklearn.utils import check_random_state, gen_batches
 from typing_extensions import Self
 
-from .._data.alignment import align, on_even_steps
-from .._data.curves import read_curves, values_of, with_values
-from .._typing import DataLike, Floats, Indices, Seed
+from .._data.alignment import on_even_steps
+from .._data.inputs import read_training
+from .._typing import Data, DataLike, Floats, Indices, Seed
 from .._validation import check_integer
 from ._base import LearntSemimetric
 
@@ -73,9 +72,8 @@ class PatternDistance(LearntSemimetric):
             self.n_patterns, "n_patterns", maximum=_MOST_PATTERNS
         )
         generator = check_random_state(self.random_state)
-        curves = on_even_steps(X, "PatternDistance")
-        template = with_values(curves, np.zeros_like(curves.data_matrix[:1]))
-        values = _values(curves, template)
+        curves, form = read_training(X)
+        values = _values(curves)
         _, m, n_coordinates = values.shape
         spreads = np.median(values.std(axis=1), axis=0)
         spreads = np.where(spreads > 0, spreads, np.abs(values).max() or 1)
@@ -93,18 +91,18 @@ class PatternDistance(LearntSemimetric):
                 _Bank(filters, step, _draw_thresholds(generator, outputs))
             )
         scales = np.maximum(_shares(values, banks).std(axis=0), 1 / m)
-        self._template, self._banks, self.scales_ = template, banks, scales
+        self._form, self._banks, self.scales_ = form, banks, scales
         return self
 
     def embed(self, X: DataLike) -> Floats:
         """Return the standardised share of each pattern."""
         self._check_fitted()
-        values = _values(read_curves(X), self._template)
+        values = _values(self._form.conform(X, type(self).__name__))
         return np.asarray(_shares(values, self._banks) / self.scales_)
 
 
-def _values(curves: FData, template: FDataGrid) -> Floats:
-    values = values_of(align(curves, template))
+def _values(curves: Data) -> Floats:
+    values = on_even_steps(curves, "PatternDistance")
     return values - values[:, :1]  # The filters ignore an offset anyway.
 
 

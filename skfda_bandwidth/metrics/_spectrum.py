@@ -28,7 +28,7 @@ class SpectrumDistance(Semimetric):
 
     def embed(self, X: DataLike) -> Floats:
         """Return the roots of the amplitudes."""
-        values = on_even_steps(X, "SpectrumDistance").data_matrix
+        values = on_even_steps(X, "SpectrumDistance")
         values = values - values[:, :1]  # An offset would only cost digits.
         amplitudes = np.abs(np.fft.rfft(values, axis=1, norm="forward"))
         amplitudes[:, 0] = 0

@@ -1,13 +1,17 @@
 """Derivatives of sampled curves, through least-squares B-splines."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.interpolate import BSpline, make_lsq_spline
+from skfda import FDataGrid
 
-from .._typing import Floats
+from .._data.coordinates import grid_bands
+from .._typing import Floats, Intervals
 from .._validation import check_integer
 
 
-def spline_derivative(
+def _spline_derivative(
     grid: Floats, values: Floats, order: int, n_knots: int | None
 ) -> BSpline:
     """Return the derivative of the spline of degree ``order + 2``.
@@ -48,3 +52,27 @@ def spline_derivative(
         k=degree,
     )
     return spline.derivative(order) if order else spline
+
+
+def band_splines(
+    curves: FDataGrid,
+    intervals: Intervals | None,
+    order: int,
+    n_knots: int | None,
+) -> Iterator[tuple[Floats, BSpline]]:
+    """Yield the grid and the derivative of each band.
+
+    Bands between the grid's own holes share the knots, and any that is too
+    short to have a derivative is left out.
+    """
+    found = grid_bands(curves, intervals)
+    is_shared = intervals is None and len(found) > 1
+    if is_shared:
+        found = [band for band in found if len(band[0]) >= order + 3] or found
+    for grid, values in found:
+        knots = n_knots
+        if is_shared and knots is not None:
+            share = len(grid) / len(curves.grid_points[0])
+            knots = round(check_integer(knots, "n_knots", minimum=0) * share)
+            knots = min(knots, len(grid) - order - 3)
+        yield grid, _spline_derivative(grid, values, order, knots)

@@ -1,18 +1,20 @@
 """The Wasserstein distance between values, or between densities."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves
-from .._data.curves import check_not_surfaces
+from .._data.fdata import check_not_surfaces
 from .._numerics.compiled import compiled
-from .._numerics.grids import is_even
+from .._numerics.grids import is_even, without_holes
 from .._numerics.quadrature import product_weights
 from .._typing import DataLike, Floats
 from .._validation import check_flag, check_integer, check_number
 from ._base import Semimetric
-from ._splines import spline_derivative
+from ._splines import band_splines
 
 
 class WassersteinDistance(Semimetric):
@@ -79,11 +81,11 @@ class WassersteinDistance(Semimetric):
                 f"of must be 'values' or 'density', got {self.of!r}."
             )
         curves = gridded_curves(X)
-        values = self._values(curves)
-        cells = product_weights([_cells(g) for g in curves.grid_points])
+        values, grids = self._values(curves)
+        cells = product_weights([_cells(g) for g in grids])
         if self.of == "density":
             _check_densities(curves, values)
-            steps = np.broadcast_to(curves.grid_points[0], values.shape)
+            steps = np.broadcast_to(grids[0], values.shape)
             masses = values * cells
         elif np.ptp(cells) == 0:
             return np.sort(np.ascontiguousarray(values))[:, :, np.newaxis]
@@ -116,16 +118,17 @@ class WassersteinDistance(Semimetric):
             steps.reshape(len(steps), -1) / steps.shape[-1] ** 0.5
         )
 
-    def _values(self, curves: FDataGrid) -> Floats:
-        """Return the values or derivatives, of shape (n, coordinates, m)."""
+    def _values(self, curves: FDataGrid) -> tuple[Floats, Sequence[Floats]]:
+        """Return values or derivatives, (n, coordinates, m), and the grid."""
         n = len(curves)
         values = curves.data_matrix.reshape(n, -1, curves.dim_codomain)
         if check_integer(self.order, "order", minimum=0) == 0:
-            return values.transpose(0, 2, 1)
+            return values.transpose(0, 2, 1), curves.grid_points
         check_not_surfaces(curves, f"order={self.order}")
-        grid = curves.grid_points[0]
-        spline = spline_derivative(grid, values, self.order, self.n_knots)
-        return np.asarray(spline(grid).transpose(1, 2, 0))
+        splines = list(band_splines(curves, None, self.order, self.n_knots))
+        values = np.concatenate([spline(grid) for grid, spline in splines])
+        grid = np.concatenate([grid for grid, _ in splines])
+        return values.transpose(1, 2, 0), [grid]
 
 
 def _equal_steps(embedding: Floats) -> Floats:
@@ -144,6 +147,7 @@ def _equal_steps(embedding: Floats) -> Floats:
 
 
 def _cells(grid: Floats) -> Floats:
+    grid = without_holes(grid)
     return np.ones(len(grid)) if is_even(grid) else np.gradient(grid)
 
 

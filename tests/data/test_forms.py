@@ -95,7 +95,7 @@ def test_an_array_follows_a_descending_training_grid():
 def test_labels_and_domains_may_differ_by_a_little():
     rounded = TABLE.set_axis(GRID + 1e-5, axis=1)
     assert_allclose(predictions(TABLE, new=rounded), predictions(X))
-    curves, y = simulate(40, m=100)
+    curves, y = simulate(40, m=101)
     shorter = FDataGrid(curves.data_matrix[:, ::2], curves.grid_points[0][::2])
     assert_allclose(
         predictions(curves, y, shorter), predictions(curves, y), atol=0.05
@@ -125,7 +125,7 @@ def test_columns_are_matched_by_name():
     assert_allclose(predictions(shuffled, new=shuffled.to_numpy()), expected)
     assert_allclose(
         predictions(TABLE.add_prefix("nm"), new=shuffled.add_prefix("nm")),
-        predictions(VALUES),
+        expected,
     )
 
 

@@ -241,7 +241,7 @@ def test_overlapping_intervals_count_once():
 def test_a_derivative_across_a_band_cut_out():
     t = np.append(np.linspace(0, 1, 50), np.linspace(4, 5, 50))
     X = FDataGrid([t**2, 0 * t], t)
-    assert_allclose(DerivativeDistance(order=2)(X[0], X[1]), 2 * 5**0.5)
+    assert_allclose(DerivativeDistance(order=2)(X[0], X[1]), 2 * 2**0.5)
 
 
 def test_surfaces():

@@ -2,17 +2,16 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from skfda import FData
 
-from ..._data.alignment import align
+from ..._data.alignment import regular_curves
 from ..._data.covariates import Column, read_column
-from ..._data.curves import read_curves
-from ..._data.inputs import InputForm
-from ..._typing import Curves, Data, DataLike, Floats, MetricLike
+from ..._data.form import InputForm
+from ..._typing import Data, DataLike, Floats, MetricLike
 from ..._validation import check_number
 from .._base import AnySemimetric, Embedding, LearntSemimetric
 from .._foreign import (
@@ -34,7 +33,6 @@ class Covariate:
 
     name: Hashable
     metric: AnySemimetric
-    example: Column
 
     def embed(self, values: Column) -> Any:
         """Embed the values, naming this covariate if its metric fails."""
@@ -44,19 +42,6 @@ class Covariate:
             raise ValueError(
                 f"For the covariate {self.name!r}: {error}"
             ) from error
-
-    def conform(self, values: Column) -> Column:
-        """Return new values in the form that this covariate had in fit."""
-        name = f"Column {self.name!r} of X"
-        found, expected = _kind(values), _kind(self.example)
-        if found != expected:
-            raise ValueError(
-                f"{name} holds {found}, but held {expected} in fit. Code it "
-                "as in fit."
-            )
-        if isinstance(values, FData):
-            return align(values, cast(Curves, self.example), name)
-        return _as_operand(values, self.metric)
 
 
 class CovariateSum(LearntSemimetric[Embedding]):
@@ -85,7 +70,7 @@ class CovariateSum(LearntSemimetric[Embedding]):
                 )
             operands.append(_as_operand(values, metric))
             metric = as_semimetric(fitted_clone(metric, operands[-1], y))
-            covariates.append(Covariate(name, metric, values[np.arange(1)]))
+            covariates.append(Covariate(name, metric))
         return covariates, operands
 
     def _default_metric(self, values: Column) -> MetricLike:
@@ -125,7 +110,7 @@ class CovariateSum(LearntSemimetric[Embedding]):
         self._check_fitted()
         columns = _split(self._form.conform(X, type(self).__name__))
         return [
-            covariate.conform(values)
+            _as_operand(values, covariate.metric)
             for covariate, values in zip(
                 self._covariates, columns.values(), strict=True
             )
@@ -145,19 +130,12 @@ def _split(data: Data) -> dict[Hashable, Column]:
     return {name: data.coordinates[i] for i, name in enumerate(names)}
 
 
-def _kind(values: Column) -> str:
-    if isinstance(values, FData):
-        return "curves"
-    levels = getattr(values, "categories", ())
-    return "text" if any(isinstance(v, str) for v in levels) else "numbers"
-
-
 def _as_operand(values: Column, metric: MetricLike) -> Column:
     """Show a number to a metric for curves as a curve of one point."""
     if isinstance(values, np.ndarray) and not isinstance(
         metric, NumberDistance | CategoryDistance
     ):
-        return read_curves(np.reshape(values, (-1, 1)))
+        return regular_curves(np.reshape(values, (-1, 1)))
     return values
 
 

@@ -1,7 +1,7 @@
 """A weighted sum of distances, one for each covariate."""
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -14,13 +14,18 @@ from ..._data.inputs import read_training
 from ..._engine.distances import Measure
 from ..._engine.training import read_targets
 from ..._numerics.sampling import sample_rows
+from ..._numerics.ties import TIE
 from ..._typing import DataLike, Floats, Indices, Seed
+from .._base import AnySemimetric
 from ._sum import CovariateSum, MetricsByCovariate, Weights
 from ._weight_learning import learn_weights
 
 # Learning holds all distances: 2,000 curves at most, and 512 MiB.
 _LEARNING_CURVES = 2000
 _LEARNING_VALUES = 2**26
+# A value with more rows than this is unlikely to miss a random sample.
+_RARE_ROWS = 100
+_PIVOTS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,7 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
     weights minimise the leave-one-out error under the kernel :math:`e^{-d}`
     :footcite:p:`datzira+cabana+fernandez`, so a leave-one-out error under
     this metric is optimistic. Above 2,000 curves (fewer with over 16
-    covariates) both are computed on a random subsample.
+    covariates) both are computed on a subsample that keeps the rare values.
 
     Args:
         metrics: One metric for all curves, or a dict by covariate. Curves
@@ -107,29 +112,29 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
             else self._given_weights(self.weights, names)
         )
 
-        room = int((_LEARNING_VALUES / len(names)) ** 0.5)
-        rows = sample_rows(n, min(_LEARNING_CURVES, room), self.random_state)
-        size = len(rows)
-        distances = np.empty((size, len(names), size))
-        for j, covariate in enumerate(covariates):
-            embedding = covariate.embed(operands[j])
-            distances[:, j] = covariate.metric.rows_among(
-                embedding[rows]
-            ).to_array()
-        scales = distances.sum(axis=(0, 2)) / max(size * (size - 1), 1)
+        room = min(
+            int((_LEARNING_VALUES / len(names)) ** 0.5), _LEARNING_CURVES
+        )
+        among = [
+            (c.metric, c.embed(values))
+            for c, values in zip(covariates, operands, strict=True)
+        ]
+        rows, counts = _representatives(among, room, self.random_state)
+        distances = np.empty((len(rows), len(names), len(rows)))
+        for j, (metric, embedding) in enumerate(among):
+            distances[:, j] = metric.rows_among(embedding[rows]).to_array()
+        n_pairs = float(n**2 - counts @ counts)
+        scales = counts @ (distances @ counts) / max(n_pairs, 1)
         # A constant covariate tells no training curves apart.
         inverses = 1 / np.where(scales > 0, scales, np.inf)
         weights = given
         if weights is None:
             assert targets is not None and targets.rule is not None
-            weights = (
-                learn_weights(
-                    distances,
-                    np.asarray(targets)[rows],
-                    targets.rule.as_published().subset(rows),
-                )
-                * scales
-            )
+            rule = targets.rule.as_published().subset(rows)
+            shares = rule.weights * counts
+            rule = replace(rule, weights=shares / shares.mean())
+            y_rows = np.asarray(targets)[rows]
+            weights = learn_weights(distances, y_rows, rule) * scales
 
         self._form, self._covariates = form, covariates
         self._factors = weights * inverses
@@ -174,6 +179,32 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         if is_complete or len(cast(Sized, X)) < 2:
             return self
         return cast(Self, clone(self).fit(X))
+
+
+def _representatives(
+    covariates: list[tuple[AnySemimetric, Any]], size: int, seed: Seed
+) -> tuple[Indices, Floats]:
+    """Return a sample of rows, and how many rows each stands for.
+
+    It holds each covariate's most unusual rows, so that a rare flag counts.
+    """
+    n = len(covariates[0][1])
+    if n <= size:
+        return np.arange(n), np.ones(n)
+    pivots, is_rare = sample_rows(n, _PIVOTS, seed), np.zeros(n, dtype=bool)
+    most = max(min(_RARE_ROWS, size // (4 * len(covariates))), 1)
+    for metric, embedding in covariates:
+        far = metric.measure_to(embedding[pivots])(
+            embedding, slice(None)
+        ).mean(axis=1)
+        # Strictly, so that a common value is not taken in the order of rows.
+        is_rare |= far > np.partition(far, -most - 1)[-most - 1] * (1 + TIE)
+    common = np.flatnonzero(~is_rare)
+    drawn = common[
+        sample_rows(len(common), max(size - is_rare.sum(), 2), seed)
+    ]
+    rows = np.union1d(np.flatnonzero(is_rare), drawn)
+    return rows, np.where(is_rare[rows], 1, len(common) / len(drawn))
 
 
 def _add_terms(
