@@ -12,8 +12,12 @@ from ._estimators.nadaraya_watson import (
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
 )
+from ._inference.domain import OutOfDomainWarning
+from ._inference.gross_errors import GrossErrorWarning
 from ._inspection.bandwidth import BandwidthDisplay
 from ._inspection.comparison import compare_selectors
+from ._inspection.diagnostics import DiagnosticsDisplay
+from ._inspection.importance import ImportanceDisplay, band_importance
 from ._inspection.neighbors import NeighborsDisplay
 from ._inspection.weights import WeightsDisplay
 from ._skfda.hat_matrix import SelectorHatMatrix
@@ -23,15 +27,20 @@ __all__ = [
     "AutoKernelClassifier",
     "AutoKernelRegressor",
     "BandwidthDisplay",
+    "DiagnosticsDisplay",
     "EmptyNeighborhoodWarning",
+    "GrossErrorWarning",
+    "ImportanceDisplay",
     "LocalLinearClassifier",
     "LocalLinearRegressor",
     "NadarayaWatsonClassifier",
     "NadarayaWatsonRegressor",
     "NeighborsDisplay",
+    "OutOfDomainWarning",
     "SelectorHatMatrix",
     "SelectorSmoother",
     "WeightsDisplay",
+    "band_importance",
     "compare_selectors",
     "datasets",
     "kernels",

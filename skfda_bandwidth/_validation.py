@@ -18,7 +18,7 @@ from ._typing import Floats
 MAX_CANDIDATES = 10_000
 _MEMORY_LIMIT_MIB = 2048
 # Squares of numbers beyond this, or below its inverse, leave float64.
-_LARGEST_MAGNITUDE = 1e140
+LARGEST_MAGNITUDE = 1e140
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -145,9 +145,9 @@ def check_finite(values: Floats, name: str, advice: str = "") -> None:
     """Refuse NaN, infinity and numbers whose square overflows."""
     if values.size == 0:
         return
-    if -_LARGEST_MAGNITUDE < values.min() <= values.max() < _LARGEST_MAGNITUDE:
+    if -LARGEST_MAGNITUDE < values.min() <= values.max() < LARGEST_MAGNITUDE:
         return
-    where = tuple(np.argwhere(~(np.abs(values) < _LARGEST_MAGNITUDE))[0])
+    where = tuple(np.argwhere(~(np.abs(values) < LARGEST_MAGNITUDE))[0])
     value = values[where]
     place = f"row {where[0]}"
     if len(where) > 1 and values.shape[1] > 1:
@@ -155,7 +155,7 @@ def check_finite(values: Floats, name: str, advice: str = "") -> None:
     if np.isfinite(value):
         raise ValueError(
             f"{name} contains {value:g} at {place}, above the limit of "
-            f"{_LARGEST_MAGNITUDE:g}. Rescale it."
+            f"{LARGEST_MAGNITUDE:g}. Rescale it."
         )
     raise ValueError(
         f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} at "
@@ -166,10 +166,10 @@ def check_finite(values: Floats, name: str, advice: str = "") -> None:
 def check_not_vanishing(values: Floats, name: str) -> None:
     """Refuse training values so small that their squares would all be 0."""
     largest = max(values.max(), -values.min())
-    if 0 < largest < 1 / _LARGEST_MAGNITUDE:
+    if 0 < largest < 1 / LARGEST_MAGNITUDE:
         raise ValueError(
             f"The largest value of {name} is {largest:g}, below the limit of "
-            f"{1 / _LARGEST_MAGNITUDE:g}. Rescale it."
+            f"{1 / LARGEST_MAGNITUDE:g}. Rescale it."
         )
 
 

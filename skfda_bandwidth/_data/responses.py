@@ -29,16 +29,20 @@ class Response:
         is_flat: Whether `y` was a vector.
         template: One response curve, if the responses are curves.
         classes: The labels, if the responses are classes.
+        units: What each of several targets is divided by in an error.
     """
 
     values: Floats
     is_flat: bool = False
     template: Curves | None = None
     classes: Labels | None = None
+    units: Floats | float = 1.0
 
     @classmethod
-    def from_targets(cls, y: DataLike | None, n_curves: int) -> "Response":
-        """Read numbers, vectors or curves."""
+    def from_targets(
+        cls, y: DataLike | None, n_curves: int, *, gaps: bool = False
+    ) -> "Response":
+        """Read numbers, vectors or curves; with `gaps`, NaN in a table."""
         y = unwrap_column(_required(y))
         curves = (
             None
@@ -54,7 +58,7 @@ class Response:
             values = values_of(curves).reshape(len(curves), -1).copy()
             response = cls(values, template=copy.deepcopy(curves[:1]))
         else:
-            numbers = _read_numbers(y)
+            numbers = _read_numbers(y, gaps)
             response = cls(
                 numbers.reshape(len(numbers), -1), is_flat=numbers.ndim == 1
             )
@@ -102,6 +106,19 @@ class Response:
         """The responses in coordinates where the error is Euclidean."""
         return self.coordinates(self.values)
 
+    @property
+    def n_targets(self) -> int:
+        """The number of separate quantities; labels and curves are one."""
+        is_one = self.classes is not None or self.template is not None
+        return 1 if is_one else int(self.values.shape[1])
+
+    def without_units(self) -> "Response":
+        """Let each of several targets count in units of its own spread."""
+        if self.n_targets == 1:
+            return self
+        spreads = np.std(self.values - self.values[0], axis=0)
+        return replace(self, units=np.where(spreads > 0, spreads, 1))
+
     def subset(self, rows: Indices) -> "Response":
         """Keep the responses of some curves."""
         return replace(self, values=self.values[rows])
@@ -109,7 +126,7 @@ class Response:
     def coordinates(self, values: Floats) -> Floats:
         """Map rows like those of `values` to the coordinates of `matrix`."""
         if self.template is None:
-            return values
+            return values / self.units
         return l2_coordinates(with_values(self.template, values))
 
     def decode(self, values: Floats) -> Floats | Curves:
@@ -147,7 +164,7 @@ def _check_length(n_responses: int, n_curves: int) -> None:
         )
 
 
-def _read_numbers(y: DataLike) -> Floats:
+def _read_numbers(y: DataLike, gaps: bool) -> Floats:
     raw = np.asarray(y)
     if raw.ndim not in (1, 2) or raw.size == 0 or raw.dtype.kind in "cmM":
         raise ValueError(
@@ -162,7 +179,8 @@ def _read_numbers(y: DataLike) -> Floats:
             f"y must hold numbers ({error}). Convert it with "
             "pandas.to_numeric, or use a classifier for labels."
         ) from error
-    check_finite(numbers, "y")
+    has_gaps = gaps and numbers.size > len(numbers)
+    check_finite(np.where(has_gaps & np.isnan(numbers), 0, numbers), "y")
     return numbers
 
 
@@ -183,11 +201,3 @@ def _check_labels(labels: Labels) -> None:
                 f"{labels.ravel()[is_text.index(False)]!r}. Make them all "
                 "text or all numbers."
             )
-
-
-def nearest_probabilities(scores: Floats) -> Floats:
-    """Return the probabilities closest to each row of `scores`."""
-    scores = scores - scores.max(axis=1, keepdims=True)
-    totals = np.cumsum(-np.sort(-scores, axis=1), axis=1) - 1
-    cuts = totals / np.arange(1, scores.shape[1] + 1)
-    return np.asarray((scores - cuts.max(axis=1, keepdims=True)).clip(0))

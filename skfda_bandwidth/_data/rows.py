@@ -1,14 +1,18 @@
-"""Read what users say of the rows: their weights and their groups."""
+"""Read what users say of the rows: their weights, groups and names."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from skfda import FData
 
-from .._typing import ClassWeight, Floats, Indices
+from .._typing import ClassWeight, DataLike, Floats, Indices
 from .._validation import check_finite, check_number
+from .headers import quoted
 from .responses import Response
+
+_NAMED_ROWS = 10
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
@@ -29,8 +33,10 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return np.asarray(weights / weights.max())
 
 
-def read_groups(groups: ArrayLike, n_rows: int) -> Indices:
+def read_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
     """Number any labels; rows of several columns are labels too."""
+    if groups is None:
+        return None
     table = pd.DataFrame(np.array(groups, dtype=object, ndmin=1))
     _check_one_each((len(table),), n_rows, "groups")
     missing = np.flatnonzero(table.isna().any(axis=1))
@@ -75,3 +81,22 @@ def class_factors(
         for label in labels
     ]
     return read_weights(response.values @ factors, len(weights))
+
+
+def row_labels(X: DataLike, y: DataLike, n_rows: int) -> pd.Index:
+    """Return the user's own names for the rows, or their positions."""
+    for given in X, y:
+        if isinstance(given, pd.DataFrame | pd.Series):
+            if not given.index.equals(pd.RangeIndex(n_rows)):
+                return given.index.copy()
+        elif isinstance(given, FData) and None not in given.sample_names:
+            return pd.Index(given.sample_names)
+    return pd.RangeIndex(n_rows)
+
+
+def listed(labels: pd.Index) -> str:
+    """Name the first few rows, for a message."""
+    labels = labels.unique()
+    names = ", ".join(map(quoted, labels[:_NAMED_ROWS]))
+    rest = len(labels) - _NAMED_ROWS
+    return f"{names} and {rest} more" if rest > 0 else names

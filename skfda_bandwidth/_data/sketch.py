@@ -57,8 +57,7 @@ def _values(column: pd.Series) -> Curves | Floats:
 
 
 def _coarse(curves: Curves) -> Floats:
-    values = gridded_curves(curves).data_matrix
-    values = values.reshape(len(values), -1, curves.dim_codomain)
+    values = _by_point(curves)
     if values.shape[1] <= _POINTS:
         return values
     edges = np.arange(_POINTS + 1) * values.shape[1] // _POINTS
@@ -76,3 +75,27 @@ def _standardized(values: Floats) -> Floats:
 
 def _nonzero(sizes: Floats) -> Floats:
     return np.where(sizes > 0, sizes, 1)
+
+
+def full_views(data: Data) -> list[Floats]:
+    """Return each set of curves and its first two differences, at all points.
+
+    Between them they show a wrong level, a wrong shape and one wrong channel.
+    The columns of numbers in a frame make one more view.
+    """
+    views = []
+    for curves in curve_sets(data):
+        values = _by_point(curves)
+        for order in range(min(3, values.shape[1])):
+            views.append(np.diff(values, order, axis=1))
+    if isinstance(data, pd.DataFrame):
+        numbers = [
+            to_floats(c) for _, c in data.items() if c.dtype.kind == "f"
+        ]
+        views += [np.column_stack(numbers)[:, np.newaxis]] if numbers else []
+    return views
+
+
+def _by_point(curves: Curves) -> Floats:
+    values = gridded_curves(curves).data_matrix
+    return values.reshape(len(values), -1, curves.dim_codomain)

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from .._data.form import InputForm
 from .._data.inputs import take_rows
 from .._data.responses import Response
-from .._data.rows import read_groups
 from .._data.sketch import as_numbers, curve_sets
 from .._typing import Data, DataLike, Floats, Indices
 from .._validation import check_integer
@@ -30,12 +29,23 @@ from .time_order import inferred_gap
 _FEW_COPIES = 0.25
 
 
+class Source(NamedTuple):
+    """All that fit was given, as it was read."""
+
+    form: InputForm
+    data: Data
+    response: Response
+    weights: Floats
+    groups: Indices | None
+    labels: pd.Index
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     """Checked curves and responses, and the rule that holds rows out.
 
     Attributes:
-        form: The form of X.
+        source: All the rows, with the groups that were given or inferred.
         data: The rows in use: those with any weight, and one of each set of
             copies, which takes the weights of the others.
         response: Their responses.
@@ -44,7 +54,7 @@ class TrainingSet:
         stand_ins: For each row of X, the row in use that stands for it, or -1.
     """
 
-    form: InputForm
+    source: Source
     data: Data
     response: Response
     rule: HeldOutRule
@@ -52,37 +62,32 @@ class TrainingSet:
     stand_ins: Indices
 
     @classmethod
-    def assemble(
-        cls,
-        form: InputForm,
-        data: Data,
-        response: Response,
-        *,
-        weights: Floats,
-        groups: ArrayLike | None,
-        gap: int | None,
-    ) -> "TrainingSet":
+    def assemble(cls, source: Source, gap: int | None) -> "TrainingSet":
         """Drop the rows without weight, make the rule, and merge copies."""
-        n, rows = len(data), np.flatnonzero(weights)
-        labels = None if groups is None else read_groups(groups, n)[rows]
-        if len(rows) < n:
-            data, response = _among(data, rows), response.subset(rows)
+        n, rows = len(source.data), np.flatnonzero(source.weights)
+        data, response = (
+            _among(source.data, rows),
+            source.response.subset(rows),
+        )
+        given = None if source.groups is None else source.groups[rows]
         copies = exact_copies(as_numbers(data), response.values)
-        rule = inferred_rule(data, response, copies, labels, gap)
-        weights, merged = weights[rows], np.arange(len(rows))
+        rule = inferred_rule(
+            data, response.without_units(), copies, given, gap
+        )
+        merged = np.arange(len(rows))
         if rule.gap == 0 and not rule.is_incidental:
             merged = renumbered(rule.groups * n + copies)
-        stand_ins = np.full(n, -1)
-        stand_ins[rows] = merged
+        groups, stand_ins = np.full((2, n), -1)
+        groups[rows], stand_ins[rows] = rule.groups, merged
         first = np.unique(merged, return_index=True)[1]
-        rule = replace(
-            rule,
-            weights=np.bincount(merged, weights)[merged].astype(np.float64),
-        )
-        if len(first) < len(rows):
-            data, response = _among(data, first), response.subset(first)
+        totals = np.bincount(merged, source.weights[rows]).astype(np.float64)
         return cls(
-            form, data, response, rule.subset(first), rows[first], stand_ins
+            source._replace(groups=groups),
+            _among(data, first),
+            response.subset(first).without_units(),
+            replace(rule, weights=totals[merged]).subset(first),
+            rows[first],
+            stand_ins,
         )
 
     def __len__(self) -> int:
@@ -98,9 +103,9 @@ class TrainingSet:
         places = np.full(len(self) + 1, -1)
         places[rows] = np.arange(len(rows))
         return TrainingSet(
-            self.form,
+            self.source,
             _among(self.data, rows),
-            self.response.subset(rows),
+            self.response.subset(rows).without_units(),
             self.rule.subset(rows),
             self.rows[rows],
             places[self.stand_ins],
@@ -144,7 +149,7 @@ def inferred_rule(
     n, is_incidental = len(data), False
     # Distinct rows only: copies would hide any other pattern.
     first = np.unique(copies, return_index=True)[1]
-    distinct = data if len(first) == n else _among(data, first)
+    distinct = _among(data, first)
     y = response.subset(first)
     if groups is None or gap is None:
         survey = Survey(distinct)
@@ -187,6 +192,8 @@ def _samples(groups: Indices, y: Floats) -> Indices:
 
 def _among(data: Data, rows: Indices) -> Data:
     """Keep some rows, and of a matrix of distances those columns."""
+    if len(rows) == len(data):
+        return data
     if isinstance(data, np.ndarray):
         return np.asarray(data)[np.ix_(rows, rows)]
     return take_rows(data, rows)

@@ -7,21 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from .._engine.held_out import N_FOLDS, HeldOutRule
-from .._engine.training import TrainingSet
+from .._engine.training import Source, TrainingSet
 from .._engine.workers import SERIAL
-from .._estimators.base import Classifier, KernelEstimator, Regressor
+from .._estimators.base import KernelEstimator
+from .._estimators.classifier import Classifier
+from .._estimators.regressor import Regressor
 from .._estimators.single import SingleMetricEstimator, smooth_held_out
-from .._numerics.sampling import sample_rows
-from .._typing import ClassWeight, Data, Floats, MetricLike, Seed
+from .._numerics.sampling import SCORED_CURVES, sample_rows
+from .._typing import ClassWeight, Data, Floats, Indices, MetricLike, Seed
 from .._validation import check_several
 from ..metrics._foreign import is_precomputed, learns_from_y
 from ..metrics._space import MetricSpace
 from .bank import Metrics, default_metrics, named_metrics
-from .candidates import SCORED_CURVES, Candidate, candidates_under
+from .candidates import Candidate, candidates_under
 from .stacking import Stack
 
 
@@ -42,6 +45,7 @@ class AutoKernel(KernelEstimator):
         metrics: Metrics | None = None,
         extra_metrics: Metrics | None = None,
         random_state: Seed = 0,
+        drop_gross_errors: bool = True,
         gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -49,6 +53,7 @@ class AutoKernel(KernelEstimator):
         self.metrics = metrics
         self.extra_metrics = extra_metrics
         self.random_state = random_state
+        self.drop_gross_errors = drop_gross_errors
         self.gap = gap
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -122,15 +127,21 @@ class AutoKernel(KernelEstimator):
         parts = self._workers.each(under, self._spaces(), "Predicting")
         return np.asarray(sum(parts))
 
-    def _predict_held_out(self) -> Floats:
-        total = np.zeros_like(self._training.response.values)
-        if len(self._scored) < len(total):
-            for space in self._spaces():
-                rows = space.among_training(self._workers)
-                smooth = partial(smooth_held_out, rows=rows)
-                total += self._weigh(space, smooth)
-        total[self._scored] = self._scored_predictions
-        return total
+    def _predict_held_out(
+        self, rows: Indices, *, refit: bool = True
+    ) -> Floats:
+        values = np.zeros_like(self._training.response.values)
+        values[self._scored] = self._scored_predictions
+        rest = np.setdiff1d(rows, self._scored)
+        for space in self._spaces() if len(rest) else []:
+            scored = space.among_training(self._workers).subset(rest)
+            smooth = partial(smooth_held_out, rows=scored, refit=refit)
+            values[rest] += self._weigh(space, smooth)
+        return values[rows]
+
+    def _influences(self, data: Data) -> Floats:
+        parts = zip(self.weights_, self.estimators_, strict=True)
+        return np.asarray(sum(w * each._influences(data) for w, each in parts))
 
     def _weigh(
         self,
@@ -181,13 +192,13 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     It tries a bank of semimetrics, each with a local constant fit and, if it
     is Euclidean, a local and a global linear one. It then averages the fits,
     with weights from their held-out errors. A metric that learns from `y` is
-    judged by refitting it on five folds, never by leave-one-out. Predictions
-    go at most half the range of `y` beyond that range.
+    judged by refitting it on five folds, never by leave-one-out.
 
     Args:
         metrics: Your own metrics to try, as a list or a dict by name.
         extra_metrics: Likewise, but tried beside the bank.
         random_state: Seeds the metrics of the bank that draw at random.
+        drop_gross_errors: Set aside the rows with a wild value in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
@@ -196,8 +207,12 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     Attributes:
         groups\_: The group of each training row, given or inferred.
         gap\_: The gap in use.
+        gross_errors\_: The positions of the rows with a wild value.
+        by_target\_: If the targets were fitted separately, their estimators.
         estimators\_: The fitted estimators in use, heaviest first.
         weights\_: Their weights. A prediction is the weighted sum of theirs.
+            With several targets each estimator serves one, and there is a
+            column of weights for each.
         report\_: A DataFrame with each candidate's ``metric``, ``fit``,
             held-out squared ``error``, ``weight`` and ``validation``,
             heaviest first. The errors rank the candidates; the smallest of
@@ -213,6 +228,16 @@ class AutoKernelRegressor(Regressor, AutoKernel):
         >>> model.report_.loc[0, "metric"]
         'derivative 2, normalized'
     """
+
+    def _gather(self, source: Source) -> None:
+        super()._gather(source)
+        parts = self.by_target_
+        self.metrics_ = parts[0].metrics_
+        self.estimators_ = [e for part in parts for e in part.estimators_]
+        self.weights_ = linalg.block_diag(*(part.weights_ for part in parts)).T
+        reports = [part.report_ for part in parts]
+        report = pd.concat(reports, keys=self._target_names, names=["target"])
+        self.report_ = report.reset_index("target").reset_index(drop=True)
 
 
 class AutoKernelClassifier(Classifier, AutoKernel):
@@ -243,6 +268,7 @@ class AutoKernelClassifier(Classifier, AutoKernel):
         extra_metrics: Metrics | None = None,
         random_state: Seed = 0,
         class_weight: ClassWeight = None,
+        drop_gross_errors: bool = True,
         gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -251,6 +277,7 @@ class AutoKernelClassifier(Classifier, AutoKernel):
             metrics=metrics,
             extra_metrics=extra_metrics,
             random_state=random_state,
+            drop_gross_errors=drop_gross_errors,
             gap=gap,
             n_jobs=n_jobs,
             verbose=verbose,

@@ -1,6 +1,5 @@
 """The fits that the automatic models try under each metric."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,16 +12,13 @@ from .._estimators.nadaraya_watson import (
     NadarayaWatsonRegressor,
 )
 from .._estimators.single import SingleMetricEstimator
+from .._numerics.sampling import SCORED_CURVES
 from .._typing import MetricLike
 from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
 from .bank import prior_weight
 
-# Enough to rank the fits; each is still predicted from all the curves.
-SCORED_CURVES = 1000
 _GLOBAL_COMPONENTS = 300
-# How far beyond the range of y a linear fit may go, as a share of the range.
-_OVERSHOOT = 0.5
 
 
 class Candidate(NamedTuple):
@@ -45,18 +41,15 @@ def candidates_under(
             "local constant",
             constant(
                 metric=metric,
-                bandwidth=KNeighborsSelector(max_samples=SCORED_CURVES),
+                bandwidth=KNeighborsSelector(
+                    max_samples=SCORED_CURVES, calibrate=classifies
+                ),
             ),
         )
     ]
     if as_semimetric(metric).is_euclidean:
-        linear: Callable[..., SingleMetricEstimator] = (
-            partial(LocalLinearClassifier, metric=metric)
-            if classifies
-            else partial(
-                LocalLinearRegressor, metric=metric, overshoot=_OVERSHOOT
-            )
-        )
+        kind = LocalLinearClassifier if classifies else LocalLinearRegressor
+        linear = partial(kind, metric=metric, drop_gross_errors=False)
         prior = prior_weight(metric, classifies=classifies)
         whole = linear(
             n_neighbors="all",

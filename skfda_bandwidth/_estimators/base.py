@@ -1,38 +1,44 @@
-"""What all estimators share: reading the data and decoding predictions."""
+"""What all estimators share: reading the data and knowing their limits."""
 
 import abc
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.alignment import align, regular_curves
-from .._data.coverage import Lack
-from .._data.inputs import read_training
+from .._data.inputs import read_training, take_rows
 from .._data.responses import Response
-from .._data.rows import class_factors, read_weights
+from .._data.rows import listed, read_groups, read_weights, row_labels
 from .._data.tables import holds_covariates
-from .._engine.training import TrainingSet
+from .._engine.training import Source, TrainingSet
 from .._engine.workers import Workers
-from .._inference.intervals import Calibration
-from .._numerics.euclidean import squared_norms
-from .._typing import (
-    ClassWeight,
-    Curves,
-    Data,
-    DataLike,
-    Floats,
-    Labels,
-    MetricLike,
-)
-from .._validation import check_number, fresh_fit
+from .._inference.diagnosis import Review, diagnosis
+from .._inference.domain import Domain, Novelty, OutOfDomainWarning
+from .._inference.gross_errors import GrossErrorWarning, gross_curves
+from .._inference.intervals import PredictionIntervals
+from .._typing import Data, DataLike, Floats, Indices, MetricLike
+from .._validation import check_flag, check_memory, fresh_fit, warn
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..metrics._space import MetricSpace
+
+# An error may hide a smaller one until it is gone.
+_ROUNDS = 3
+
+
+@dataclass
+class _Later:
+    """What is worked out on first use, so that a bare fit stays fast."""
+
+    held_out: Floats | None = None
+    domain: Domain | None = None
+    intervals: PredictionIntervals | None = None
 
 
 class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
@@ -41,6 +47,8 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
     n_jobs: int | None
     verbose: int
     gap: int | None
+    drop_gross_errors: bool
+    _target_names: list[Hashable] | None
     # Groups that reach a search or a pipeline are always wanted.
     __metadata_request__fit: ClassVar = {"groups": True}
 
@@ -61,8 +69,17 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         """Return the response values at new curves."""
 
     @abc.abstractmethod
-    def _predict_held_out(self) -> Floats:
-        """Predict each training curve under the held-out rule."""
+    def _predict_held_out(
+        self, rows: Indices, *, refit: bool = True
+    ) -> Floats:
+        """Predict these training curves under the held-out rule.
+
+        Without `refit` a metric that saw y is kept: fast, but optimistic.
+        """
+
+    @abc.abstractmethod
+    def _influences(self, data: Data) -> Floats:
+        """Return the weight of each row in use, in the fit at each curve."""
 
     @abc.abstractmethod
     def _spaces(self) -> list[MetricSpace]:
@@ -99,26 +116,67 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             ),
         )
         response = self._read_response(y, len(data))
-        training = TrainingSet.assemble(
-            form,
-            data,
-            response,
-            weights=self._weigh_rows(
-                read_weights(sample_weight, len(data)), response
-            ),
-            groups=groups,
-            gap=self.gap,
+        n = len(data)
+        weights = self._weigh_rows(read_weights(sample_weight, n), response)
+        labels = row_labels(X, y, n)
+        source = Source(
+            form, data, response, weights, read_groups(groups, n), labels
         )
         with fresh_fit(self):
-            self._remember(training)
-            self._fit(training)
+            self._fit_source(source, getattr(y, "columns", None))
+            self._warn_of_gross_errors()
         return self
+
+    def predict_weights(self, X: DataLike) -> Floats:
+        """Return the weight of each training row in the fit at each curve.
+
+        They sum to 1, and those of a linear fit may be negative. Targets that
+        are fitted separately have their own, in ``by_target_``; this is then
+        their mean.
+        """
+        data, n = self.conform(X), len(self._source.data)
+        check_memory(
+            len(data) * n,
+            f"A dense {len(data)} x {n} weight matrix",
+            "Ask for fewer rows at a time",
+        )
+        weights = np.zeros((len(data), n))
+        for part in self._parts():
+            weights[:, part.support_] += part._influences(data)
+        return weights / len(self._parts())
+
+    def typicality(self, X: DataLike) -> Floats:
+        """Return how like the training curves each curve is, from 0 to 1.
+
+        It is a conformal p-value: of curves from the same source as the
+        training curves, about 5% have one below 0.05.
+        """
+        data = self.conform(X)
+        return np.asarray(
+            np.min(
+                [part._novelty(data).typicality for part in self._parts()],
+                axis=0,
+            )
+        )
+
+    def diagnose(self) -> pd.DataFrame:
+        """Return a row for each training curve, under the user's own index.
+
+        The columns are ``observed``, the held-out ``predicted``, their
+        ``residual``, ``typicality`` and whether the row is a ``suspect``. For
+        curves the residual is an L2 distance, and for labels 1 minus the
+        probability of the observed one. With several targets, the first
+        three have a column for each.
+        """
+        check_is_fitted(self)
+        reviews = [part._review() for part in self._parts()]
+        return diagnosis(self._source, reviews, self._target_names)
 
     def conform(self, X: DataLike) -> Data:
         """Return new curves in the form of ``X_fit_``, as predict reads X."""
         check_is_fitted(self)
-        data = self._training.form.conform(X, type(self).__name__)
-        self._training.form.warn_of_news(data)
+        data = self._source.form.conform(X, type(self).__name__)
+        self._source.form.warn_of_news(data)
         return data
 
     def __sklearn_tags__(self) -> Tags:
@@ -130,124 +188,104 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
     def _weigh_rows(self, weights: Floats, response: Response) -> Floats:
         return weights
 
+    def _fit_source(
+        self, source: Source, names: Iterable[Hashable] | None
+    ) -> None:
+        """Fit, and again without any gross errors that the fit reveals."""
+        whole = TrainingSet.assemble(source, self.gap)
+        is_wrong = gross_curves(whole.data, whole.response)
+        drops = check_flag(self.drop_gross_errors, "drop_gross_errors")
+        for rounds_left in reversed(range(_ROUNDS)):
+            kept = np.flatnonzero(~(is_wrong & drops))
+            self._remember(whole.subset(kept))
+            self._fit(self._training)
+            found = (
+                kept[self._contradicted_rows()] if rounds_left else kept[:0]
+            )
+            is_wrong[found] = True
+            if not (drops and len(found)):
+                break
+        self.gross_errors_ = np.flatnonzero(
+            np.append(is_wrong, False)[whole.stand_ins]
+        )
+        self._target_names = None if names is None else list(names)
+
+    def _contradicted_rows(self) -> Indices:
+        """Return the rows in use whose response is a gross error."""
+        return np.arange(0)
+
+    def _warn_of_gross_errors(self) -> None:
+        if len(self.gross_errors_):
+            fate = (
+                "They were set aside"
+                if self.drop_gross_errors
+                else "This estimator keeps them"
+            )
+            warn(
+                "The training rows "
+                f"{listed(self._source.labels[self.gross_errors_])} have a "
+                f"wild value in X or y. {fate}. Check them in diagnose().",
+                GrossErrorWarning,
+            )
+
     def _remember(self, training: TrainingSet) -> None:
-        self._training, self.X_fit_ = training, training.data
-        self.support_, self.gap_ = training.rows, training.rule.gap
-        self.groups_ = np.append(training.rule.groups, -1)[training.stand_ins]
-        training.form.describe(self)
-        if training.response.classes is not None:
-            self.classes_ = training.response.classes
-        self._calibration: Calibration | None = None
+        self._training, self._source = training, training.source
+        self.X_fit_, self.support_ = training.data, training.rows
+        self.groups_ = np.asarray(training.source.groups, dtype=np.intp)
+        self.gap_ = training.rule.gap
+        self.gross_errors_ = np.arange(0)
+        self._target_names = None
+        training.source.form.describe(self)
+        self._later = _Later()
+
+    def _parts(self) -> list[Self]:
+        """Return the fit of each target, or the one that they share."""
+        return list(getattr(self, "by_target_", [self]))
+
+    def _read_new(self, X: DataLike) -> tuple[Data, list[Novelty]]:
+        """Conform X and judge it for each part, with one warning at most."""
+        data = self.conform(X)
+        novelties = [part._novelty(data) for part in self._parts()]
+        is_strange = (
+            np.max([each.strangeness for each in novelties], axis=0) == 1
+        )
+        if is_strange.any():
+            warn(
+                f"{is_strange.sum()} of {len(data)} curves are unlike all the "
+                "training curves: the rows "
+                f"{listed(row_labels(X, X, len(data))[is_strange])}. Do not "
+                "act on their predictions. Check their units and how they "
+                "were measured, or add such curves to the training data.",
+                OutOfDomainWarning,
+            )
+        return data, novelties
+
+    def _novelty(self, data: Data) -> Novelty:
+        return self._domain().of_new(data, self._workers)
+
+    def _domain(self) -> Domain:
+        if self._later.domain is None:
+            self._later.domain = Domain(self._training, self._workers)
+        return self._later.domain
+
+    def _held_out(self) -> Floats:
+        if self._later.held_out is None:
+            rows = np.arange(len(self._training))
+            self._later.held_out = self._predict_held_out(rows)
+        return self._later.held_out
+
+    def _review(self) -> Review:
+        """Predict and judge every given row, be it in use or not."""
+        places = self._training.stand_ins
+        predicted = self._held_out()[places]
+        typicality = self._domain().own_typicality()[places]
+        unused = np.flatnonzero(places < 0)
+        if len(unused):
+            data = take_rows(self._source.data, unused)
+            predicted[unused] = self._predict(data)
+            typicality[unused] = self._novelty(data).typicality
+        return Review(predicted, typicality, self.gross_errors_)
 
     @property
     def _workers(self) -> Workers:
         return Workers(self.n_jobs, self.verbose)
-
-
-class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
-    """Predicts numbers, vectors or curves."""
-
-    def _read_response(self, y: DataLike, n_curves: int) -> Response:
-        return Response.from_targets(y, n_curves)
-
-    def predict(self, X: DataLike) -> Floats | Curves:
-        """Predict the responses, in the form that `y` had in fit."""
-        values = self._predict(self.conform(X))
-        return self._training.response.decode(values)
-
-    def predict_interval(
-        self, X: DataLike, confidence_level: float = 0.9
-    ) -> Floats:
-        """Return intervals that hold about this share of new responses.
-
-        They are calibrated conformally on held-out residuals, and are wider
-        where the residuals of nearby curves are larger. The share holds on
-        average over curves like the training ones, not for each curve.
-
-        Returns:
-            The lower and upper ends, of shape (n, 2), or (n, targets, 2)
-            with several targets.
-        """
-        level = check_number(confidence_level, "confidence_level", below=1)
-        data = self.conform(X)
-        self._check_numeric_response("predict_interval")
-        centers = self._predict(data)
-        if self._calibration is None:  # It costs as much again as the fit.
-            residuals = (
-                self._training.response.values - self._predict_held_out()
-            )
-            self._calibration = Calibration(
-                self._spaces(), residuals, self._workers
-            )
-        radii = self._calibration.half_widths(data, level, self._workers)
-        bounds = np.stack([centers - radii, centers + radii], axis=-1)
-        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
-
-    def score(
-        self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
-    ) -> float:
-        """Return :math:`R^2`; for curve responses, in the squared L2 norm."""
-        predicted = self._predict(self.conform(X))
-        response = self._training.response
-        if response.template is None:
-            true = Response.from_targets(y, len(predicted)).values
-            return float(
-                r2_score(true, predicted, sample_weight=sample_weight)
-            )
-        curves = align(
-            regular_curves(y, "y"), response.template, "y", allowed=Lack()
-        )
-        true = Response.from_targets(curves, len(predicted)).matrix
-        errors, spreads = (
-            np.average(squared_norms(true - estimate), weights=sample_weight)
-            for estimate in (
-                response.coordinates(predicted),
-                np.average(true, axis=0, weights=sample_weight),
-            )
-        )
-        return float(1 - errors / spreads if spreads else errors == 0)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def _check_numeric_response(self, method: str) -> None:
-        if self._training.response.template is not None:
-            raise ValueError(
-                f"{method} needs numbers as y, but y held curves. For "
-                "pointwise results, fit on their values: "
-                "y.data_matrix[..., 0]."
-            )
-
-
-class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
-    """Predicts labels, from the smoothed one-hot columns of the classes."""
-
-    class_weight: ClassWeight
-
-    def _read_response(self, y: DataLike, n_curves: int) -> Response:
-        return Response.from_labels(y, n_curves)
-
-    def _weigh_rows(self, weights: Floats, response: Response) -> Floats:
-        return weights * class_factors(self.class_weight, response, weights)
-
-    def predict_proba(self, X: DataLike) -> Floats:
-        """Return the probability of each of ``classes_``, for each curve."""
-        return self._predict(self.conform(X))
-
-    def predict(self, X: DataLike) -> Labels:
-        """Return the most probable class; the first, if tied."""
-        probabilities = self.predict_proba(X)
-        return self._training.response.decode_labels(probabilities)
-
-    def score(
-        self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
-    ) -> float:
-        """Return the share of labels that are predicted right."""
-        predicted = self.predict(X)
-        given = Response.from_labels(y, len(predicted))
-        true = given.decode_labels(given.values)
-        return float(
-            accuracy_score(true, predicted, sample_weight=sample_weight)
-        )

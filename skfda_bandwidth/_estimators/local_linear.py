@@ -8,32 +8,39 @@ import numpy as np
 import pandas as pd
 from skfda.misc.kernels import epanechnikov
 
-from .._data.responses import centered, nearest_probabilities
+from .._data.responses import centered
 from .._engine.distances import DistanceRows
 from .._engine.global_ridge import GlobalRidge
 from .._engine.held_out import HeldOutRule
 from .._engine.kernel_weights import check_kernel, window_weights
 from .._engine.neighbors import geometric_counts, neighbor_radii
-from .._engine.training import TrainingSet
 from .._engine.workers import row_blocks
 from .._numerics.components import Components, count_components
 from .._numerics.euclidean import squared_norms
-from .._numerics.ridge import local_ridge
+from .._numerics.ridge import local_ridge, ridge_weights
 from .._numerics.sampling import sample_rows
 from .._numerics.ties import first_minimum
-from .._typing import ClassWeight, Floats, Indices, Kernel, MetricLike, Numbers
+from .._typing import (
+    ClassWeight,
+    Data,
+    Floats,
+    Indices,
+    Kernel,
+    MetricLike,
+    Numbers,
+)
 from .._validation import (
     check_candidates,
     check_flag,
     check_integer,
-    check_number,
     check_numbers,
     check_several,
 )
 from ..metrics import EuclideanSumDistance
 from ..metrics._base import check_euclidean
-from .base import Classifier, Regressor
-from .single import SingleMetricEstimator, smooth_held_out
+from .classifier import LinearClassifier
+from .regressor import Regressor
+from .single import SingleMetricEstimator
 
 NeighborCounts: TypeAlias = (
     int | Literal["all", "local"] | Iterable[int | Literal["all"]] | None
@@ -46,8 +53,6 @@ _MOST_NEIGHBORS = 1000
 _N_COUNTS = 6
 # With fewer scans a sample, averaging changes too little to try.
 _SCANS_TO_AVERAGE = 1.5
-# Ridge fits of classes are too timid; one of these factors undoes that.
-_SHARPNESS = (1.0, 1.25, 1.6, 2.0, 2.5)
 
 
 class _Design(NamedTuple):
@@ -76,13 +81,34 @@ class LocalLinear(SingleMetricEstimator):
     weights on all of them.
     """
 
-    kernel: Kernel
-    n_neighbors: NeighborCounts
-    alpha: Numbers | None
-    n_components: int | None
-    max_components: int
-    average_replicates: bool | None
-    max_samples: int | None
+    def __init__(
+        self,
+        *,
+        metric: MetricLike | None = None,
+        kernel: Kernel = epanechnikov,
+        n_neighbors: NeighborCounts = None,
+        alpha: Numbers | None = None,
+        n_components: int | None = None,
+        max_components: int = _N_COMPONENTS,
+        average_replicates: bool | None = None,
+        max_samples: int | None = None,
+        drop_gross_errors: bool = True,
+        gap: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.metric = metric
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.alpha = alpha
+        self.n_components = n_components
+        self.max_components = max_components
+        self.average_replicates = average_replicates
+        self.max_samples = max_samples
+        self.drop_gross_errors = drop_gross_errors
+        self.gap = gap
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _metric_for_covariates(self) -> MetricLike:
         return EuclideanSumDistance()
@@ -187,6 +213,24 @@ class LocalLinear(SingleMetricEstimator):
         fits = ridge.held_out(distances.rule, distances.own, queries, alphas)
         return np.asarray(offset + fits[:, 0])
 
+    def _influences(self, data: Data) -> Floats:
+        distances, weights = self._rows(data), self._training.rule.weights
+        queries, count = (
+            self._queries(distances),
+            np.array([self.n_neighbors_]),
+        )
+
+        def influences(block: Floats, rows: slice) -> Floats:
+            local = np.broadcast_to(weights / weights.sum(), block.shape)
+            if self.n_neighbors_ < len(weights):
+                radii = neighbor_radii(block, count)[:, 0]
+                local, _ = window_weights(block, radii, self._kernel, weights)
+            return ridge_weights(
+                self._design.scores, queries[rows], local, self.alpha_
+            )
+
+        return distances.stack(influences, "Weights")
+
     def _queries(self, distances: DistanceRows) -> Floats:
         if distances.own is not None:
             return self._design.scans[distances.own]
@@ -251,8 +295,7 @@ class LocalLinearRegressor(Regressor, LocalLinear):
         average_replicates: Fit the slopes on the mean of each sample's scans.
             By default the held-out error of single scans decides.
         max_samples: Score only this many curves, each against all.
-        overshoot: How far predictions may go beyond the range of `y`, as a
-            share of that range. By default there is no limit.
+        drop_gross_errors: Set aside the rows with a wild value in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
@@ -261,6 +304,8 @@ class LocalLinearRegressor(Regressor, LocalLinear):
     Attributes:
         groups\_: The group of each training row, given or inferred.
         gap\_: The gap in use.
+        gross_errors\_: The positions of the rows with a wild value.
+        by_target\_: If the targets were fitted separately, their estimators.
         X_fit\_: The training curves in use: of exact copies, maybe just one.
         support\_: Their rows in X.
         metric\_: The fitted copy of the metric.
@@ -281,59 +326,22 @@ class LocalLinearRegressor(Regressor, LocalLinear):
         True
     """
 
-    def __init__(
-        self,
-        *,
-        metric: MetricLike | None = None,
-        kernel: Kernel = epanechnikov,
-        n_neighbors: NeighborCounts = None,
-        alpha: Numbers | None = None,
-        n_components: int | None = None,
-        max_components: int = _N_COMPONENTS,
-        average_replicates: bool | None = None,
-        max_samples: int | None = None,
-        overshoot: float | None = None,
-        gap: int | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.metric = metric
-        self.kernel = kernel
-        self.n_neighbors = n_neighbors
-        self.alpha = alpha
-        self.n_components = n_components
-        self.max_components = max_components
-        self.average_replicates = average_replicates
-        self.max_samples = max_samples
-        self.overshoot = overshoot
-        self.gap = gap
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
-    def _finish(self, smoothed: Floats) -> Floats:
-        if self.overshoot is None:
-            return smoothed
-        y = self._training.response.values
-        share = check_number(self.overshoot, "overshoot", minimum=0)
-        margin = share * np.ptp(y, axis=0)
-        return np.asarray(smoothed.clip(y.min(0) - margin, y.max(0) + margin))
-
-
-class LocalLinearClassifier(Classifier, LocalLinear):
+class LocalLinearClassifier(LinearClassifier, LocalLinear):
     r"""Local linear regression on the one-hot classes.
 
     The scores are multiplied by a factor and moved to the nearest
-    probabilities. The other arguments and attributes are those of
+    probabilities, which are then mixed with equal ones.
+    The other arguments and attributes are those of
     :class:`LocalLinearRegressor`.
 
     Args:
-        sharpness: That factor, or candidates for the held-out Brier score to
-            choose from; by default five from 1 to 2.5.
         class_weight: ``"balanced"``, or a dict of weights by label.
 
     Attributes:
         classes\_: The labels, sorted.
-        sharpness\_: The chosen factor.
+        sharpness\_: The factor, from 1 to 2.5, with the best held-out score.
+        doubt\_: The share of equal probabilities in that mix.
 
     Examples:
         >>> from skfda_bandwidth.datasets import load_tecator
@@ -354,51 +362,27 @@ class LocalLinearClassifier(Classifier, LocalLinear):
         max_components: int = _N_COMPONENTS,
         average_replicates: bool | None = None,
         max_samples: int | None = None,
-        sharpness: Numbers = _SHARPNESS,
         class_weight: ClassWeight = None,
+        drop_gross_errors: bool = True,
         gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.metric = metric
-        self.kernel = kernel
-        self.n_neighbors = n_neighbors
-        self.alpha = alpha
-        self.n_components = n_components
-        self.max_components = max_components
-        self.average_replicates = average_replicates
-        self.max_samples = max_samples
-        self.sharpness = sharpness
+        super().__init__(
+            metric=metric,
+            kernel=kernel,
+            n_neighbors=n_neighbors,
+            alpha=alpha,
+            n_components=n_components,
+            max_components=max_components,
+            average_replicates=average_replicates,
+            max_samples=max_samples,
+            drop_gross_errors=drop_gross_errors,
+            gap=gap,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
         self.class_weight = class_weight
-        self.gap = gap
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
-    def _fit(self, training: TrainingSet) -> None:
-        super()._fit(training)
-        scored = sample_rows(len(training), self.max_samples)
-        rows = self._space.among_training(self._workers).subset(scored)
-        self._calibrate(smooth_held_out([self], rows)[0], scored)
-
-    def _calibrate(self, held_out: Floats, rows: Indices) -> None:
-        truth, rule = self._training.response.values[rows], self._training.rule
-        # A fit in many dimensions all but ignores the weights of its rows.
-        is_weighted = np.ptp(rule.weights) > 0
-        self._offsets = rule.mean(truth - held_out, rows) * is_weighted
-        held_out = held_out + self._offsets
-        factors = check_numbers(self.sharpness, "sharpness")
-        errors = [
-            squared_norms(nearest_probabilities(held_out * factor) - truth)
-            for factor in factors
-        ]
-        self.sharpness_ = float(
-            factors[first_minimum(rule.mean(np.transpose(errors), rows), 1)]
-        )
-
-    def _finish(self, smoothed: Floats) -> Floats:
-        return nearest_probabilities(
-            (smoothed + self._offsets) * self.sharpness_
-        )
 
 
 def _neighbor_counts(

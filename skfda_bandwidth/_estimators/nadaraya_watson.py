@@ -4,11 +4,17 @@ from functools import partial
 
 import numpy as np
 from skfda.misc.kernels import epanechnikov
+from sklearn.base import is_classifier
 
+from .._data.responses import centered
 from .._engine.distances import DistanceRows
+from .._engine.kernel_weights import check_kernel, window_means
+from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._numerics.sampling import sample_rows
 from .._numerics.ties import TIE
 from .._typing import (
     ClassWeight,
+    Data,
     DataLike,
     Floats,
     Indices,
@@ -18,14 +24,23 @@ from .._typing import (
 )
 from .._validation import check_candidates, check_number
 from ..metrics import WeightedSumDistance
+from ..selection import KNeighborsSelector
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._weighting import Weighting
-from .base import Classifier, Regressor
+from .classifier import SingleMetricClassifier
+from .regressor import Regressor
 from .single import SingleMetricEstimator
+
+# A side question must not cost as much as the selection itself.
+_PILOT_ROWS = 200
+_PILOT_COUNTS = 12
 
 
 class NadarayaWatson(SingleMetricEstimator):
     """What the regressor and the classifier share."""
+
+    # It stays the papers' estimator, and only reports such rows.
+    drop_gross_errors = False
 
     def __init__(
         self,
@@ -48,10 +63,13 @@ class NadarayaWatson(SingleMetricEstimator):
         return WeightedSumDistance()
 
     def _select(self, scored: DistanceRows) -> None:
-        y = self._training.response.matrix
-        self.selector_ = fitted_selector(
-            self.bandwidth, scored, y, self.kernel
-        )
+        response, bandwidth = self._training.response, self.bandwidth
+        if bandwidth is None:
+            bandwidth = KNeighborsSelector(calibrate=is_classifier(self))
+        y = response.matrix
+        if response.n_targets > 1 and len(y) > 1:
+            y = y * _say_of_each_target(scored, y, self.kernel)
+        self.selector_ = fitted_selector(bandwidth, scored, y, self.kernel)
         self._weighting = Weighting(self.selector_, self.kernel)
 
     def _smooth(self, distances: DistanceRows) -> Floats:
@@ -64,12 +82,8 @@ class NadarayaWatson(SingleMetricEstimator):
         distances = self._rows(self.conform(X))
         return self._weighting.bandwidths(distances)
 
-    def predict_weights(self, X: DataLike) -> Floats:
-        """Return the weight of each training curve in each prediction."""
-        distances = self._rows(self.conform(X))
-        weights = np.zeros((len(distances), len(self.groups_)))
-        weights[:, self.support_] = self._weighting.weights(distances)
-        return weights
+    def _influences(self, data: Data) -> Floats:
+        return self._weighting.weights(self._rows(data))
 
 
 class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
@@ -98,6 +112,8 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
     Attributes:
         groups\_: The group of each training row, given or inferred.
         gap\_: The gap in use.
+        gross_errors\_: The positions of the rows with a wild value.
+        by_target\_: If the targets were fitted separately, their estimators.
         X_fit\_: The training curves in use: of exact copies, maybe just one.
         support\_: Their rows in X.
         metric\_: The fitted copy of the metric.
@@ -112,6 +128,9 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
         >>> round(model.score(X[160:], y[160:, 0]), 2)
         0.98
     """
+
+    _shares_targets = True
+    _screened_rows = _PILOT_ROWS
 
     def predict_quantiles(
         self, X: DataLike, quantiles: Numbers = (0.05, 0.5, 0.95)
@@ -131,21 +150,27 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
             raise ValueError(
                 f"quantiles must lie between 0 and 1, got {max(levels):g}."
             )
-        distances = self._rows(self.conform(X))
+        data, _ = self._read_new(X)
         self._check_numeric_response("predict_quantiles")
+        parts = [part._quantiles(data, levels) for part in self._parts()]
+        result = np.hstack(parts)
+        return result[:, 0] if result.shape[1] == 1 else result
+
+    def _quantiles(self, data: Data, levels: list[float]) -> Floats:
+        distances = self._rows(data)
         y = self._training.response.values
         work = partial(_weighted_quantiles, y, np.argsort(y, axis=0), levels)
         result = self._weighting.reduce(distances, work, "Quantiles")
-        if y.shape[1] == 1:
-            return result
         return result.reshape(len(result), y.shape[1], len(levels))
 
 
-class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
+class NadarayaWatsonClassifier(SingleMetricClassifier, NadarayaWatson):
     r"""Kernel classification of curves, with the bandwidth selected in fit.
 
-    A class's probability is its share of the kernel weights. The selectors
-    minimise the Brier score. The arguments and attributes are those of
+    A class's probability is its share of the kernel weights, mixed with equal
+    probabilities by the share ``doubt_`` that suits the held-out labels best.
+    The selectors minimise the Brier score, the default one after such mixing.
+    The arguments and attributes are those of
     :class:`NadarayaWatsonRegressor`, and ``classes_``.
 
     Args:
@@ -190,3 +215,36 @@ def _weighted_quantiles(
             enough = (reached >= level - TIE) & (reached > 0)
             columns.append(values[order[enough.argmax(axis=1)]])
     return np.column_stack(columns)
+
+
+def _say_of_each_target(
+    scored: DistanceRows, y: Floats, kernel: Kernel
+) -> Floats:
+    """Return factors under which the targets can share one bandwidth.
+
+    Each counts relative to its own best error, and as far as it can be
+    predicted at all, so that a target of pure noise has no say.
+    """
+    check_kernel(kernel)
+    rule, y = scored.rule, centered(y)[0]
+    pilot = scored.subset(sample_rows(len(scored), _PILOT_ROWS))
+    own, counts = (
+        np.asarray(pilot.own),
+        geometric_counts(1, rule.most_neighbors, _PILOT_COUNTS),
+    )
+
+    def squares(block: Floats, rows: slice) -> Floats:
+        radii = neighbor_radii(block, counts)
+        fits = window_means(block, y, radii, kernel, rule.weights)
+        return (fits.means - y[own[rows], np.newaxis]) ** 2
+
+    width = len(counts) * y.shape[1]
+    errors = rule.mean(pilot.stack(squares, "Targets", width=width), own).min(
+        axis=0
+    )
+    variances = rule.mean((y - rule.mean(y)) ** 2)
+    unexplained = (errors / np.where(variances > 0, variances, 1)).clip(
+        TIE, 0.99
+    )
+    say = (1 - unexplained) / unexplained**0.5
+    return np.asarray(say / say.max())

@@ -67,9 +67,11 @@ class SingleMetricEstimator(KernelEstimator):
     def _predict(self, data: Data) -> Floats:
         return self._finish(self._smooth(self._rows(data)))
 
-    def _predict_held_out(self) -> Floats:
-        rows = self._space.among_training(self._workers)
-        return self._finish(smooth_held_out([self], rows)[0])
+    def _predict_held_out(
+        self, rows: Indices, *, refit: bool = True
+    ) -> Floats:
+        scored = self._space.among_training(self._workers).subset(rows)
+        return self._finish(smooth_held_out([self], scored, refit=refit)[0])
 
     def _given_metrics(self) -> list[MetricLike | None]:
         return [self.metric]
@@ -78,11 +80,19 @@ class SingleMetricEstimator(KernelEstimator):
         return [self._space]
 
     def _rows(self, data: Data) -> DistanceRows:
+        if hasattr(self, "by_target_"):
+            raise ValueError(
+                "The targets were fitted separately. Ask one of the "
+                "estimators in by_target_."
+            )
         return self._space.to_training(data, self._workers)
 
 
 def smooth_held_out(
-    estimators: Sequence[SingleMetricEstimator], rows: DistanceRows
+    estimators: Sequence[SingleMetricEstimator],
+    rows: DistanceRows,
+    *,
+    refit: bool = True,
 ) -> Floats:
     """Smooth at training curves, by each of the estimators of one space.
 
@@ -90,7 +100,7 @@ def smooth_held_out(
     out. Then only refits on folds are honest.
     """
     space, workers = estimators[0]._space, rows.workers
-    if not learns_from_y(space.metric):
+    if not (refit and learns_from_y(space.metric)):
         return np.array([each._smooth(rows) for each in estimators])
 
     training = space.training

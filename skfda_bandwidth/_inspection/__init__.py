@@ -1,1 +1,1 @@
-"""Displays and comparisons, built on public attributes alone."""
+"""Displays and comparisons of fitted estimators."""

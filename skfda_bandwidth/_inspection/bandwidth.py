@@ -9,7 +9,7 @@ from .._engine.workers import row_blocks
 from .._numerics.euclidean import squared_norms
 from .._typing import DataLike, Floats
 from ..selection._base import GlobalSelector, LocalSelector
-from .base import Display, check_nadaraya_watson
+from .base import Display, check_estimator, leading_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,19 +56,30 @@ class BandwidthDisplay(Display):
         *,
         ax: "Axes | None" = None,
     ) -> "BandwidthDisplay":
-        """Draw the selection of a fitted Nadaraya-Watson estimator.
+        """Draw the selection of a fitted estimator.
 
         A global selector shows its criterion over the candidates. A local
         one shows the criterion of a single curve X, term by term. Otherwise
         each curve is a dot, at its bandwidth and its effective number of
-        neighbours: one over the sum of its squared weights.
+        neighbours: one over the sum of its squared weights. A linear fit
+        shows its least error at each bandwidth, and an automatic model shows
+        its heaviest estimator.
 
         Args:
             model: The estimator.
             X: Curves, for a local selector; by default the training curves.
             ax: The axes to draw on.
         """
-        model = check_nadaraya_watson(model)
+        model = leading_fit(check_estimator(model))
+        if not hasattr(model, "selector_"):
+            errors = model.criterion_.min(axis=1)
+            is_count = errors.index.name == "n_neighbors"
+            return cls(
+                x=errors.index.to_numpy(),
+                series={"criterion": errors.to_numpy()},
+                xlabel="Number of neighbours" if is_count else "Bandwidth",
+                chosen=model.n_neighbors_ if is_count else model.bandwidth_,
+            ).plot(ax)
         selector = model.selector_
         if isinstance(selector, GlobalSelector):
             by_count = selector.varies_by_curve
@@ -93,12 +104,13 @@ class BandwidthDisplay(Display):
             ).plot(ax)
         sums = [
             squared_norms(model.predict_weights(data[rows]))
-            for rows in row_blocks(len(data), len(model.X_fit_))
+            for rows in row_blocks(len(data), len(model.groups_))
         ]
         series = {"Effective number of neighbours": 1 / np.concatenate(sums)}
         return cls(x=bandwidths, series=series).plot(ax)
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, *axes: "Axes") -> None:
+        (ax,) = axes
         ax.set_xlabel(self.xlabel)
         if self.chosen is None:
             for name, values in self.series.items():

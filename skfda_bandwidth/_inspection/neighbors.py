@@ -1,36 +1,43 @@
 """A picture of the training curves behind one prediction."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from skfda import FDataGrid
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
-from .._data.alignment import gridded_curves
 from .._data.inputs import take_rows
-from .._data.tables import holds_curves
-from .._typing import Data, DataLike, Floats
+from .._typing import Data, DataLike, Floats, Labels
 from .._validation import check_integer
-from .base import Display, check_nadaraya_watson, literal
+from ..metrics._foreign import as_semimetric
+from .base import (
+    Display,
+    check_estimator,
+    curves_to_draw,
+    leading_fit,
+    literal,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_CURVES = 200
+_NAMED_CLASSES = 5
 
 
 class NeighborsDisplay(Display):
     """Draw a curve over the training curves that predict it.
 
     The darker a neighbour, the more it weighs. At most the 200 heaviest are
-    drawn. Create it with :meth:`from_estimator`.
+    drawn, with a panel for each coordinate. Create it
+    with :meth:`from_estimator`.
 
     Args:
         curve: The curve that is predicted.
-        neighbors: The training curves with any weight.
+        neighbors: The training curves with a positive weight.
         weights: Their weights.
+        labels: Their classes, which give them their colours.
 
     Examples:
         >>> from skfda_bandwidth import NadarayaWatsonRegressor
@@ -43,11 +50,17 @@ class NeighborsDisplay(Display):
     """
 
     def __init__(
-        self, *, curve: FDataGrid, neighbors: FDataGrid, weights: Floats
+        self,
+        *,
+        curve: FDataGrid,
+        neighbors: FDataGrid,
+        weights: Floats,
+        labels: Labels | None = None,
     ) -> None:
         self.curve = curve
         self.neighbors = neighbors
         self.weights = weights
+        self.labels = labels
 
     @classmethod
     def from_estimator(
@@ -56,74 +69,93 @@ class NeighborsDisplay(Display):
         X: DataLike,
         *,
         covariate: Hashable = None,
-        ax: "Axes | None" = None,
+        embedded: bool = False,
+        ax: "Axes | Sequence[Axes] | None" = None,
     ) -> "NeighborsDisplay":
         """Draw the neighbours of one curve.
 
         Args:
-            model: A fitted Nadaraya-Watson estimator.
+            model: A fitted estimator.
             X: One curve, or one row of a frame.
-            covariate: The curve column of a mixed frame, or the index of a
-                coordinate; by default the first.
+            covariate: The curve column of a mixed frame, by default the
+                first; or the index of one coordinate, by default all.
+            embedded: Draw what the metric sees, such as a derivative; for an
+                automatic model, the metric of its heaviest estimator.
             ax: The axes to draw on.
         """
-        model = check_nadaraya_watson(model)
+        model = check_estimator(model)
+        model = getattr(model, "by_target_", [model])[0]
         new = model.conform(X)
         if len(new) != 1:
             raise ValueError(
                 f"X holds {len(new)} curves. Pass one, such as X[:1]."
             )
-        weights = model.predict_weights(X)[0, model.support_]
+        weights = model.predict_weights(new)[0, model.support_]
         rows = np.argsort(weights)[-_MOST_CURVES:]
         rows = rows[weights[rows] > 0]
+
+        def drawn(data: Data) -> FDataGrid:
+            curves, column = curves_to_draw(data, covariate)
+            if embedded:
+                metric = as_semimetric(leading_fit(model).metric_)
+                if column is not None:
+                    metric = metric.metric_of(column)
+                curves = metric.as_curves(
+                    curves if column is not None else data
+                )
+            if covariate is None or column is not None:
+                return curves
+            last = curves.dim_codomain - 1
+            return curves.coordinates[
+                check_integer(covariate, "covariate", minimum=0, maximum=last)
+            ]
+
         return cls(
-            curve=_drawable(new, covariate),
-            neighbors=_drawable(take_rows(model.X_fit_, rows), covariate),
+            curve=drawn(new),
+            neighbors=drawn(take_rows(model.X_fit_, rows)),
             weights=weights[rows],
+            labels=model.y_fit_[rows] if is_classifier(model) else None,
         ).plot(ax)
 
-    def _draw(self, ax: "Axes") -> None:
+    def _n_panels(self) -> int:
+        return self.curve.dim_codomain
+
+    def _draw(self, *axes: "Axes") -> None:
         from matplotlib.collections import LineCollection
 
-        grid = self.neighbors.grid_points[0]
-        lines = LineCollection(
-            [np.column_stack([grid, x]) for x in self.neighbors.data_matrix],
-            array=self.weights,
-            cmap="Blues",
-        )
-        # Starting below 0 keeps the lightest neighbour visible.
-        lines.set_clim(-0.3 * self.weights.max(), self.weights.max())
-        ax.add_collection(lines)
-        bar = ax.figure.colorbar(lines, ax=ax, label="Weight")
-        bar.ax.set_ylim(0, self.weights.max())
-        ax.plot(
-            self.curve.grid_points[0],
-            self.curve.data_matrix[0],
-            color="C1",
-            linewidth=2,
-            label="predicted curve",
-        )
-        ax.set_xlabel(literal(self.neighbors.argument_names[0] or ""))
-        ax.set_ylabel(literal(self.neighbors.coordinate_names[0] or ""))
-        ax.legend()
-
-
-def _drawable(data: Data, covariate: Hashable) -> FDataGrid:
-    """Return one real-valued curve for each row of the data."""
-    if isinstance(data, pd.DataFrame):
-        names = [name for name in data.columns if holds_curves(data[name])]
-        name = next(iter(names), None) if covariate is None else covariate
-        data, covariate = data[name] if name in names else None, None
-    if (
-        data is None
-        or getattr(data, "dim_domain", 1) > 1
-        or isinstance(data, np.ndarray)
-    ):
-        raise ValueError(
-            "There are no curves on a 1-D domain to draw. Name a curve column "
-            "as covariate, or read the weights from predict_weights."
-        )
-    curves = gridded_curves(data)
-    last = curves.dim_codomain - 1
-    index = check_integer(covariate or 0, "covariate", minimum=0, maximum=last)
-    return curves.coordinates[index]
+        grid, top = self.neighbors.grid_points[0], self.weights.max()
+        for i, ax in enumerate(axes):
+            values = self.neighbors.data_matrix[..., i]
+            lines = LineCollection(
+                [np.column_stack([grid, x]) for x in values]
+            )
+            if self.labels is None:
+                # Starting below 0 keeps the lightest neighbour visible.
+                lines.set(
+                    array=self.weights, cmap="Blues", clim=(-0.3 * top, top)
+                )
+            else:
+                names, codes = np.unique(self.labels, return_inverse=True)
+                lines.set_color([f"C{code}" for code in codes])
+                lines.set_alpha(0.1 + 0.9 * self.weights / top)
+                shares = np.bincount(codes, self.weights) / self.weights.sum()
+                for code in np.argsort(-shares)[:_NAMED_CLASSES]:
+                    name = f"class {literal(names[code])}: {shares[code]:.0%}"
+                    ax.plot([], [], color=f"C{code}", label=name)
+            ax.add_collection(lines)
+            ax.plot(
+                grid,
+                self.curve.data_matrix[0, :, i],
+                "k",
+                linewidth=2,
+                label="predicted curve",
+            )
+            ax.set_xlabel(literal(self.neighbors.argument_names[0] or ""))
+            unnamed = f"Coordinate {i}" if len(axes) > 1 else ""
+            ax.set_ylabel(
+                literal(self.neighbors.coordinate_names[i] or unnamed)
+            )
+        axes[0].legend()
+        if self.labels is None:
+            bar = axes[0].figure.colorbar(lines, ax=list(axes), label="Weight")
+            bar.ax.set_ylim(0, top)

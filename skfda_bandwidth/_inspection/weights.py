@@ -4,23 +4,24 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..metrics import WeightedSumDistance
 from .base import Display, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class WeightsDisplay(Display):
-    """Draw the weight of each covariate in a weighted sum of distances.
+_MOST_BARS = 20
 
-    Create it with :meth:`from_estimator`.
+
+class WeightsDisplay(Display):
+    """Draw the weights of a metric's covariates, or of a model's fits.
+
+    The 20 heaviest are drawn. Create it with :meth:`from_estimator`.
 
     Args:
-        weights: The weights, by covariate.
+        weights: The weights, by name.
 
     Examples:
         >>> from skfda_bandwidth import NadarayaWatsonRegressor
@@ -39,23 +40,26 @@ class WeightsDisplay(Display):
     def from_estimator(
         cls, model: BaseEstimator, *, ax: "Axes | None" = None
     ) -> "WeightsDisplay":
-        """Draw the weights of a fitted estimator's metric, or of a metric."""
-        check_is_fitted(model)
-        metric = getattr(model, "metric_", model)
-        metric = (
-            metric.estimator if isinstance(metric, FrozenEstimator) else metric
-        )
-        if not isinstance(metric, WeightedSumDistance):
-            raise TypeError(
-                f"model has no covariate weights: {type(metric).__name__} "
-                "learns none. Fit one with metric=WeightedSumDistance()."
-            )
-        return cls(weights=metric.weights_).plot(ax)
+        """Draw the weights of a fitted estimator or metric.
 
-    def _draw(self, ax: "Axes") -> None:
-        ordered = self.weights.sort_values()
+        An automatic model shows those of its fits; any other, those of its
+        metric. A metric of one piece has all the weight.
+        """
+        check_is_fitted(model)
+        model = getattr(model, "by_target_", [model])[0]
+        if hasattr(model, "report_"):
+            used = model.report_[model.report_["weight"] > 0]
+            names = used["metric"] + ": " + used["fit"]
+            return cls(weights=used["weight"].set_axis(names)).plot(ax)
+        metric = getattr(model, "metric_", model)
+        whole = pd.Series({type(metric).__name__: 1.0})
+        return cls(weights=getattr(metric, "weights_", whole)).plot(ax)
+
+    def _draw(self, *axes: "Axes") -> None:
+        (ax,) = axes
+        ordered = self.weights.sort_values()[-_MOST_BARS:]
         names = [literal(name) for name in ordered.index]
         bars = ax.barh(range(len(names)), ordered.to_numpy(), tick_label=names)
         ax.bar_label(bars, fmt="%.3g", padding=3)
-        ax.margins(x=0.12)
+        ax.margins(x=0.2)
         ax.set_xlabel("Weight")

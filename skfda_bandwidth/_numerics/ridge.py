@@ -54,3 +54,19 @@ def local_ridge(
         shrunk = np.where(trace > NO_VARIANCE, shrunk, np.inf)
         result[rows] = level + (offsets @ axes / shrunk) @ (axes.mT @ targets)
     return result
+
+
+def ridge_weights(
+    scores: Floats, queries: Floats, weights: Floats, alpha: float
+) -> Floats:
+    """Return what each response counts in `local_ridge`'s fits."""
+    result = weights.copy()
+    for query, w, row in zip(queries, weights, result, strict=True):
+        near = np.flatnonzero(w)
+        center = w[near] @ scores[near]
+        x = scores[near] - center
+        covariance = x.T * w[near] @ x
+        if (trace := covariance.trace()) > NO_VARIANCE:
+            covariance += alpha * trace * np.eye(len(query))
+            row[near] *= 1 + x @ np.linalg.solve(covariance, query - center)
+    return result

@@ -6,6 +6,9 @@ from sklearn.utils import check_random_state
 from .._typing import Floats, Indices, Seed
 from .._validation import check_integer
 
+# Enough to rank and calibrate fits; each is still predicted from all curves.
+SCORED_CURVES = 1000
+
 
 def sample_rows(
     n_rows: int, size: int | None, random_state: Seed = 0

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from skfda import FData
 from skfda.misc.hat_matrix import HatMatrix
@@ -11,8 +12,8 @@ from skfda.misc.metrics import PairwiseMetric, l2_distance
 
 from .._data.inputs import read_training, take_rows
 from .._data.responses import Response
-from .._data.rows import read_weights
-from .._engine.training import TrainingSet
+from .._data.rows import read_groups, read_weights
+from .._engine.training import Source, TrainingSet
 from .._engine.workers import Workers
 from .._estimators.nadaraya_watson import NadarayaWatsonRegressor
 from .._typing import Curves, DataLike, Floats, Kernel, MetricLike
@@ -88,14 +89,16 @@ class SelectorHatMatrix(HatMatrix):
         data, form = read_training(X_train, by_column=metric.takes_covariates)
         new = form.conform(X, type(self).__name__)
         self._check_same_metric(delta_x, X, X_train)
-        training = TrainingSet.assemble(
+        n = len(data)
+        source = Source(
             form,
             data,
-            Response.from_targets(y_train, len(data)),
-            weights=read_weights(weights, len(data)),
-            groups=self.groups,
-            gap=self.gap,
+            Response.from_targets(y_train, n),
+            read_weights(weights, n),
+            read_groups(self.groups, n),
+            pd.RangeIndex(n),
         )
+        training = TrainingSet.assemble(source, self.gap)
         if isinstance(metric, ForeignMetric):
             # To scikit-fda an array holds vectors.
             given = take_rows(X_train, training.rows)

@@ -16,11 +16,13 @@ from typing_extensions import Self
 
 from .._data.curves import Scattered, is_bare, read_curves, unwrap_column
 from .._data.form import CurveForm
+from .._data.rows import listed, row_labels
 from .._engine.distances import DistanceRows
 from .._engine.held_out import HeldOutRule
+from .._inference.gross_errors import GrossErrorWarning, spiked_curves
 from .._numerics.grids import grid_as_points
 from .._typing import Curves, DataLike, Floats, Kernel, Labels
-from .._validation import fresh_fit
+from .._validation import fresh_fit, warn
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._weighting import Weighting
@@ -45,6 +47,7 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         input_points\_: The grid seen in fit.
         output_points\_: The grid of the result.
         bandwidths\_: The bandwidth at each output point.
+        gross_errors\_: The curves with a spike, which had no say in that.
 
     Examples:
         >>> import numpy as np
@@ -74,7 +77,8 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         _on_grid(read_curves(X))
         data, form = CurveForm.read(X)
         curves = _on_grid(data)
-        grid, values = curves.grid_points, _by_point(curves)
+        is_spiked = spiked_curves(curves)
+        grid, values = curves.grid_points, _by_point(curves[~is_spiked])
         if len(values) < 2:
             raise ValueError("X has 1 feature(s): nothing to smooth along.")
         bandwidth = (
@@ -87,11 +91,19 @@ class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.selector_ = fitted_selector(
                 bandwidth, _distances(None, grid), values, self.kernel
             )
-            self._form = form
+            self._form, self.gross_errors_ = form, np.flatnonzero(is_spiked)
             self._weighting = Weighting(self.selector_, self.kernel)
             self.bandwidths_ = self._weighting.bandwidths(
                 _distances(output, grid)
             )
+            if is_spiked.any():
+                labels = row_labels(X, X, len(curves))
+                warn(
+                    f"The rows {listed(labels[is_spiked])} "
+                    "have a spike, and were set aside in choosing the "
+                    "bandwidth. Check them: smoothing only spreads a spike.",
+                    GrossErrorWarning,
+                )
         return self
 
     def transform(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Generic, TypeAlias
 
 import numpy as np
+from skfda import FDataGrid
 from skfda.misc.metrics import pairwise_metric_optimization
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -78,6 +79,13 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     def coordinates(self, embedding: Embedding) -> Floats:
         """Return points whose Euclidean distances are this metric's."""
         return _points(embedding)
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return what the metric compares, as curves to draw."""
+        points = self.coordinates(self.embed(X))
+        return FDataGrid(
+            points, np.arange(points.shape[1]), argument_names=["Feature"]
+        )
 
     def pairwise(self, X: DataLike, Y: DataLike | None = None) -> Floats:
         """Return the distances from each curve of X to each of Y (or X)."""

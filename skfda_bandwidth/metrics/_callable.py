@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves
 from .._typing import DataLike, Floats
@@ -48,3 +49,7 @@ class CallableDistance(Semimetric):
         rows = [[self.function(x.copy(), z.copy()) for z in b] for x in a]
         check_returned(rows[0][0], (), "metric's function")
         return np.array(rows, dtype=np.float64)
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return the curves themselves."""
+        return gridded_curves(X)

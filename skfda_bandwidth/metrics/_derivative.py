@@ -3,7 +3,7 @@
 import numpy as np
 from skfda import FDataBasis, FDataGrid
 
-from .._data.alignment import regular_curves
+from .._data.alignment import gridded_curves, regular_curves
 from .._data.bases import is_differentiable
 from .._data.coordinates import basis_coordinates, grid_bands, l2_coordinates
 from .._data.fdata import check_not_surfaces
@@ -83,6 +83,28 @@ class DerivativeDistance(Semimetric):
         # A derivative that is 0 but for rounding has no direction.
         norms[norms * length**order <= _ROUNDING * sizes] = np.inf
         return np.asarray(points / norms[:, np.newaxis])
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return the derivatives on the grid."""
+        curves = gridded_curves(X)
+        parts = list(
+            band_splines(curves, self.intervals, self.order, self.n_knots)
+        )
+        grid = np.concatenate([points for points, _ in parts])
+        values = np.concatenate([spline(points) for points, spline in parts])
+        if self.normalize:
+            values /= np.sqrt(
+                np.trapezoid((values**2).sum(axis=2), grid, axis=0)
+            )[:, None].clip(np.finfo(np.float64).tiny)
+        names = [
+            f"{n or 'Curve'}, derivative {self.order}"
+            for n in curves.coordinate_names
+        ]
+        return curves.copy(
+            data_matrix=values.transpose(1, 0, 2),
+            grid_points=grid,
+            coordinate_names=names,
+        )
 
     def _coordinates(self, curves: Curves, order: int) -> Floats:
         if isinstance(curves, FDataBasis):

@@ -4,13 +4,13 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-from skfda import FData
+from skfda import FData, FDataGrid
 from skfda.misc.metrics import PRECOMPUTED, PairwiseMetric
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from typing_extensions import Self
 
-from .._data.alignment import regular_curves
+from .._data.alignment import gridded_curves, regular_curves
 from .._engine.distances import Measure, copy_columns
 from .._typing import DataLike, Floats, Metric, MetricLike
 from .._validation import check_not_class
@@ -39,6 +39,9 @@ class ForeignMetric(Semimetric[FData]):
             if isinstance(X, pd.DataFrame)
             else cast(FData, X)
         )
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        return gridded_curves(X)
 
     def compare(self, a: FData, b: FData) -> Floats:
         try:

@@ -1,6 +1,7 @@
 """The Hausdorff distance between graphs, or between sets of values."""
 
 import numpy as np
+from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves
 from .._numerics.compiled import compiled
@@ -50,6 +51,15 @@ class HausdorffDistance(Semimetric):
         times = scale * grid_as_points(curves.grid_points)
         times = np.broadcast_to(times, (n, *times.shape))
         return np.concatenate([times, values], axis=2)
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return the curves, or with no time scale their sorted values."""
+        if self.time_scale:
+            return gridded_curves(X)
+        values = self.embed(X)
+        return FDataGrid(
+            values, np.linspace(0, 1, values.shape[1]), argument_names=["Rank"]
+        )
 
     def compare(self, a: Floats, b: Floats) -> Floats:
         """Return the distances between the point sets of `a` and of `b`."""

@@ -1,6 +1,8 @@
 """The L2 distance."""
 
-from .._data.alignment import regular_curves
+from skfda import FDataGrid
+
+from .._data.alignment import gridded_curves, regular_curves
 from .._data.coordinates import l2_coordinates
 from .._typing import DataLike, Floats, Intervals
 from ._base import Semimetric
@@ -33,3 +35,7 @@ class L2Distance(Semimetric):
     def embed(self, X: DataLike) -> Floats:
         """Return the values, scaled by the roots of their weights."""
         return l2_coordinates(regular_curves(X), self.intervals)
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return the curves themselves."""
+        return gridded_curves(X)

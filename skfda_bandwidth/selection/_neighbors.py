@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from .._engine.kernel_weights import window_means
 from .._engine.neighbors import geometric_counts, neighbor_radii
-from .._numerics.ties import first_minimum
-from .._typing import Counts, Floats, Seed
+from .._numerics.euclidean import squared_norms
+from .._numerics.ties import TIE, first_minimum
+from .._typing import Counts, Floats, Indices, Seed
+from .._validation import check_flag
 from ._base import GlobalSelector, Problem
 from ._candidates import N_CANDIDATES, given_counts
 from ._errors import count_errors
@@ -25,6 +28,9 @@ class KNeighborsSelector(GlobalSelector):
     Args:
         n_neighbors: The candidates for :math:`k`, or a single one. By
             default they run geometrically from 1 to :math:`n - 2`.
+        calibrate: For one-hot classes: score each :math:`k` after the best mix
+            with equal probabilities, so that a good but overconfident model
+            beats one that says nothing.
         max_samples: Score only this many curves, each against all the
             training curves, so that the cost grows linearly.
         random_state: Seeds that subset.
@@ -49,10 +55,12 @@ class KNeighborsSelector(GlobalSelector):
         self,
         *,
         n_neighbors: Counts | None = None,
+        calibrate: bool = False,
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
+        self.calibrate = calibrate
         self.max_samples = max_samples
         self.random_state = random_state
 
@@ -63,7 +71,10 @@ class KNeighborsSelector(GlobalSelector):
         else:
             candidates = given_counts(self.n_neighbors, rule)
         problem = self._scored(problem)
-        criterion = problem.mean(count_errors(problem, candidates))
+        if check_flag(self.calibrate, "calibrate"):
+            criterion = _calibrated_errors(problem, candidates)
+        else:
+            criterion = problem.mean(count_errors(problem, candidates))
         self._warn_if_still_falling(
             "n_neighbors", candidates, criterion, (1, rule.most_neighbors)
         )
@@ -74,3 +85,29 @@ class KNeighborsSelector(GlobalSelector):
 
     def _bandwidths(self, distances: Floats) -> Floats:
         return neighbor_radii(distances, np.array([self.n_neighbors_]))[:, 0]
+
+
+def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
+    """Return the Brier score of each count, after the best shrinkage."""
+    distances, y, _, kernel = problem
+    y = y - y.min(axis=0)  # One-hot again.
+    y -= 1 / y.shape[1]
+    targets = y[distances.own]
+
+    def products(block: Floats, rows: slice) -> Floats:
+        radii = neighbor_radii(block, counts)
+        fits = window_means(
+            block, y, radii, kernel, distances.rule.weights
+        ).means
+        cross = (fits @ targets[rows, :, np.newaxis])[..., 0]
+        return np.stack([squared_norms(fits), cross], axis=1)
+
+    width = len(counts) * (y.shape[1] + 1)
+    own, cross = problem.mean(
+        distances.stack(products, "Leave-one-out errors", width=width)
+    )
+    kept = (cross / own.clip(TIE)).clip(0, 1)
+    errors = problem.mean(squared_norms(targets)) - kept * (
+        2 * cross - kept * own
+    )
+    return np.asarray(errors.clip(0))

@@ -14,6 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 from skfda_bandwidth import NadarayaWatsonClassifier, NadarayaWatsonRegressor
 from skfda_bandwidth.metrics import L2Distance
+from skfda_bandwidth.selection import KNeighborsSelector
 from tests.registry import ESTIMATORS, SELECTORS
 from tests.samples import simulate
 
@@ -216,8 +217,7 @@ def test_curve_responses_are_scored_in_l2():
     response = X * X
     roots = np.sqrt(np.trapezoid(np.eye(len(GRID)), GRID))
     assert predictions(X, list(response)).equals(predictions(X, response))
-    first, second = (
-        NadarayaWatsonRegressor().fit(X, y).selector_.criterion_
-        for y in (response, response.data_matrix[..., 0] * roots)
-    )
-    assert_allclose(first, second)
+    found = NadarayaWatsonRegressor().fit(X, response).selector_
+    points = response.data_matrix[..., 0] * roots
+    expected = KNeighborsSelector().fit(L2Distance().pairwise(X), points)
+    assert_allclose(found.criterion_, expected.criterion_)

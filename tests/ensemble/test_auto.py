@@ -13,9 +13,9 @@ from skfda_bandwidth import (
     AutoKernelRegressor,
     NadarayaWatsonRegressor,
 )
-from skfda_bandwidth._data.responses import nearest_probabilities
 from skfda_bandwidth._ensemble import auto
 from skfda_bandwidth._ensemble.stacking import _on_simplex
+from skfda_bandwidth._inference.probabilities import nearest_probabilities
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import (
     FPLSDistance,

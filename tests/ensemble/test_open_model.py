@@ -27,10 +27,12 @@ def output(model, X):
 @pytest.mark.parametrize("scored", [30, 1000])
 @pytest.mark.parametrize(("model", "X", "y"), CASES)
 def test_users_can_rebuild_it(model, X, y, scored, monkeypatch):
-    for module in "auto", "candidates":
-        monkeypatch.setattr(
-            f"skfda_bandwidth._ensemble.{module}.SCORED_CURVES", scored
-        )
+    for module in (
+        "_ensemble.auto",
+        "_ensemble.candidates",
+        "_estimators.classifier",
+    ):
+        monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", scored)
     X, y, new = X[:60], y[:60], X[60:]
     model = clone(model).fit(X, y)
     expected = output(model, new)

@@ -56,6 +56,7 @@ def test_criterion_and_predictions(kernel, size):
         assert_allclose(model.predict(X[20:]), expected, rtol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore::skfda_bandwidth.GrossErrorWarning")
 def test_an_outlier_does_not_break_the_leave_one_out_shortcut():
     X, y = simulate(12)
     X.data_matrix[0] *= 3000
@@ -67,7 +68,9 @@ def test_an_outlier_does_not_break_the_leave_one_out_shortcut():
             scores[i], y[rest], scores[rest], y[rest], None, 1e-7, None
         )
         errors.append((y[i] - found) ** 2)
-    model = LocalLinearRegressor(n_neighbors="all", alpha=1e-7, n_components=3)
+    model = LocalLinearRegressor(
+        n_neighbors="all", alpha=1e-7, n_components=3, drop_gross_errors=False
+    )
     assert_allclose(model.fit(X, y).criterion_, np.mean(errors), rtol=1e-4)
 
 

@@ -150,8 +150,11 @@ def test_any_labels(labels):
     assert model.classes_.tolist() == labels
     assert model.score(X[60:], classes[60:]) > 0.8
     one_hot = (classes[:60, None] == model.classes_).astype(float)
-    shares = NadarayaWatsonRegressor().fit(X[:60], one_hot).predict(X[60:])
-    assert_allclose(model.predict_proba(X[60:]), shares)
+    shares = model.predict_weights(X[60:]) @ one_hot
+    doubt = model.doubt_
+    assert_allclose(
+        model.predict_proba(X[60:]), (1 - doubt) * shares + doubt / 2
+    )
 
 
 def test_a_scikit_fda_metric():

@@ -2,23 +2,29 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from skfda import FDataGrid
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from skfda_bandwidth import (
-    AutoKernelRegressor,
     BandwidthDisplay,
+    DiagnosticsDisplay,
+    ImportanceDisplay,
+    LocalLinearRegressor,
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
     NeighborsDisplay,
     SelectorSmoother,
     WeightsDisplay,
+    band_importance,
     compare_selectors,
 )
 from skfda_bandwidth.selection import ChagnyRocheSelector, KNeighborsSelector
-from tests.registry import SELECTORS
+from tests.registry import ESTIMATORS, SELECTORS
 from tests.samples import mixed_frame, simulate
 
 pytestmark = pytest.mark.filterwarnings(
@@ -78,14 +84,62 @@ def test_a_mixed_model_and_names_that_look_like_mathematics():
     assert_array_equal(display.curve.data_matrix, X[0].data_matrix)
 
 
-def test_displays_refuse_other_models():
-    with pytest.raises(TypeError, match="NadarayaWatsonRegressor"):
-        BandwidthDisplay.from_estimator(AutoKernelRegressor())
+def test_displays_refuse_what_they_cannot_draw():
     model = NadarayaWatsonRegressor().fit(X, Y)
-    with pytest.raises(TypeError, match="no covariate weights"):
-        WeightsDisplay.from_estimator(model)
+    with pytest.raises(TypeError, match="last step"):
+        BandwidthDisplay.from_estimator(make_pipeline(model))
     with pytest.raises(ValueError, match="Pass one"):
         NeighborsDisplay.from_estimator(model, X)
+
+
+@pytest.mark.parametrize("model", ESTIMATORS)
+@pytest.mark.parametrize("form", ["curves", "coordinates", "frame", "targets"])
+def test_every_display_takes_every_estimator(model, form):
+    data, y = X, Y
+    if form == "coordinates":
+        data = X.concatenate(X * X, as_coordinates=True)
+    elif form == "frame":
+        data, y = mixed_frame()
+    if is_classifier(model):
+        y = np.where(y > 0.3, r"$\high$", "low")
+    elif form == "targets":
+        y = np.c_[y, np.where(y > 0, y, np.nan)]
+    model = clone(model).fit(data, y)
+    displays = [
+        NeighborsDisplay.from_estimator(model, data[:1]),
+        NeighborsDisplay.from_estimator(model, data[:1], embedded=True),
+        BandwidthDisplay.from_estimator(model),
+        WeightsDisplay.from_estimator(model),
+        DiagnosticsDisplay.from_estimator(model),
+        ImportanceDisplay.from_estimator(model, data, y, n_bands=2),
+    ]
+    assert len(displays[0].axes_) == 1 + (form == "coordinates")
+    for display in displays:
+        display.figure_.canvas.draw()
+        assert all(ax.has_data() for ax in display.axes_)
+
+
+@pytest.mark.filterwarnings("ignore::skfda_bandwidth.GrossErrorWarning")
+def test_suspects_are_named_by_the_index():
+    y = pd.Series(Y, [f"$s{i}$" for i in range(60)])
+    y.iloc[4] = 500
+    display = DiagnosticsDisplay.from_estimator(
+        LocalLinearRegressor().fit(X, y)
+    )
+    assert [text.get_text() for text in display.ax_.texts] == [r"\$s4\$"]
+
+
+@pytest.mark.parametrize("model", ESTIMATORS)
+def test_the_band_that_matters_is_found(model):
+    rng, t = np.random.default_rng(0), np.linspace(400, 500, 60)
+    heights = rng.normal(size=(160, 5))
+    bumps = np.exp(-(((t - np.arange(410, 500, 20)[:, None]) / 4) ** 2))
+    curves, y = FDataGrid(heights @ bumps, t), heights[:, 3]
+    y = y > 0 if is_classifier(model) else y
+    model = clone(model).fit(curves[:120], y[:120])
+    importance = band_importance(model, curves[120:], y[120:], n_bands=5)
+    assert 470 in importance.idxmax()
+    assert importance.max() > 3 * importance.nlargest(2).iloc[1]
 
 
 def test_the_comparison_is_cross_validation():

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from typing_extensions import Self
 
 from ..._data.covariates import Column
@@ -29,6 +30,9 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         weights: The weights, as a sequence or by name; by default all 1.
             ``"learnt"`` takes those that :class:`WeightedSumDistance` learns.
         random_state: Seeds that learning.
+
+    Attributes:
+        weights\_: The :math:`w_j`, as a Series by covariate.
 
     Examples:
         >>> import pandas as pd
@@ -70,6 +74,7 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             factors = np.array(teacher.fit(data, targets).weights_)
         else:
             factors = self._given_weights(self.weights, names)
+        weights = pd.Series(factors.copy(), index=names, name="weight")
         for j in np.flatnonzero(factors):
             covariate = covariates[j]
             check_euclidean(covariate.metric)
@@ -78,7 +83,7 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             variance = squared_norms(points - points.mean(axis=0)).mean()
             factors[j] /= variance**0.5 if variance > 0 else np.inf
         self._form, self._covariates = form, covariates
-        self.factors_ = factors
+        self.factors_, self.weights_ = factors, weights
         return self
 
     def embed(self, X: DataLike) -> Floats:

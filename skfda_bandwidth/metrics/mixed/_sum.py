@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from skfda import FData
+from skfda import FData, FDataGrid
 
 from ..._data.alignment import regular_curves
 from ..._data.covariates import Column, read_column
@@ -104,6 +104,21 @@ class CovariateSum(LearntSemimetric[Embedding]):
         if not any(values):
             raise ValueError("weights are all 0. Make one of them positive.")
         return np.array(values)
+
+    def metric_of(self, covariate: Hashable) -> AnySemimetric:
+        """Return the fitted metric of one covariate."""
+        self._check_fitted()
+        return {c.name: c.metric for c in self._covariates}[covariate]
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return what the metric of each coordinate compares."""
+        first, *others = (
+            covariate.metric.as_curves(values)
+            for covariate, values in zip(
+                self._covariates, self._operands(X), strict=True
+            )
+        )
+        return first.concatenate(*others, as_coordinates=True)
 
     def _operands(self, X: DataLike) -> list[Column]:
         """Return the values of each covariate of a new X."""

@@ -1,0 +1,212 @@
+"""How far a curve lies from the training curves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.inputs import take_rows
+from .._data.sketch import full_views
+from .._engine.training import TrainingSet
+from .._engine.workers import Workers, row_blocks
+from .._numerics.euclidean import EuclideanMeasure
+from .._numerics.sampling import sample_rows
+from .._numerics.ties import TIE
+from .._typing import Data, Floats, Indices
+from .._validation import LARGEST_MAGNITUDE
+from .gross_errors import gross_curves
+
+# The third neighbour, so that a pair of strange curves vouches for nothing.
+_NEIGHBOR = 3
+_REFERENCE_CURVES = 1000
+_SLOPE_CURVES = 200
+# A curve this many times lonelier than any training curve is out of domain.
+# Under one clean curve in a hundred is, even after a few dozen.
+_STRANGE = 2
+# Fewer training curves outline no domain.
+_FEWEST_CURVES = 10
+# Most of the training curves, and most of the slopes between them.
+_MOST = 0.95
+# The usual distance counts as at least this share of the spread, since curves
+# that come in equal sets have none.
+_LEAST_REACH = 0.01
+
+
+class OutOfDomainWarning(UserWarning):
+    """Some new curves are unlike all the training curves.
+
+    Their predictions rest on no data, and their intervals and prediction
+    sets are widened accordingly.
+
+    Examples:
+        >>> import warnings
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = NadarayaWatsonRegressor().fit(X, y[:, 0])
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always")
+        ...     fat = model.predict(0 * X[:1])
+        >>> caught[0].category is OutOfDomainWarning
+        True
+    """
+
+
+class Novelty(NamedTuple):
+    """How strange each of some curves is.
+
+    Attributes:
+        typicality: The conformal p-value.
+        strangeness: 0 within the training curves, rising to 1 out of domain.
+        stretch: The distance in units of what most training curves have.
+        drift: By target, how far the response may have moved on the way.
+    """
+
+    typicality: Floats
+    strangeness: Floats
+    stretch: Floats
+    drift: Floats
+
+
+class Domain:
+    """The distance to the third nearest training curve, in several views.
+
+    The views do not depend on the model's metric, which may be blind to the
+    very fault that spoils a curve.
+    """
+
+    def __init__(self, training: TrainingSet, workers: Workers) -> None:
+        self._training = training
+        self._reference = rows = sample_rows(len(training), _REFERENCE_CURVES)
+        self._rule = training.rule.subset(rows)
+        self._views = _Views(training.data, rows)
+        own = self._reaches(training.data, workers, are_training=True)
+        sound = own[~gross_curves(training.data, training.response)]
+        self._usual = np.maximum(
+            np.quantile(sound, _MOST, axis=0), self._views.floors
+        )
+        self._largest = np.maximum(sound.max(axis=0), self._usual)
+        self._scores = (own / self._usual).max(axis=1, initial=0)
+        self._slopes = self._steep_slopes()
+
+    def of_new(self, data: Data, workers: Workers) -> Novelty:
+        """Judge new curves."""
+        if isinstance(data, np.ndarray):
+            data = np.take(data, self._training.rows, axis=1)
+        reaches = self._reaches(data, workers, are_training=False)
+        with np.errstate(over="ignore"):
+            scores = (reaches / self._usual).max(axis=1, initial=0)
+            beyond = (reaches / self._largest - 1) / (_STRANGE - 1)
+        # Squared, as clean curves are often a little beyond the last one.
+        ramps = beyond.clip(0, 1) ** 2
+        is_judged = len(self._training) >= _FEWEST_CURVES
+        ramps *= is_judged
+        drifts = (ramps * reaches)[..., np.newaxis] * self._slopes
+        return Novelty(
+            self._p_values(scores, extra=1),
+            ramps.max(axis=1, initial=0),
+            scores.clip(1, _STRANGE if is_judged else 1),
+            drifts.max(axis=1, initial=0),
+        )
+
+    def own_typicality(self) -> Floats:
+        """Return the typicality of each training curve among the others."""
+        return self._p_values(self._scores, extra=0)
+
+    def _p_values(self, scores: Floats, extra: int) -> Floats:
+        rule, order = self._training.rule, np.argsort(self._scores)
+        tails = np.append(rule.group_shares[order][::-1].cumsum()[::-1], 0)
+        shares = tails[
+            np.searchsorted(self._scores[order], scores * (1 - TIE))
+        ]
+        n = rule.n_independent
+        return np.asarray(np.minimum((n * shares + extra) / (n + extra), 1))
+
+    def _reaches(
+        self, data: Data, workers: Workers, *, are_training: bool
+    ) -> Floats:
+        """Return the distance to the third neighbour, by row and view."""
+        wanted = round(_NEIGHBOR * self._rule.scans_per_sample)
+        rank = min(wanted, self._rule.most_neighbors) - 1
+        places = np.full(len(self._training), -1)
+        places[self._reference] = np.arange(len(self._reference))
+
+        def reach(rows: slice) -> Floats:
+            numbers = np.arange(rows.start, rows.stop)
+            blocks = self._views.distances(take_rows(data, numbers))
+            if are_training and len(self._training) > 1:
+                i, j = self._training.rule.hidden(numbers)
+                blocks[:, i[places[j] >= 0], places[j[places[j] >= 0]]] = (
+                    np.inf
+                )
+            return np.partition(blocks, rank, axis=2)[..., rank].T
+
+        blocks = row_blocks(len(data), len(self._reference))
+        return np.vstack(list(Workers(workers.n_jobs).each(reach, blocks, "")))
+
+    def _steep_slopes(self) -> Floats:
+        """Return how fast each target may change with distance, by view."""
+        response = self._training.response
+        is_number = response.classes is None and response.template is None
+        if not (is_number and len(self._usual)):
+            return np.zeros((len(self._usual), 1))
+        y = response.values[self._reference]
+        rows = sample_rows(len(y), _SLOPE_CURVES)
+        data = take_rows(self._training.data, self._reference[rows])
+        # Not over less than the usual reach, where noise would dominate.
+        runs = np.maximum(
+            self._views.distances(data), self._usual[:, None, None]
+        )
+        with np.errstate(over="ignore"):
+            slopes = [
+                np.quantile(
+                    np.abs(target[rows, None] - target) / runs,
+                    _MOST,
+                    axis=(1, 2),
+                )
+                for target in y.T
+            ]
+        return np.transpose(slopes)
+
+
+class _Views:
+    """Measures distances to some of the training rows, in each view."""
+
+    def __init__(self, data: Data, rows: Indices) -> None:
+        self._rows, self._views = rows, []
+        if isinstance(data, np.ndarray):
+            self.floors = np.array([_LEAST_REACH * (data.mean() or 1)])
+            return
+        floors = []
+        views = full_views(take_rows(data, rows))
+        for view in views:
+            spreads = np.abs(view - np.median(view, axis=0)).mean(axis=(0, 1))
+            # A coordinate that never varied is measured by its own size.
+            sizes = np.abs(view).max(axis=(0, 1))
+            units = np.where(
+                spreads > 0, spreads, np.where(sizes > 0, sizes, 1)
+            )
+            self._views.append((units, EuclideanMeasure(_flat(view / units))))
+            floors.append(_LEAST_REACH * view[0].size ** 0.5)
+        self.floors = np.array(floors)
+
+    def distances(self, data: Data) -> Floats:
+        """Return the distances by view, row of `data` and training row."""
+        if isinstance(data, np.ndarray):
+            return np.asarray(data, dtype=np.float64)[np.newaxis][
+                ..., self._rows
+            ]
+        blocks = np.empty((len(self._views), len(data), len(self._rows)))
+        for block, view, (units, measure) in zip(
+            blocks, full_views(data), self._views, strict=True
+        ):
+            block[:] = measure(
+                _flat(
+                    (view / units).clip(-LARGEST_MAGNITUDE, LARGEST_MAGNITUDE)
+                ),
+                slice(None),
+            )
+        return blocks
+
+
+def _flat(values: Floats) -> Floats:
+    return values.reshape(len(values), -1)

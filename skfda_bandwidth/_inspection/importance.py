@@ -1,0 +1,158 @@
+"""Which bands of the domain a model's accuracy rests on."""
+
+import itertools
+import math
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from skfda import FDataGrid
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from .._data.fdata import with_values
+from .._typing import Data, DataLike, Floats, Seed
+from .._validation import check_integer
+from .base import Display, check_estimator, curves_to_draw, draw_bands, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Shuffles are repeated until about this many curves have been spoilt.
+_SPOILT_CURVES = 60
+
+
+def band_importance(
+    estimator: BaseEstimator,
+    X: DataLike,
+    y: DataLike,
+    *,
+    n_bands: int = 20,
+    covariate: Hashable = None,
+    random_state: Seed = 0,
+) -> pd.Series:
+    """Return how much the error rises when each band is shuffled among curves.
+
+    What is shuffled is a curve's departure from the straight line across the
+    band, so that it stays continuous and keeps its baseline.
+
+    Args:
+        estimator: A fitted estimator of this package.
+        X: Curves, best not those it was trained on.
+        y: Their responses.
+        n_bands: The number of bands, of equally many grid points.
+        covariate: The curve column of a mixed frame; by default the first.
+        random_state: Seeds the shuffles.
+
+    Returns:
+        The rise of the mean squared error, or for labels of the Brier score,
+        by interval of the domain. Several targets count in units of their
+        variance.
+
+    Examples:
+        >>> import numpy as np
+        >>> from skfda_bandwidth import LocalLinearRegressor
+        >>> X = np.random.default_rng(0).normal(size=(80, 21))
+        >>> model = LocalLinearRegressor().fit(X[:60], X[:60, 12])
+        >>> rises = band_importance(model, X[60:], X[60:, 12], n_bands=4)
+        >>> bool(0.6 in rises.idxmax())
+        True
+    """
+    model = check_estimator(estimator)
+    data = model.conform(X)
+    curves, column = curves_to_draw(data, covariate)
+    n, grid = len(curves), curves.grid_points[0]
+    if n < 2:
+        raise ValueError("X holds 1 curve. Pass several, to shuffle among.")
+    size = min(check_integer(n_bands, "n_bands"), len(grid))
+    cuts = np.arange(size + 1) * len(grid) // size
+    generator = check_random_state(random_state)
+    orders = [
+        generator.permutation(n) for _ in range(math.ceil(_SPOILT_CURVES / n))
+    ]
+    rows, donors = (
+        np.concatenate(orders),
+        np.concatenate(np.roll(orders, 1, axis=1)),
+    )
+
+    baseline = model._errors_on(data, y, np.arange(n)).mean()
+    rises = []
+    for start, stop in itertools.pairwise(cuts.tolist()):
+        values = curves.data_matrix[rows]
+        bumps = _departures(curves, start, stop)
+        values[:, start:stop] += bumps[donors] - bumps[rows]
+        spoilt: Data = with_values(curves, values)
+        if isinstance(data, pd.DataFrame):
+            frame = data.iloc[rows].reset_index(drop=True)
+            frame[column] = spoilt
+            spoilt = frame
+        rises.append(
+            model._errors_on(model.conform(spoilt), y, rows).mean() - baseline
+        )
+    edges = np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]][cuts]
+    return pd.Series(
+        rises,
+        pd.IntervalIndex.from_breaks(edges, closed="both"),
+        name="importance",
+    )
+
+
+def _departures(curves: FDataGrid, start: int, stop: int) -> Floats:
+    """Return a band less the line between the points on either side of it."""
+    grid, values = curves.grid_points[0], curves.data_matrix
+    left, right = max(start - 1, 0), min(stop, len(grid) - 1)
+    along = np.interp(grid[start:stop], grid[[left, right]], [0, 1])[:, None]
+    line = (1 - along) * values[:, [left]] + along * values[:, [right]]
+    return np.asarray(values[:, start:stop] - line)
+
+
+class ImportanceDisplay(Display):
+    """Draw the importance of each band over the mean curve.
+
+    Create it with :meth:`from_estimator`.
+
+    Args:
+        importance: What :func:`band_importance` returned.
+        mean: The mean curve.
+
+    Examples:
+        >>> from skfda_bandwidth import LocalLinearRegressor
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = LocalLinearRegressor().fit(X[:160], y[:160, 0])
+        >>> new, fat = X[160:], y[160:, 0]
+        >>> display = ImportanceDisplay.from_estimator(model, new, fat)
+        >>> len(display.importance)
+        20
+    """
+
+    def __init__(self, *, importance: pd.Series, mean: FDataGrid) -> None:
+        self.importance = importance
+        self.mean = mean
+
+    @classmethod
+    def from_estimator(
+        cls,
+        model: BaseEstimator,
+        X: DataLike,
+        y: DataLike,
+        *,
+        n_bands: int = 20,
+        covariate: Hashable = None,
+        ax: "Axes | None" = None,
+    ) -> "ImportanceDisplay":
+        """Draw :func:`band_importance` with these arguments."""
+        importance = band_importance(
+            model, X, y, n_bands=n_bands, covariate=covariate
+        )
+        curves, _ = curves_to_draw(model.conform(X), covariate)
+        return cls(importance=importance, mean=curves.mean()).plot(ax)
+
+    def _draw(self, *axes: "Axes") -> None:
+        (ax,) = axes
+        draw_bands(ax, self.importance, "Rise in error")
+        ax.set_xlabel(literal(self.mean.argument_names[0] or ""))
+        twin = ax.twinx()
+        twin.plot(self.mean.grid_points[0], self.mean.data_matrix[0], "k")
+        twin.set_ylabel("Mean curve")
