@@ -4,6 +4,10 @@ from . import datasets, kernels, metrics, selection
 from ._data.tables import pack_curves
 from ._engine.kernel_weights import EmptyNeighborhoodWarning
 from ._ensemble.auto import AutoKernelClassifier, AutoKernelRegressor
+from ._estimators.kernel_ridge import (
+    KernelRidgeClassifier,
+    KernelRidgeRegressor,
+)
 from ._estimators.local_linear import (
     LocalLinearClassifier,
     LocalLinearRegressor,
@@ -31,6 +35,8 @@ __all__ = [
     "EmptyNeighborhoodWarning",
     "GrossErrorWarning",
     "ImportanceDisplay",
+    "KernelRidgeClassifier",
+    "KernelRidgeRegressor",
     "LocalLinearClassifier",
     "LocalLinearRegressor",
     "NadarayaWatsonClassifier",

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["exponential", "triangular"]
+__all__ = ["exponential", "matern", "triangular"]
 
 
 def exponential(u: ArrayLike) -> NDArray[np.float64]:
@@ -14,6 +14,17 @@ def exponential(u: ArrayLike) -> NDArray[np.float64]:
         array([0.5  , 0.184])
     """
     return np.exp(-np.abs(np.asarray(u, dtype=np.float64))) / 2
+
+
+def matern(u: ArrayLike) -> NDArray[np.float64]:
+    r"""Matérn kernel of order 3/2, :math:`K(u) = (1 + |u|) e^{-|u|} / 4`.
+
+    Examples:
+        >>> matern([0.0, 1.0]).round(3)
+        array([0.25 , 0.184])
+    """
+    size = np.abs(np.asarray(u, dtype=np.float64))
+    return np.asarray((1 + size) * np.exp(-size) / 4)
 
 
 def triangular(u: ArrayLike) -> NDArray[np.float64]:

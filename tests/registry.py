@@ -5,6 +5,8 @@ import numpy as np
 from skfda_bandwidth import (
     AutoKernelClassifier,
     AutoKernelRegressor,
+    KernelRidgeClassifier,
+    KernelRidgeRegressor,
     LocalLinearClassifier,
     LocalLinearRegressor,
     NadarayaWatsonClassifier,
@@ -32,6 +34,17 @@ METRICS = [
     metrics.DerivativeDistance(normalize=True),
     metrics.SpectrumDistance(),
     metrics.PatternDistance(n_patterns=200),
+    metrics.PatternDistance(n_patterns=200, pooling="rich"),
+    metrics.ShapeletDistance(n_shapelets=50),
+    metrics.IntervalDistance(),
+    metrics.JointDistance(
+        metrics=[metrics.L2Distance(), metrics.FPLSDistance()]
+    ),
+    metrics.L2Distance(standardize=True),
+    metrics.BandWeightedDistance(),
+    metrics.BandWeightedDistance(
+        metric=metrics.DerivativeDistance(), whiten=True
+    ),
     metrics.FPCADistance(),
     metrics.FPLSDistance(),
     metrics.CallableDistance(function=largest_gap),
@@ -53,11 +66,15 @@ ESTIMATORS = [
     NadarayaWatsonClassifier(),
     LocalLinearRegressor(),
     LocalLinearClassifier(),
+    KernelRidgeRegressor(),
+    KernelRidgeClassifier(),
     AutoKernelRegressor(),
     AutoKernelClassifier(),
 ]
 MODELS = [
     *ESTIMATORS,
+    # Not among the metrics, whose axioms it does not obey.
+    NadarayaWatsonRegressor(metric=metrics.DTWDistance(window=0.2)),
     *(NadarayaWatsonRegressor(metric=metric) for metric in METRICS),
     *(NadarayaWatsonRegressor(bandwidth=selector) for selector in SELECTORS),
     *(NadarayaWatsonClassifier(bandwidth=selector) for selector in SELECTORS),

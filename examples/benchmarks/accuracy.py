@@ -1,104 +1,154 @@
-"""Score the automatic estimators, untuned, beside the peers' tuned results.
+"""Score the automatic estimators, untuned, beside tuned peers.
 
-Usage: python examples/benchmarks/accuracy.py FOLDER
+Usage: python examples/benchmarks/accuracy.py FOLDER [PART ...]
 
-FOLDER holds a NumPy archive for each data set, directly or in ``ucr/``, with
-the curves ``X``, their ``grid``, the targets (``y`` for classes), and
-``train`` for the source's split. The peers' scores are in ``peers_*.csv``
-beside this file; docs/accuracy.md says how they were tuned.
+FOLDER holds a NumPy archive for each data set, with the curves ``X``, their
+``grid`` and, where the source has them, a ``train`` mask and ``groups``.
+Those in ``regression/`` have a column of ``y`` for each of ``targets``; those
+in ``ucr/`` and ``uea/`` have labels ``y``; the others have a key for each
+target. PLS is tuned here. The classifiers' published scores are in
+``peers_classification.csv`` beside this file.
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
+from scipy import stats
 from skfda import FDataGrid
-from skfda.misc.hat_matrix import KNeighborsHatMatrix
-from skfda.misc.kernels import epanechnikov
-from skfda.ml.regression import KernelRegression
-from skfda.preprocessing.smoothing import BasisSmoother
-from skfda.representation.basis import BSplineBasis
-from sklearn.metrics import mean_squared_error
-from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_limits
-from timing import in_new_process, machine, peak_megabytes, seconds, simulate
+from timing import machine, simulate
+from tuned_pls import tuned_pls
 
 from skfda_bandwidth import (
     AutoKernelClassifier,
     AutoKernelRegressor,
+    KernelRidgeRegressor,
     LocalLinearRegressor,
     NadarayaWatsonRegressor,
 )
 
+TASKS = {
+    "regression/nirsoil": ["Nt", "Ciso", "CEC"],
+    "regression/wheat_kernels": ["protein"],
+    "regression/pegase_protein_micronir": ["protein"],
+    "regression/fishoil_raman": ["iodine"],
+    "regression/corn": ["moisture", "oil", "protein", "starch"],
+    "regression/diesel_swri": ["CN", "D4052", "VISC"],
+    "regression/mash_nir": ["Glucose", "Ethanol"],
+    "regression/emulsions_nir": ["PUFAtot"],
+    "regression/emulsions_raman": ["PUFAfat"],
+    "regression/soil_australia": ["carbon", "clay"],
+    "regression/leaf_ely": ["LMA_g_m2", "N_g_m2"],
+    "regression/tablets_dyrby_nir": ["active_pct_ww"],
+    "regression/cassava_tbc": ["TBC"],
+    "regression/tser_Covid3Month": ["target"],
+    "regression/bike_2011": ["total_rentals"],
+    "aemet": ["mean_logprec"],
+    "cookie": ["fat", "flour", "sucrose", "water"],
+    "sugar": ["ash"],
+    "tecator": ["fat", "protein", "water"],
+}
 
-def load(folder, name):
-    path = folder / f"{name}.npz"
-    data = np.load(path if path.exists() else folder / "ucr" / path.name)
-    return FDataGrid(data["X"], data["grid"]), data
 
-
-def peers(kind):
-    path = Path(__file__).with_name(f"peers_{kind}.csv")
-    return pd.read_csv(path, index_col="task")
-
-
-def print_table(table, digits):
+def print_table(table, form):
     print("\n|", " | ".join(["", *table.columns]), "|")
     print("|---" * (table.shape[1] + 1) + "|")
     for name, row in table.iterrows():
-        cells = (f"{value:.{digits}f}" for value in row)
+        cells = (f"{value:{form}}" for value in row)
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
-def test_error(model, folder, task):
-    name, target = task.split("_", 1)
-    X, data = load(folder, name)
-    y, rows = data[target], np.arange(len(X))
-    first_test = {"cookie": 40, "tecator": 160}.get(name)
-    folds = [rows % 4 == fold for fold in range(4)]
-    return np.mean(
-        [
-            mean_squared_error(
-                y[test], model.fit(X[~test], y[~test]).predict(X[test])
-            )
-            for test in (folds if first_test is None else [rows >= first_test])
-        ]
+def read_task(folder, name, target):
+    """Return the rows that have the target, and a mask for each test set."""
+    data = dict(np.load(folder / f"{name}.npz"))
+    if "targets" in data:
+        data[target] = data["y"][:, list(data["targets"]).index(target)]
+    if name == "tecator":  # The split of Ferraty and Vieu.
+        data["train"] = np.arange(215) < 160
+    known = np.isfinite(data[target])
+    groups = data["groups"][known] if "groups" in data else None
+    ranks = (
+        np.arange(known.sum())
+        if groups is None
+        else np.unique(groups, return_inverse=True)[1]
     )
+    tests = (
+        [~data["train"][known]]
+        if "train" in data
+        else [ranks % 4 == fold for fold in range(4)]
+    )
+    X = FDataGrid(data["X"][known], data["grid"])
+    return X, data[target][known], groups, tests
+
+
+def regression_scores(folder, name, target):
+    warnings.simplefilter("ignore")
+    X, y, groups, tests = read_task(folder, name, target)
+    values, rows = X.data_matrix[..., 0], []
+    for test in tests:
+        known = None if groups is None else groups[~test]
+        model = AutoKernelRegressor().fit(X[~test], y[~test], groups=known)
+        low, high = model.predict_interval(X[test]).T
+        peer = tuned_pls(values[~test], y[~test], known, values[test])
+        errors = (np.array([peer, model.predict(X[test])]) - y[test]) ** 2
+        rows += zip(*errors, (low <= y[test]) & (y[test] <= high), strict=True)
+    pls, ours, covered = np.mean(rows, axis=0)
+    scores = {
+        "PLS": pls,
+        "automatic": ours,
+        "ratio": ours / pls,
+        "coverage": covered,
+    }
+    return f"{Path(name).name}: {target}", scores
 
 
 def regression(folder):
-    table = peers("regression")
-    best_peer = table.min(axis=1)
-    for name, model in [
-        ("local linear, L2", LocalLinearRegressor()),
-        ("auto", AutoKernelRegressor()),
-    ]:
-        table[name] = [test_error(model, folder, task) for task in table.index]
-    table["auto / best peer"] = ratios = table["auto"] / best_peer
-    print_table(table, 3)
-    print(
-        f"\nGeometric mean of the ratios: {np.exp(np.log(ratios).mean()):.3f}"
+    rows = Parallel(-1)(
+        delayed(regression_scores)(folder, name, target)
+        for name, targets in TASKS.items()
+        for target in targets
     )
+    table = pd.DataFrame(dict(rows)).T
+    print_table(table, ".4g")
+    ratios = table["ratio"]
+    print(f"\nGeometric mean of the ratios: {stats.gmean(ratios):.2f}")
+    print(f"Median: {ratios.median():.2f}")
+
+
+def classification_scores(path):
+    warnings.simplefilter("ignore")
+    data = np.load(path)
+    X, y, train = FDataGrid(data["X"], data["grid"]), data["y"], data["train"]
+    model = AutoKernelClassifier().fit(X[train], y[train])
+    return model.score(X[~train], y[~train])
 
 
 def classification(folder):
-    table = peers("classification")
-    for task in table.index:
-        X, data = load(folder, task)
-        y, train = data["y"], data["train"]
-        model = AutoKernelClassifier().fit(X[train], y[train])
-        table.loc[task, "auto"] = model.score(X[~train], y[~train])
-    table.loc["mean"] = table.mean()
-    print_table(table, 3)
+    peers = pd.read_csv(
+        Path(__file__).with_name("peers_classification.csv"), index_col="name"
+    )
+    for archive, table in peers.groupby("archive"):
+        table = table.drop(columns="archive").dropna(axis=1)
+        table["automatic"] = Parallel(-1)(
+            delayed(classification_scores)(
+                folder / archive.lower() / f"{name}.npz"
+            )
+            for name in table.index
+        )
+        table.loc["mean"] = table.mean()
+        print_table(table, ".3f")
 
 
-def coverage(n_repeats=5):
+def coverage(n_repeats=3):
     """Cover 2,000 new responses with 90% intervals from 800 curves."""
     rows = {}
     for kind in (
         NadarayaWatsonRegressor,
         LocalLinearRegressor,
+        KernelRidgeRegressor,
         AutoKernelRegressor,
     ):
         for noise in "constant", "varying":
@@ -123,49 +173,19 @@ def coverage(n_repeats=5):
                 "highest": covered.max(),
                 "width, noisy / quiet half": ratios.mean(),
             }
-    print_table(pd.DataFrame(rows).T, 3)
-
-
-def tuned_scikit_fda(X, y):
-    """Tune k by 5-fold cross-validation on five variants of the curves."""
-    variants = [X]
-    for n_basis in 12, 24:
-        basis = BSplineBasis(X.domain_range, n_basis=n_basis, order=5)
-        smooth = BasisSmoother(basis, return_basis=True).fit_transform(X)
-        for order in 1, 2:
-            derivative = smooth.derivative(order=order)
-            variants.append(derivative.to_grid(X.grid_points))
-    hat = KNeighborsHatMatrix(kernel=epanechnikov)
-    grid = {"kernel_estimator__n_neighbors": range(2, 42, 2)}
-    for variant in variants:
-        GridSearchCV(KernelRegression(kernel_estimator=hat), grid).fit(
-            variant, y
-        )
-
-
-def large_fit():
-    with threadpool_limits(1):
-        time = seconds(AutoKernelRegressor().fit, *simulate(5000), repeats=1)
-    return time, peak_megabytes()
-
-
-def cost():
-    X, y = simulate(200)
-    ours = seconds(AutoKernelRegressor().fit, X, y)
-    theirs = seconds(tuned_scikit_fda, X, y)
-    print(f"\n200 curves: {ours:.2f} s; tuned scikit-fda {theirs:.2f} s")
-    print(
-        "5,000 curves: {:.0f} s, {:.0f} MB".format(*in_new_process(large_fit))
-    )
+    print_table(pd.DataFrame(rows).T, ".3f")
 
 
 if __name__ == "__main__":
+    parts = {
+        "regression": regression,
+        "classification": classification,
+        "coverage": lambda _: coverage(),
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="holds the data sets")
-    folder = parser.parse_args().folder
+    parser.add_argument("parts", nargs="*", help=f"some of {list(parts)}")
+    arguments = parser.parse_args()
     print(machine())
-    with threadpool_limits(1):
-        regression(folder)
-        classification(folder)
-        coverage()
-        cost()
+    for part in arguments.parts or parts:
+        parts[part](arguments.folder)

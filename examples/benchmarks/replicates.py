@@ -118,5 +118,5 @@ if __name__ == "__main__":
         *real_scans(folder),
         *windows(folder, rng),
     ]
-    print_table(pd.DataFrame(dict(rows)).T, 3)
-    print_table(pd.DataFrame(dict(wrong_labels(folder, rng))).T, 3)
+    print_table(pd.DataFrame(dict(rows)).T, ".3f")
+    print_table(pd.DataFrame(dict(wrong_labels(folder, rng))).T, ".3f")

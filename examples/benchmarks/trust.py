@@ -46,7 +46,7 @@ def strange_curves(X, y, new, truth):
             f"{name} covers": covered(model, curves, truth)
             for name, model in models.items()
         }
-    print_table(pd.DataFrame(rows).T, 2)
+    print_table(pd.DataFrame(rows).T, ".2f")
 
 
 def wrong_values(X, y, new, truth):
@@ -71,7 +71,7 @@ def wrong_values(X, y, new, truth):
             fault: max(error(kind, *case) for case in cases) / clean
             for fault, cases in faults.items()
         }
-    print_table(pd.DataFrame(rows), 2)
+    print_table(pd.DataFrame(rows), ".2f")
 
 
 def labels(folder):
@@ -88,7 +88,7 @@ def labels(folder):
             "90% sets cover": model.predict_set(X)[is_true].mean(),
             "probability 0": np.mean(model.predict_proba(X)[is_true] == 0),
         }
-    print_table(pd.DataFrame(rows).mean(axis=1).to_frame("mean").T, 3)
+    print_table(pd.DataFrame(rows).mean(axis=1).to_frame("mean").T, ".3f")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Coordinates in which the Euclidean distance is the L2 distance."""
 
 import numpy as np
+import pandas as pd
 from skfda import FDataBasis, FDataGrid
 
 from .._numerics.euclidean import map_rows
@@ -94,3 +95,10 @@ def l2_coordinates(
             for grid, values in grid_bands(curves, intervals)
         ]
     )
+
+
+def even_bands(grid: Floats, size: int) -> pd.IntervalIndex:
+    """Cut a grid into bands of equally many points, midway between points."""
+    edges = np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]]
+    cuts = np.arange(size + 1) * len(grid) // size
+    return pd.IntervalIndex.from_breaks(edges[cuts], closed="both")

@@ -64,7 +64,9 @@ class FrameForm(InputForm):
     levels: dict[Hashable, list[Hashable]]
 
     @classmethod
-    def read(cls, frame: pd.DataFrame) -> tuple[pd.DataFrame, "FrameForm"]:
+    def read(
+        cls, frame: pd.DataFrame, *, as_series: bool
+    ) -> tuple[pd.DataFrame, "FrameForm"]:
         """Return a checked copy of a table, and its form."""
         check_columns(frame)
         form = cls(list(frame.columns), frame.shape[1], {}, {})
@@ -72,7 +74,7 @@ class FrameForm(InputForm):
         for label, column in frame.items():
             if holds_curves(column):
                 columns[label], form.curves[label] = CurveForm.read(
-                    column, _name(column)
+                    column, _name(column), as_series=as_series
                 )
                 continue
             columns[label] = values = read_column(column).copy()

@@ -13,7 +13,14 @@ from sklearn.utils import check_array
 from .._typing import Curves, DataLike, Floats
 from .._validation import check_finite
 from .bases import same_form
-from .fdata import evaluate, own_grid, values_of, with_values
+from .fdata import (
+    Resampled,
+    check_not_surfaces,
+    evaluate,
+    own_grid,
+    values_of,
+    with_values,
+)
 from .tables import (
     as_pandas,
     holds_curves,
@@ -320,3 +327,21 @@ def _with_ascending_grid(X: FDataGrid, name: str) -> FDataGrid:
         for (low, high), grid in zip(X.domain_range, grids, strict=True)
     ]
     return X.copy(data_matrix=values, grid_points=grids, domain_range=domain)
+
+
+def own_series(curves: Curves | Scattered) -> list[Floats]:
+    """Return each curve's own values, by point and coordinate."""
+    if isinstance(curves, Scattered):
+        return [
+            own_series(c)[0] if isinstance(c, FData) else c.astype(np.float64)
+            for c in curves.curves
+        ]
+    if isinstance(curves, Resampled):
+        return curves.series
+    check_not_surfaces(curves, "A metric for series")
+    values = (
+        values_of(curves).copy()
+        if isinstance(curves, FDataGrid)
+        else evaluate(curves, own_grid(curves))
+    )
+    return list(values.reshape(len(curves), -1, curves.dim_codomain))

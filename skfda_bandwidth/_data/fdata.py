@@ -1,16 +1,50 @@
 """The values of curves on a grid or in a basis."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from skfda import FData, FDataBasis, FDataGrid
+from typing_extensions import Self
 
 from .._numerics.euclidean import map_rows
 from .._numerics.grids import grid_as_points
-from .._typing import Curves, Floats
+from .._typing import Curves, Floats, Indices, Mask
 
 # Per axis; scikit-fda's default of 501 makes a surface huge.
 _SURFACE_POINTS = 32
+
+
+class Resampled(FDataGrid):
+    """Curves put on one grid, which keep their own values in `series`.
+
+    Only selecting rows keeps those: whatever else is derived has none.
+    """
+
+    series: list[Floats]
+
+    @classmethod
+    def of(cls, curves: FDataGrid, series: list[Floats]) -> "Resampled":
+        """Attach each curve's own values."""
+        result = cls(
+            curves.data_matrix,
+            curves.grid_points,
+            domain_range=curves.domain_range,
+            argument_names=curves.argument_names,
+            coordinate_names=curves.coordinate_names,
+        )
+        result.series = series
+        return result
+
+    def __getitem__(self, key: int | slice | Indices | Mask) -> "Resampled":
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        return self.of(
+            super().__getitem__(key), [self.series[i] for i in rows]
+        )
+
+    def take(self, indices: Any, *args: Any, **kwargs: Any) -> Self:
+        """Select rows, as pandas does."""
+        return self[np.asarray(indices)]
 
 
 def check_not_surfaces(curves: FData, user: str) -> None:

@@ -12,10 +12,17 @@ from sklearn.base import BaseEstimator
 
 from .._typing import Curves, Data, DataLike, Indices
 from .._validation import check_not_vanishing
-from .alignment import align, regular_curves
+from .alignment import align, gridded_curves, regular_curves
 from .coverage import Lack
-from .curves import Scattered, is_bare, read_curves, unwrap_column
-from .fdata import own_grid, values_of, with_values
+from .curves import (
+    Scattered,
+    is_bare,
+    own_series,
+    read_curves,
+    unwrap_column,
+    with_coordinates,
+)
+from .fdata import Resampled, own_grid, values_of, with_values
 from .headers import Run, match_columns, whole_run
 from .tables import as_pandas
 
@@ -62,7 +69,8 @@ class CurveForm(InputForm):
         order: What sorted the grid of X, and so sorts a plain array.
         allowed: How much of the grid a new curve may lack.
         is_bare: Whether X was plain numbers.
-        any_length: Whether those were series of unequal length.
+        any_length: Whether new series are stretched over the domain.
+        as_series: Whether curves also keep their own values.
     """
 
     like: Curves
@@ -70,16 +78,19 @@ class CurveForm(InputForm):
     allowed: Lack
     is_bare: bool
     any_length: bool
+    as_series: bool
 
     @classmethod
-    def read(cls, X: DataLike, name: str = "X") -> tuple[Curves, "CurveForm"]:
+    def read(
+        cls, X: DataLike, name: str = "X", *, as_series: bool = False
+    ) -> tuple[Curves, "CurveForm"]:
         """Return a checked copy of the curves, and their form."""
         X = unwrap_column(X)
         given = read_curves(X, name)
         curves = regular_curves(given)
         check_not_vanishing(values_of(curves), name)
         like, bare = copy.deepcopy(curves[:1]), is_bare(X)
-        any_length = bare and isinstance(given, Scattered)
+        any_length = bare and (as_series or isinstance(given, Scattered))
         columns, n_features, order = None, None, None
         if isinstance(X, pd.DataFrame):
             columns, n_features = list(X.columns), X.shape[1]
@@ -93,13 +104,27 @@ class CurveForm(InputForm):
         elif bare and not any_length:
             n_features = values_of(like).shape[1]
         allowed = Lack.allowed_by(given, own_grid(like)[0])
-        form = cls(columns, n_features, like, order, allowed, bare, any_length)
-        return with_values(like, values_of(curves).copy()), form
+        form = cls(
+            columns,
+            n_features,
+            like,
+            order,
+            allowed,
+            bare,
+            any_length,
+            as_series,
+        )
+        curves = with_values(like, values_of(curves).copy())
+        return form._with_series(curves, given), form
 
     def conform(self, X: DataLike, owner: str, name: str = "X") -> Curves:
         """Return new curves on the training grid, or in the training basis."""
         X = unwrap_column(self._matched(X))
         curves = read_curves(X, name, self.like.dim_codomain)
+        if self.as_series and (self.is_bare or not is_bare(X)):
+            # The grid then only serves to notice strange curves.
+            placed = align(curves, self.like, name, allowed=None)
+            return self._with_series(placed, curves)
         if isinstance(X, pd.DataFrame) and self.columns is None:
             run = whole_run(list(X.columns))
             if run is None or self._only_orders(run):
@@ -109,6 +134,14 @@ class CurveForm(InputForm):
                 return self._by_position(curves, owner, name)
             return align(curves, self.like, name, allowed=None)
         return align(curves, self.like, name, allowed=self.allowed)
+
+    def _with_series(
+        self, curves: Curves, given: Curves | Scattered
+    ) -> Curves:
+        if not self.as_series:
+            return curves
+        given = with_coordinates(given, self.like.coordinate_names, "X")
+        return Resampled.of(gridded_curves(curves), own_series(given))
 
     def _only_orders(self, run: Run) -> bool:
         """Whether a table's labels give just the order of its points."""
@@ -150,7 +183,8 @@ class CurveForm(InputForm):
         placed = FDataGrid(
             values, like.grid_points, domain_range=like.domain_range
         )
-        return align(placed, like, name, allowed=None)
+        aligned = align(placed, like, name, allowed=None)
+        return self._with_series(aligned, aligned)
 
 
 def check_width(found: int, expected: int, owner: str) -> None:

@@ -10,11 +10,16 @@ from .tables import as_pandas
 
 
 def read_training(
-    X: DataLike, *, precomputed: bool = False, by_column: bool = False
+    X: DataLike,
+    *,
+    precomputed: bool = False,
+    by_column: bool = False,
+    as_series: bool = False,
 ) -> tuple[Data, InputForm]:
     """Return a checked copy of X, and its form.
 
-    With `by_column`, any table is one of covariates.
+    With `by_column`, any table is one of covariates. With `as_series`,
+    curves keep their own values beside those on the common grid.
     """
     X = as_pandas(X)
     if precomputed:
@@ -22,8 +27,8 @@ def read_training(
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
         return matrix, MatrixForm(columns, len(matrix))
     if isinstance(X, pd.DataFrame) and by_column:
-        return FrameForm.read(X)
-    return CurveForm.read(X)
+        return FrameForm.read(X, as_series=as_series)
+    return CurveForm.read(X, as_series=as_series)
 
 
 def take_rows(data: Data, rows: Indices) -> Data:

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .._numerics.euclidean import squared_norms
-from .._numerics.ridge import NO_VARIANCE
+from .._numerics.ridge import NO_VARIANCE, solve_many
 from .._typing import Floats, Indices
 from .held_out import HeldOutRule
 
@@ -95,8 +95,7 @@ class GlobalRidge:
                 slack.diagonal(0, -2, -1).min(axis=(0, 2)) > _LEAST_SLACK
             )
             slack[:, ~is_safe] = identity
-            solve = np.linalg.solve if len(identity) > 1 else _divide
-            pulls = roots * solve(slack, roots * errors)
+            pulls = roots * solve_many(slack, roots * errors)
             fit = self._level + new @ self._cross - (1 + new @ x.mT) @ pulls
             fits[:, :, batch] = np.moveaxis(fit, 0, 2)
         fits[~is_safe] = np.nan
@@ -110,7 +109,3 @@ class GlobalRidge:
         shrunk = self._variances + penalties[..., np.newaxis]
         is_flat = (shrunk <= 0) | (self._variances.sum() <= NO_VARIANCE)
         return 1 / np.where(is_flat, np.inf, shrunk)
-
-
-def _divide(slack: Floats, errors: Floats) -> Floats:
-    return errors / slack

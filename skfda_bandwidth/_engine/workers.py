@@ -110,14 +110,18 @@ class Workers:
             if n_jobs > 1:
                 stack.enter_context(_ONE_BLAS_THREAD)
                 results = _in_parallel(_Job(work), blocks, n_jobs)
-            if self.verbose:
-                # Here, as its import warns in a notebook without widgets.
-                from tqdm.auto import tqdm
+            yield from self.shown(results, len(blocks), label)
 
-                results = stack.enter_context(
-                    tqdm(results, desc=label, total=len(blocks))
-                )
-            yield from results
+    def shown(self, items: Iterable[R], total: int, label: str) -> Iterator[R]:
+        """Yield the items, under a progress bar if one is wanted."""
+        if not self.verbose:
+            yield from items
+            return
+        # Here, as its import warns in a notebook without widgets.
+        from tqdm.auto import tqdm
+
+        with tqdm(items, desc=label, total=total) as bar:
+            yield from bar
 
 
 # For work that already runs inside a worker.

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, gen_batches
 
+from .._engine.distances import DistanceRows
 from .._engine.held_out import N_FOLDS, HeldOutRule
 from .._engine.training import Source, TrainingSet
 from .._engine.workers import SERIAL
@@ -26,6 +27,8 @@ from ..metrics._space import MetricSpace
 from .bank import Metrics, default_metrics, named_metrics
 from .candidates import Candidate, candidates_under
 from .stacking import Stack
+
+_PREDICTED_AT_ONCE = 1024
 
 
 class _Trial(NamedTuple):
@@ -76,6 +79,10 @@ class AutoKernel(KernelEstimator):
             training.response.subset(self._scored),
             np.array([trial.candidate.prior for trial in trials]),
             rule,
+            next(
+                (i for i, t in enumerate(trials) if t.candidate.is_favourite),
+                None,
+            ),
         )
         weights = stack.weights()
         # The weights have seen these responses too, so intervals need them
@@ -119,10 +126,12 @@ class AutoKernel(KernelEstimator):
 
     def _predict(self, data: Data) -> Floats:
         def under(space: MetricSpace) -> Floats:
-            rows = space.to_training(data, SERIAL)
-            return self._weigh(
-                space, lambda fits: [f._smooth(rows) for f in fits]
-            )
+            # In batches, as the views of shape are far larger than the curves.
+            parts = []
+            for batch in gen_batches(len(data), _PREDICTED_AT_ONCE):
+                rows = space.to_training(data[batch], SERIAL)
+                parts.append(self._weigh(space, partial(_smooth_each, rows)))
+            return np.vstack(parts)
 
         parts = self._workers.each(under, self._spaces(), "Predicting")
         return np.asarray(sum(parts))
@@ -178,7 +187,9 @@ class AutoKernel(KernelEstimator):
                 f"only alone, got {given!r}. Pass None for the default bank."
             )
         if self.metrics is None:
-            bank = default_metrics(data, self._seed)
+            bank = default_metrics(
+                data, self._seed, classifies=is_classifier(self)
+            )
         else:
             bank = named_metrics(self.metrics)
         for name, metric in self._extra().items():
@@ -190,9 +201,10 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     r"""Kernel regression that finds out which view of the curves matters.
 
     It tries a bank of semimetrics, each with a local constant fit and, if it
-    is Euclidean, a local and a global linear one. It then averages the fits,
-    with weights from their held-out errors. A metric that learns from `y` is
-    judged by refitting it on five folds, never by leave-one-out.
+    is Euclidean, a local and a global linear one. Six more learn a weight for
+    each band of the domain, and get a kernel ridge fit. It then averages the
+    fits, with weights from their held-out errors. A metric that learns from
+    `y` is judged by learning it again without each of five folds.
 
     Args:
         metrics: Your own metrics to try, as a list or a dict by name.
@@ -244,7 +256,8 @@ class AutoKernelClassifier(Classifier, AutoKernel):
     r"""Kernel classification that finds out which view of the curves matters.
 
     It works as :class:`AutoKernelRegressor` does, with the same arguments and
-    attributes. It averages probabilities, and its errors are Brier scores.
+    attributes. In place of the bands it has a kernel ridge fit on the views of
+    shape. It averages probabilities, and its errors are Brier scores.
 
     Args:
         class_weight: ``"balanced"``, or a dict of weights by label.
@@ -283,6 +296,12 @@ class AutoKernelClassifier(Classifier, AutoKernel):
             verbose=verbose,
         )
         self.class_weight = class_weight
+
+
+def _smooth_each(
+    rows: DistanceRows, fits: list[SingleMetricEstimator]
+) -> list[Floats]:
+    return [fit._smooth(rows) for fit in fits]
 
 
 def _report(

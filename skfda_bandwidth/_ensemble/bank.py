@@ -1,7 +1,7 @@
 """The metrics that the automatic models try. A new view is one line here."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from .._data.alignment import gridded_curves, regular_curves
 from .._data.tables import holds_curves
 from .._typing import Curves, Data, MetricLike
 from ..metrics import (
+    BandWeightedDistance,
     DerivativeDistance,
     EuclideanSumDistance,
-    HausdorffDistance,
+    JointDistance,
     L2Distance,
     PatternDistance,
     SpectrumDistance,
@@ -29,16 +30,24 @@ Metrics: TypeAlias = (
 
 # The fewest grid points on which shapes and frequencies mean anything.
 _SHAPE_POINTS = 9
-# Above this many curves the metrics that are slow to compare sit out.
+# Above this many curves the metrics that are slow to learn sit out.
 _SLOW_METRIC_CURVES = 1000
+# The views of shape take 150 kB for each curve.
+_JOINT_CURVES = 4000
+# Fewer curves or points cannot tell which bands matter.
+_FEWEST_FOR_BANDS = 16
 
 
-def default_metrics(data: Data, seed: int) -> dict[str, MetricLike]:
+def default_metrics(
+    data: Data, seed: int, *, classifies: bool
+) -> dict[str, MetricLike]:
     """Return the metrics that suit curves or a mixed frame, by name."""
     if isinstance(data, pd.DataFrame):
-        return _frame_metrics(data, seed)
+        return _frame_metrics(data, seed, classifies)
     curves = regular_curves(data)
-    metrics: dict[str, MetricLike] = {**_curve_metrics(curves, seed)}
+    metrics: dict[str, MetricLike] = {
+        **_curve_metrics(curves, seed, classifies)
+    }
     if curves.dim_codomain > 1:
         metrics["L2, scaled coordinates"] = EuclideanSumDistance()
         if len(curves) <= _SLOW_METRIC_CURVES:
@@ -58,23 +67,32 @@ def named_metrics(metrics: Metrics) -> dict[str, MetricLike]:
     return named
 
 
+def leading_part(metric: MetricLike) -> MetricLike:
+    """Return the metric that a sum over covariates has for its curves."""
+    if not isinstance(metric, EuclideanSumDistance):
+        return metric
+    if isinstance(metric.metrics, Mapping):
+        return next(iter(metric.metrics.values()), L2Distance())
+    is_plain = metric.metrics is None and metric.weights is None
+    return L2Distance() if is_plain else metric.metrics or metric
+
+
 def prior_weight(metric: MetricLike, *, classifies: bool) -> float:
     """Return how much the linear fits under a metric count beforehand.
 
-    Those under L2 and the patterns did best on new curves more often than
-    their held-out errors foretold.
+    These did better on new curves than their held-out errors foretold.
     """
-    if isinstance(metric, PatternDistance):
+    part = leading_part(metric)
+    if isinstance(part, JointDistance):
+        return 30
+    if isinstance(part, PatternDistance):
         return 10 if classifies else 3
-    if isinstance(metric, EuclideanSumDistance):
-        if isinstance(metric.metrics, Mapping):
-            parts = list(metric.metrics.values()) or [L2Distance()]
-            return min(prior_weight(m, classifies=classifies) for m in parts)
-        return 3 if metric.metrics is None and metric.weights is None else 1
-    return 3 if isinstance(metric, L2Distance) else 1
+    return 3 if isinstance(part, L2Distance | BandWeightedDistance) else 1
 
 
-def _curve_metrics(curves: Curves, seed: int) -> dict[str, AnySemimetric]:
+def _curve_metrics(
+    curves: Curves, seed: int, classifies: bool
+) -> dict[str, AnySemimetric]:
     m = len(gridded_curves(curves[:1]).grid_points[0])
     fine, medium = min(m // 4, 150), min(m // 10, 50)
     coarse = max(min(m // 25, 16), 3)
@@ -93,19 +111,52 @@ def _curve_metrics(curves: Curves, seed: int) -> dict[str, AnySemimetric]:
         bank["Wasserstein of derivative 1"] = WassersteinDistance(
             p=2, order=1, n_knots=medium, binned=True
         )
-    if len(curves) <= _SLOW_METRIC_CURVES and curves.dim_codomain == 1:
-        bank["Hausdorff of values"] = HausdorffDistance(time_scale=0)
     if is_curve and m >= _SHAPE_POINTS:
         bank["spectrum"] = SpectrumDistance()
         bank["patterns"] = PatternDistance(random_state=seed)
+        if classifies and len(curves) <= _JOINT_CURVES:
+            bank["shapes"] = JointDistance(random_state=seed)
+    if (
+        is_curve
+        and not classifies
+        and min(m, len(curves)) >= _FEWEST_FOR_BANDS
+    ):
+        bank |= _band_metrics(bank)
     return bank
 
 
-def _frame_metrics(frame: pd.DataFrame, seed: int) -> dict[str, MetricLike]:
+def _band_metrics(
+    bank: Mapping[str, AnySemimetric],
+) -> dict[str, AnySemimetric]:
+    inner: dict[str, Any] = {
+        **bank,
+        "L2, standardized": L2Distance(standardize=True),
+    }
+    return {
+        f"{name}, bands{', whitened' * whiten}": BandWeightedDistance(
+            metric=inner[name], whiten=whiten
+        )
+        for name, whiten in (
+            ("L2", False),
+            ("L2", True),
+            ("L2, standardized", True),
+            ("derivative 1", True),
+            ("derivative 1, normalized", False),
+            ("derivative 2, normalized", False),
+        )
+        if name in inner
+    }
+
+
+def _frame_metrics(
+    frame: pd.DataFrame, seed: int, classifies: bool
+) -> dict[str, MetricLike]:
     by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
     for label, column in frame.items():
         if holds_curves(column):
-            for name, metric in _curve_metrics(column.array, seed).items():
+            for name, metric in _curve_metrics(
+                column.array, seed, classifies
+            ).items():
                 if metric.is_euclidean:
                     by_view.setdefault(name, {})[label] = metric
     is_curve = np.array([label in by_view["L2"] for label in frame], float)

@@ -3,6 +3,10 @@
 from functools import partial
 from typing import NamedTuple
 
+from .._estimators.kernel_ridge import (
+    KernelRidgeClassifier,
+    KernelRidgeRegressor,
+)
 from .._estimators.local_linear import (
     LocalLinearClassifier,
     LocalLinearRegressor,
@@ -14,9 +18,10 @@ from .._estimators.nadaraya_watson import (
 from .._estimators.single import SingleMetricEstimator
 from .._numerics.sampling import SCORED_CURVES
 from .._typing import MetricLike
+from ..metrics import BandWeightedDistance, JointDistance
 from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
-from .bank import prior_weight
+from .bank import leading_part, prior_weight
 
 _GLOBAL_COMPONENTS = 300
 
@@ -27,41 +32,54 @@ class Candidate(NamedTuple):
     name: str
     estimator: SingleMetricEstimator
     prior: float = 1
+    is_favourite: bool = False
 
 
 def candidates_under(
     metric: MetricLike, *, classifies: bool
 ) -> list[Candidate]:
-    """Return an unfitted estimator of each kind that the metric allows."""
-    constant = (
-        NadarayaWatsonClassifier if classifies else NadarayaWatsonRegressor
+    """Return an unfitted estimator of each kind that suits the metric."""
+    constant, linear, ridge = (
+        (
+            NadarayaWatsonClassifier,
+            LocalLinearClassifier,
+            KernelRidgeClassifier,
+        )
+        if classifies
+        else (
+            NadarayaWatsonRegressor,
+            LocalLinearRegressor,
+            KernelRidgeRegressor,
+        )
     )
-    found = [
+    selector = KNeighborsSelector(
+        max_samples=SCORED_CURVES, calibrate=classifies
+    )
+    fits = [
         Candidate(
-            "local constant",
-            constant(
-                metric=metric,
-                bandwidth=KNeighborsSelector(
-                    max_samples=SCORED_CURVES, calibrate=classifies
-                ),
-            ),
+            "local constant", constant(metric=metric, bandwidth=selector)
         )
     ]
-    if as_semimetric(metric).is_euclidean:
-        kind = LocalLinearClassifier if classifies else LocalLinearRegressor
-        linear = partial(kind, metric=metric, drop_gross_errors=False)
-        prior = prior_weight(metric, classifies=classifies)
-        whole = linear(
-            n_neighbors="all",
-            max_samples=SCORED_CURVES,
-            max_components=_GLOBAL_COMPONENTS,
+    if not as_semimetric(metric).is_euclidean:
+        return fits
+    prior = prior_weight(metric, classifies=classifies)
+    part = leading_part(metric)
+    if isinstance(part, BandWeightedDistance | JointDistance):
+        # The fit that these are made for; under the others it gains nothing.
+        fit = ridge(
+            metric=metric, max_landmarks=SCORED_CURVES, drop_gross_errors=False
         )
-        found += [
-            Candidate(
-                "local linear",
-                linear(n_neighbors="local", max_samples=SCORED_CURVES),
-                prior,
-            ),
-            Candidate("linear", whole, prior),
-        ]
-    return found
+        is_favourite = classifies and isinstance(metric, JointDistance)
+        return [Candidate("kernel ridge", fit, prior, is_favourite)]
+    shared = partial(
+        linear,
+        metric=metric,
+        max_samples=SCORED_CURVES,
+        drop_gross_errors=False,
+    )
+    whole = shared(n_neighbors="all", max_components=_GLOBAL_COMPONENTS)
+    return [
+        *fits,
+        Candidate("local linear", shared(n_neighbors="local"), prior),
+        Candidate("linear", whole, prior),
+    ]

@@ -15,6 +15,9 @@ _STACKING_CURVES = 300
 _STACKING_RIDGE = 10
 _NEGLIGIBLE_WEIGHT = 0.002
 _ROUNDING = 1e-16
+_FAVOURITE_SHARE = 0.5
+# In standard errors.
+_REJECTION = 2
 
 
 class Stack:
@@ -26,7 +29,9 @@ class Stack:
         truth: Response,
         priors: Floats,
         rule: HeldOutRule,
+        favourite: int | None,
     ) -> None:
+        self._favourite = favourite
         self._rule, self._truth = rule, truth.values
         self._predictions, self._priors = predictions, priors
         self._classifies = truth.classes is not None
@@ -41,12 +46,13 @@ class Stack:
         """Return the weights that these rows give; by default all."""
         if rows is None or len(rows) == 0:
             rows = np.arange(len(self._rule))
-        return _combination_weights(
-            self._residuals[:, rows],
-            self._priors,
-            self._rule.subset(rows),
-            classifies=self._classifies,
+        residuals, rule = self._residuals[:, rows], self._rule.subset(rows)
+        weights = _combination_weights(
+            residuals, self._priors, rule, classifies=self._classifies
         )
+        if self._favourite is None:
+            return weights
+        return _with_favourite(weights, self._favourite, residuals, rule)
 
     def cross_validated(self) -> Floats:
         """Combine the predictions of each fold with the others' weights."""
@@ -93,6 +99,25 @@ def _combination_weights(
     # What hardly counts is not worth its time in predict.
     weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0
     return np.asarray(weights / weights.sum())
+
+
+def _with_favourite(
+    weights: Floats, favourite: int, residuals: Floats, rule: HeldOutRule
+) -> Floats:
+    """Give half the weight to one candidate, unless the data reject it.
+
+    On a few dozen curves many fits make no error, and the luckiest wins. The
+    one with the most features is then the likeliest to hold up.
+    """
+    own, mixed = residuals[favourite], np.tensordot(weights, residuals, 1)
+    excess, n = squared_norms(own) - squared_norms(mixed), rule.n_independent
+    mean = rule.mean(excess)
+    doubt = _REJECTION * np.sqrt(rule.mean((excess - mean) ** 2) / n) + 1 / n
+    if weights[favourite] >= _FAVOURITE_SHARE or mean > doubt:
+        return weights
+    weights = weights * (1 - _FAVOURITE_SHARE) / (1 - weights[favourite])
+    weights[favourite] = _FAVOURITE_SHARE
+    return np.asarray(weights)
 
 
 def _on_simplex(matrix: Floats, ridge: Floats) -> Floats:

@@ -108,6 +108,10 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         data, form = read_training(
             X,
             precomputed=any(map(is_precomputed, metrics)),
+            as_series=any(
+                m is not None and as_semimetric(m).takes_any_length
+                for m in metrics
+            ),
             by_column=any(
                 holds_covariates(X)
                 if m is None

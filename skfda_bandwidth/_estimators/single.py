@@ -2,18 +2,18 @@
 
 import abc
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from typing_extensions import Self
 
-from .._data.inputs import take_rows
 from .._engine.distances import DistanceRows
 from .._engine.training import TrainingSet
 from .._typing import Data, DataLike, Floats, Indices, MetricLike
 from ..metrics import L2Distance
-from ..metrics._foreign import learns_from_y
+from ..metrics._foreign import fitted_clone, learns_from_y
 from ..metrics._space import MetricSpace
 from .base import KernelEstimator
 
@@ -37,6 +37,10 @@ class SingleMetricEstimator(KernelEstimator):
 
     def _calibrate(self, held_out: Floats, rows: Indices) -> None:
         """Learn what `_finish` needs, from held-out smoothed values."""
+
+    def _twin(self) -> Self:
+        """Return an unfitted copy, to refit under the metric of a fold."""
+        return cast(Self, clone(self._unfitted))
 
     def _finish(self, smoothed: Floats) -> Floats:
         """Turn smoothed values into predictions."""
@@ -97,7 +101,8 @@ def smooth_held_out(
     """Smooth at training curves, by each of the estimators of one space.
 
     A metric that learns from y has seen the responses that the rule holds
-    out. Then only refits on folds are honest.
+    out. So it is learnt again without each fold, whose rows are then
+    held out one by one under it, as they would be under any other metric.
     """
     space, workers = estimators[0]._space, rows.workers
     if not (refit and learns_from_y(space.metric)):
@@ -111,17 +116,19 @@ def smooth_held_out(
                 train if len(train) else test
             ].mean(axis=0)
             continue
+        known = training.subset(train)
         try:
-            part = MetricSpace.fit(space.metric, training.subset(train))
-            scored = part.among_training(workers).kept()
-            refits = [
-                clone(e._unfitted)._fit_in(part, scored) for e in estimators
-            ]
+            metric = fitted_clone(space.metric, known.data, known.targets)
         except ValueError as error:
             raise ValueError(
                 f"A metric that learns from y is judged by refits on "
                 f"{len(train)} of {len(training)} curves, and there: {error}"
             ) from error
-        new = part.to_training(take_rows(training.data, test), workers)
-        values[:, test] = [refit._smooth(new) for refit in refits]
+        part = MetricSpace(metric, training)
+        scored = part.among_training(workers).kept()
+        for each, found in zip(estimators, values, strict=True):
+            twin = each._twin()._fit_in(part, scored)
+            found[test] = twin._smooth(
+                part.among_training(workers).subset(test)
+            )
     return values[:, rows.own]

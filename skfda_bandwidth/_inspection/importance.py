@@ -11,6 +11,7 @@ from skfda import FDataGrid
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from .._data.coordinates import even_bands
 from .._data.fdata import with_values
 from .._typing import Data, DataLike, Floats, Seed
 from .._validation import check_integer
@@ -90,12 +91,7 @@ def band_importance(
         rises.append(
             model._errors_on(model.conform(spoilt), y, rows).mean() - baseline
         )
-    edges = np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]][cuts]
-    return pd.Series(
-        rises,
-        pd.IntervalIndex.from_breaks(edges, closed="both"),
-        name="importance",
-    )
+    return pd.Series(rises, even_bands(grid, size), name="importance")
 
 
 def _departures(curves: FDataGrid, start: int, stop: int) -> Floats:

@@ -6,7 +6,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .base import Display, literal
+from .base import Display, draw_bands, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ _MOST_BARS = 20
 
 
 class WeightsDisplay(Display):
-    """Draw the weights of a metric's covariates, or of a model's fits.
+    """Draw the weights of bands, of covariates or of a model's fits.
 
     The 20 heaviest are drawn. Create it with :meth:`from_estimator`.
 
@@ -57,6 +57,10 @@ class WeightsDisplay(Display):
 
     def _draw(self, *axes: "Axes") -> None:
         (ax,) = axes
+        if isinstance(self.weights.index, pd.IntervalIndex):
+            draw_bands(ax, self.weights, "Weight")
+            ax.set_xlabel("Domain")
+            return
         ordered = self.weights.sort_values()[-_MOST_BARS:]
         names = [literal(name) for name in ordered.index]
         bars = ax.barh(range(len(names)), ordered.to_numpy(), tick_label=names)

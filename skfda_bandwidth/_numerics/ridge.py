@@ -70,3 +70,10 @@ def ridge_weights(
             covariance += alpha * trace * np.eye(len(query))
             row[near] *= 1 + x @ np.linalg.solve(covariance, query - center)
     return result
+
+
+def solve_many(matrices: Floats, targets: Floats) -> Floats:
+    """Solve a stack of systems; those of size 1 by a plain division."""
+    if matrices.shape[-1] == 1:
+        return targets / matrices
+    return np.asarray(np.linalg.solve(matrices, targets))

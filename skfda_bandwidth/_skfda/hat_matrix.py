@@ -86,7 +86,11 @@ class SelectorHatMatrix(HatMatrix):
                 "does not pass. To smooth curves, use SelectorSmoother."
             )
         metric = as_semimetric(self.metric)
-        data, form = read_training(X_train, by_column=metric.takes_covariates)
+        data, form = read_training(
+            X_train,
+            by_column=metric.takes_covariates,
+            as_series=metric.takes_any_length,
+        )
         new = form.conform(X, type(self).__name__)
         self._check_same_metric(delta_x, X, X_train)
         n = len(data)

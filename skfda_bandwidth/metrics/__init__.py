@@ -1,28 +1,38 @@
 """Semimetrics between curves, usable wherever scikit-fda takes a metric."""
 
+from ._band_weighted import BandWeightedDistance
 from ._base import Semimetric
 from ._callable import CallableDistance
 from ._derivative import DerivativeDistance
+from ._dtw import DTWDistance
 from ._fpca import FPCADistance
 from ._fpls import FPLSDistance
 from ._hausdorff import HausdorffDistance
+from ._joint import JointDistance
 from ._l2 import L2Distance
-from ._pattern import PatternDistance
 from ._spectrum import SpectrumDistance
 from ._wasserstein import WassersteinDistance
 from .mixed._euclidean_sum import EuclideanSumDistance
 from .mixed._weighted_sum import WeightedSumDistance
+from .shapes._interval import IntervalDistance
+from .shapes._pattern import PatternDistance
+from .shapes._shapelet import ShapeletDistance
 
 __all__ = [
+    "BandWeightedDistance",
     "CallableDistance",
+    "DTWDistance",
     "DerivativeDistance",
     "EuclideanSumDistance",
     "FPCADistance",
     "FPLSDistance",
     "HausdorffDistance",
+    "IntervalDistance",
+    "JointDistance",
     "L2Distance",
     "PatternDistance",
     "Semimetric",
+    "ShapeletDistance",
     "SpectrumDistance",
     "WassersteinDistance",
     "WeightedSumDistance",

@@ -38,6 +38,7 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
             error needs refits. True for a class that writes ``fit``, unless
             it declares otherwise.
         takes_covariates: Whether it takes a frame column by column.
+        takes_any_length: Whether it compares series of any length as they are.
 
     Examples:
         >>> from skfda_bandwidth.metrics import Semimetric
@@ -52,6 +53,7 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     is_euclidean = True
     uses_response = False
     takes_covariates = False
+    takes_any_length = False
     _compares_coordinates = True
 
     def __init_subclass__(cls, **options: object) -> None:
@@ -60,6 +62,8 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
         super().__init_subclass__(**options)
         if redefines(cls, "fit", "uses_response"):
             cls.uses_response = True
+        if any(redefines(cls, name, "fit_embed") for name in ("fit", "embed")):
+            cls.fit_embed = Semimetric.fit_embed  # type: ignore[method-assign]
         for declaration in "is_euclidean", "_compares_coordinates":
             if redefines(cls, "compare", declaration):
                 setattr(cls, declaration, False)
@@ -71,6 +75,11 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     @abc.abstractmethod
     def embed(self, X: DataLike) -> Embedding:
         """Do the work of each curve once; return an array, a row a curve."""
+
+    def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Embedding:
+        """Fit and embed, which some metrics do faster together."""
+        self.fit(X, y)
+        return self.embed(X)
 
     def compare(self, a: Embedding, b: Embedding) -> Floats:
         """Return the distances from each row of `a` to each row of `b`."""

@@ -1,6 +1,7 @@
 """The L2 distance between derivatives."""
 
 import numpy as np
+from scipy.interpolate import BSpline
 from skfda import FDataBasis, FDataGrid
 
 from .._data.alignment import gridded_curves, regular_curves
@@ -106,6 +107,18 @@ class DerivativeDistance(Semimetric):
             coordinate_names=names,
         )
 
+    def locations(self, X: FDataGrid) -> Floats:
+        """Return where in the domain each column of the embedding lies."""
+        splines = band_splines(X, self.intervals, self.order, self.n_knots)
+        nodes = [self._rule(grid, spline)[0] for grid, spline in splines]
+        return np.concatenate(nodes).repeat(X.dim_codomain)
+
+    def _rule(self, grid: Floats, spline: BSpline) -> tuple[Floats, Floats]:
+        if self.n_nodes is not None:
+            return gauss_legendre(grid[[0, -1]], self.n_nodes)
+        # Three nodes a piece integrate a squared quadratic exactly.
+        return gauss_legendre(np.unique(spline.t), 3)
+
     def _coordinates(self, curves: Curves, order: int) -> Floats:
         if isinstance(curves, FDataBasis):
             if order and not has_derivative(curves, order):
@@ -122,11 +135,7 @@ class DerivativeDistance(Semimetric):
         for grid, spline in band_splines(
             curves, self.intervals, order, self.n_knots
         ):
-            if self.n_nodes is None:
-                # Three nodes a piece integrate a squared quadratic exactly.
-                nodes, weights = gauss_legendre(np.unique(spline.t), 3)
-            else:
-                nodes, weights = gauss_legendre(grid[[0, -1]], self.n_nodes)
+            nodes, weights = self._rule(grid, spline)
             at_nodes = spline(nodes).transpose(1, 0, 2)
             parts.append(weighted_values(at_nodes, weights))
         return np.hstack(parts)

@@ -1,5 +1,6 @@
 """Give any metric that an estimator accepts the face of a Semimetric."""
 
+from collections.abc import Sized
 from typing import cast
 
 import numpy as np
@@ -105,3 +106,14 @@ def fitted_clone(
     if not isinstance(metric, FrozenEstimator):
         as_semimetric(fitted).fit(X, y)
     return fitted
+
+
+def fit_and_embed(
+    metric: MetricLike, X: DataLike, y: Floats | None
+) -> tuple[MetricLike, Sized]:
+    """Return what `fitted_clone` does, and its embedding of X."""
+    check_not_class(metric, "metric")
+    fitted: MetricLike = clone(metric, safe=False)
+    if isinstance(metric, FrozenEstimator):
+        return fitted, as_semimetric(fitted).embed(X)
+    return fitted, as_semimetric(fitted).fit_embed(X, y)

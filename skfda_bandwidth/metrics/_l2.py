@@ -1,10 +1,15 @@
 """The L2 distance."""
 
+import numpy as np
+from scipy import stats
 from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves, regular_curves
-from .._data.coordinates import l2_coordinates
+from .._data.coordinates import grid_bands, l2_coordinates
+from .._data.fdata import with_values
+from .._numerics.euclidean import squared_norms
 from .._typing import DataLike, Floats, Intervals
+from .._validation import check_flag
 from ._base import Semimetric
 
 
@@ -21,6 +26,8 @@ class L2Distance(Semimetric):
     Args:
         intervals: Pairs ``(start, stop)``: integrate only over these
             windows of the domain.
+        standardize: First give each curve a mean of 0 and a norm of 1, which
+            chemometricians call the standard normal variate.
 
     Examples:
         >>> from skfda import FDataGrid
@@ -29,13 +36,42 @@ class L2Distance(Semimetric):
         array([3.])
     """
 
-    def __init__(self, *, intervals: Intervals | None = None) -> None:
+    def __init__(
+        self, *, intervals: Intervals | None = None, standardize: bool = False
+    ) -> None:
         self.intervals = intervals
+        self.standardize = standardize
 
     def embed(self, X: DataLike) -> Floats:
         """Return the values, scaled by the roots of their weights."""
-        return l2_coordinates(regular_curves(X), self.intervals)
+        if not check_flag(self.standardize, "standardize"):
+            return l2_coordinates(regular_curves(X), self.intervals)
+        curves = gridded_curves(X)
+        n, size = len(curves), curves.dim_codomain
+        values = curves.data_matrix.reshape(n, -1, size)
+        points, ones = (
+            l2_coordinates(with_values(curves, v), self.intervals).reshape(
+                len(v), -1, size
+            )
+            for v in (values - values[:, :1], np.ones_like(values[:1]))
+        )
+        points -= (
+            ones * (points * ones).sum(1, keepdims=True) / (ones**2).sum(1)
+        )
+        flat = points.reshape(n, -1)
+        norms = np.sqrt(squared_norms(flat))
+        return flat / np.where(norms > 0, norms, 1)[:, np.newaxis]
+
+    def locations(self, X: FDataGrid) -> Floats:
+        """Return where in the domain each column of the embedding lies."""
+        grids = [grid for grid, _ in grid_bands(X, self.intervals)]
+        return np.concatenate(grids).repeat(X.dim_codomain)
 
     def as_curves(self, X: DataLike) -> FDataGrid:
-        """Return the curves themselves."""
-        return gridded_curves(X)
+        """Return the curves, standardised if they are compared so."""
+        curves = gridded_curves(X)
+        if not self.standardize:
+            return curves
+        return curves.copy(
+            data_matrix=np.nan_to_num(stats.zscore(curves.data_matrix, axis=1))
+        )

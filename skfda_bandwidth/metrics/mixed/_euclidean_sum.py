@@ -61,7 +61,9 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         """Compute the spread of each covariate."""
         if isinstance(self.weights, str) and self._keeps_its_fit(y):
             return self
-        data, form = read_training(X, by_column=True)
+        data, form = read_training(
+            X, by_column=True, as_series=self.takes_any_length
+        )
         targets = None if y is None else read_targets(data, y)
         covariates, operands = self._fit_covariates(data, targets)
         names = [covariate.name for covariate in covariates]

@@ -10,6 +10,7 @@ from skfda import FData, FDataGrid
 
 from ..._data.alignment import regular_curves
 from ..._data.covariates import Column, read_column
+from ..._data.fdata import Resampled
 from ..._data.form import InputForm
 from ..._typing import Data, DataLike, Floats, MetricLike
 from ..._validation import check_number
@@ -82,12 +83,18 @@ class CovariateSum(LearntSemimetric[Embedding]):
             return L2Distance()
         return self.metrics
 
+    @property
+    def takes_any_length(self) -> bool:  # type: ignore[override]
+        """Whether a covariate's metric compares series as they are."""
+        return any(as_semimetric(m).takes_any_length for m in self._chosen())
+
     def _metrics_use_response(self) -> bool:
+        return any(map(learns_from_y, self._chosen()))
+
+    def _chosen(self) -> list[MetricLike]:
         metrics = self.metrics
         given = metrics.values() if isinstance(metrics, Mapping) else [metrics]
-        return any(
-            learns_from_y(metric) for metric in given if metric is not None
-        )
+        return [metric for metric in given if metric is not None]
 
     def _given_weights(self, given: Weights, names: list[Hashable]) -> Floats:
         weights = given
@@ -142,7 +149,13 @@ def _split(data: Data) -> dict[Hashable, Column]:
         names = list(range(len(names)))
     if len(names) == 1:
         return {names[0]: data}
-    return {name: data.coordinates[i] for i, name in enumerate(names)}
+    parts = [data.coordinates[i] for i in range(len(names))]
+    if isinstance(data, Resampled):
+        parts = [
+            Resampled.of(part, [s[:, [i]] for s in data.series])
+            for i, part in enumerate(parts)
+        ]
+    return dict(zip(names, parts, strict=True))
 
 
 def _as_operand(values: Column, metric: MetricLike) -> Column:

@@ -101,7 +101,9 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         """Compute the scales, and learn the weights unless they are given."""
         if self._keeps_its_fit(y):
             return self
-        data, form = read_training(X, by_column=True)
+        data, form = read_training(
+            X, by_column=True, as_series=self.takes_any_length
+        )
         n = len(data)
         targets = None if y is None else read_targets(data, y)
         covariates, operands = self._fit_covariates(data, targets)

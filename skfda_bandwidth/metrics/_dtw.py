@@ -1,0 +1,182 @@
+"""Dynamic time warping."""
+
+import operator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from skfda import FDataGrid
+
+from .._data.alignment import gridded_curves
+from .._data.curves import own_series, read_curves
+from .._data.form import CurveForm
+from .._numerics.compiled import compiled
+from .._numerics.ties import TIE
+from .._typing import DataLike, Floats, Indices
+from .._validation import check_integer, check_number
+from ._base import Semimetric
+
+# One series meets this many others at once, which the processor vectorises.
+_LANES = 16
+
+
+class DTWDistance(Semimetric[NDArray[np.object_]]):
+    r"""The distance between series along their best alignment in time.
+
+    .. math::
+        d(x, z)^2 = \min_\pi \sum_{(i, j) \in \pi} \|x_i - z_j\|^2
+
+    A path :math:`\pi` runs from the first points to the last, and advances in
+    one series or both at each step. Series may be vector-valued and of
+    unequal length. They are taken as they are: only the order of their
+    points counts. It does not obey the triangle inequality.
+
+    Args:
+        window: An integer keeps :math:`|i - j|` below it, as in dtaidistance;
+            a float up to 1 keeps it within that share of the longer series.
+            The difference of the lengths is allowed on top. By default there
+            is no limit.
+
+    Examples:
+        >>> DTWDistance().pairwise([[0, 1, 0], [0, 0, 1, 1, 0], [0, 3, 0]])[0]
+        array([0., 0., 2.])
+    """
+
+    takes_any_length = True
+
+    def __init__(self, *, window: float | None = None) -> None:
+        self.window = window
+
+    def embed(self, X: DataLike) -> NDArray[np.object_]:
+        """Return the values of each series."""
+        series = own_series(read_curves(X))
+        return np.fromiter(series, dtype=object, count=len(series))
+
+    def compare(
+        self, a: NDArray[np.object_], b: NDArray[np.object_]
+    ) -> Floats:
+        """Return the distances between the series of `a` and of `b`."""
+        if a[0].shape[1] != b[0].shape[1]:
+            raise ValueError(
+                f"Series of {a[0].shape[1]} coordinate(s) are compared with "
+                f"series of {b[0].shape[1]}. Pass the same coordinates."
+            )
+        # Among the training curves, half of the leading square is enough.
+        n = len(a) if len(a) <= len(b) and all(map(operator.is_, a, b)) else 0
+        distances = np.empty((len(a), len(b)))
+        lengths = np.array([len(series) for series in b])
+        for columns, is_square in (
+            (np.arange(n), True),
+            (np.arange(n, len(b)), False),
+        ):
+            order = columns[np.argsort(lengths[columns])]
+            for start in range(0, len(order), _LANES):
+                lanes = np.resize(order[start : start + _LANES], _LANES)
+                rows = (
+                    order[: start + _LANES] if is_square else np.arange(len(a))
+                )
+                block = self._to_lanes(a[rows], b[lanes])
+                distances[np.ix_(rows, lanes)] = block
+                if is_square:
+                    distances[np.ix_(lanes, rows)] = block.T
+        return distances
+
+    def _to_lanes(
+        self, a: NDArray[np.object_], b: NDArray[np.object_]
+    ) -> Floats:
+        sizes, lengths = (np.array([len(x) for x in part]) for part in (a, b))
+        packed = np.zeros((b[0].shape[1], lengths.max(), _LANES))
+        for lane, series in enumerate(b):
+            packed[:, : len(series), lane] = series.T
+        squares = np.empty((len(a), _LANES))
+        _warp(
+            np.concatenate(list(a)),
+            np.append(0, sizes.cumsum()),
+            packed.ravel(),
+            lengths,
+            self._reaches(np.maximum.outer(sizes, lengths)),
+            squares,
+        )
+        return np.sqrt(squares)
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return the curves themselves."""
+        return gridded_curves(X)
+
+    def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
+        if Y is None:
+            return (self.embed(X),) * 2
+        training, form = CurveForm.read(Y, as_series=True)
+        return self.embed(form.conform(X, "DTWDistance")), self.embed(training)
+
+    def _reaches(self, longer: Indices) -> Indices:
+        """Return the largest :math:`|i - j|` for each pair."""
+        if self.window is None:
+            return longer
+        if isinstance(self.window, Integral):
+            return np.full_like(
+                longer, check_integer(self.window, "window") - 1
+            )
+        share = check_number(self.window, "window", minimum=0, below=1 + TIE)
+        return (share * longer + TIE).astype(np.intp)
+
+
+@compiled
+def _warp(
+    values: Floats,
+    starts: Indices,
+    packed: Floats,
+    lengths: Indices,
+    reaches: Indices,
+    out: Floats,
+) -> None:
+    """Fill in the table of least sums, row by row, for all lanes at once."""
+    m = len(packed) // (values.shape[1] * _LANES)
+    last, now = np.empty((m + 1) * _LANES), np.empty((m + 1) * _LANES)
+    best = np.empty(m * _LANES)
+    for row in range(len(out)):
+        n = starts[row + 1] - starts[row]
+        before = reaches[row] + np.maximum(n - lengths, 0)
+        after = reaches[row] + np.maximum(lengths - n, 0)
+        widest, narrowest = (
+            (before.max(), after.max()),
+            (before.min(), after.min()),
+        )
+        last[:], now[:] = np.inf, np.inf
+        last[:_LANES] = 0
+        for i in range(n):
+            point = values[starts[row] + i]
+            first, stop = max(i - widest[0], 0), min(i + widest[1] + 1, m)
+            base, size = (
+                np.uint64(first * _LANES),
+                np.uint64((stop - first) * _LANES),
+            )
+            lanes = np.uint64(_LANES)
+            now[base : base + lanes] = np.inf
+            costs = now[base + lanes : base + lanes + size]
+            others, value = packed[base : base + size], point[0]
+            for k in range(size):
+                costs[k] = (others[k] - value) ** 2
+            for c in range(1, len(point)):
+                at = np.uint64((c * m + first) * _LANES)
+                others, value = packed[at : at + size], point[c]
+                for k in range(size):
+                    costs[k] += (others[k] - value) ** 2
+            # Lanes of other lengths have other windows.
+            for lane in range(_LANES if widest != narrowest else 0):
+                for j in range(first, min(i - before[lane], stop)):
+                    now[np.uint64((j + 1) * _LANES + lane)] = np.inf
+                for j in range(max(i + after[lane] + 1, first), stop):
+                    now[np.uint64((j + 1) * _LANES + lane)] = np.inf
+            diagonal = last[base : base + size]
+            above = last[base + lanes : base + lanes + size]
+            for k in range(size):
+                best[k] = diagonal[k] if diagonal[k] < above[k] else above[k]
+            cells = now[base : base + lanes + size]
+            for k in range(size):
+                left = cells[k]
+                cells[k + lanes] += left if left < best[k] else best[k]
+            last, now = now, last
+        for lane in range(_LANES):
+            out[row, lane] = last[lengths[lane] * _LANES + lane]

@@ -1,0 +1,110 @@
+"""A distance over several views of the same curves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from typing_extensions import Self
+
+from .._data.inputs import read_training
+from .._engine.training import read_targets
+from .._typing import DataLike, Floats, MetricLike, Seed
+from ._base import LearntSemimetric, check_euclidean
+from ._foreign import as_semimetric, fit_and_embed, learns_from_y
+from .shapes._interval import IntervalDistance
+from .shapes._pattern import PatternDistance
+from .shapes._shapelet import ShapeletDistance
+
+
+class JointDistance(LearntSemimetric):
+    r"""The Euclidean distance over several views of the curves at once.
+
+    .. math::
+        d(x, z)^2 = \sum_j d_j(x, z)^2 / v_j
+
+    where :math:`v_j` is the training variance under metric :math:`j`. One fit
+    on all views often beats a mean of the fits on each.
+
+    Args:
+        metrics: Euclidean metrics. By default the three views of shape:
+            :class:`IntervalDistance`, :class:`ShapeletDistance` and
+            :class:`PatternDistance` with rich pooling.
+        random_state: Seeds those defaults.
+
+    Attributes:
+        metrics\_: The fitted copies.
+
+    Examples:
+        >>> from skfda_bandwidth.metrics import DerivativeDistance, L2Distance
+        >>> X = [[0, 0, 0, 0], [0, 1, 2, 3]]
+        >>> both = JointDistance(metrics=[L2Distance(), DerivativeDistance()])
+        >>> (both.fit(X).pairwise(X)[0] ** 2).round(6)
+        array([0., 8.])
+    """
+
+    def __init__(
+        self,
+        *,
+        metrics: Sequence[MetricLike] | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.metrics = metrics
+        self.random_state = random_state
+
+    @property
+    def uses_response(self) -> bool:  # type: ignore[override]
+        """Whether any of the metrics is learnt from y."""
+        return any(map(learns_from_y, self._parts()))
+
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+        """Fit each metric, and compute its variance."""
+        if not self._keeps_its_fit(y):
+            JointDistance.fit_embed(self, X, y)
+        return self
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return the scaled coordinates of the views, side by side."""
+        self._check_fitted()
+        curves = self._form.conform(X, type(self).__name__)
+        views = map(as_semimetric, self.metrics_)
+        return self._joined([v.coordinates(v.embed(curves)) for v in views])
+
+    def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Floats:
+        """Fit, and return the coordinates of the same curves."""
+        curves, form = read_training(X)
+        targets = (
+            read_targets(curves, y)
+            if y is not None and self.uses_response
+            else None
+        )
+        fitted, parts = [], []
+        for metric in self._parts():
+            check_euclidean(as_semimetric(metric))
+            own, embedding = fit_and_embed(metric, curves, targets)
+            fitted.append(own)
+            parts.append(as_semimetric(own).coordinates(embedding))
+        spreads = np.sqrt(
+            [(part - part[0]).var(axis=0).sum() for part in parts]
+        )
+        self._form, self.metrics_ = form, fitted
+        self._factors = 1 / np.where(spreads > 0, spreads, np.inf)
+        return self._joined(parts)
+
+    def _joined(self, parts: list[Floats]) -> Floats:
+        joined = np.hstack(parts)
+        joined *= np.repeat(self._factors, [part.shape[1] for part in parts])
+        return joined
+
+    def _parts(self) -> Sequence[MetricLike]:
+        if self.metrics is None:
+            return [
+                IntervalDistance(),
+                ShapeletDistance(random_state=self.random_state),
+                PatternDistance(
+                    pooling="rich", random_state=self.random_state
+                ),
+            ]
+        if not isinstance(self.metrics, list | tuple) or not self.metrics:
+            raise ValueError(
+                f"metrics must be a non-empty list, got {self.metrics!r}."
+            )
+        return self.metrics

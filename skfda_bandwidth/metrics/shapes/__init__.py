@@ -1,0 +1,1 @@
+"""Distances between features of shape, for curves that are not aligned."""

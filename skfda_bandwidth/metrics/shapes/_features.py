@@ -1,0 +1,126 @@
+"""What the distances between features of shape share."""
+
+import abc
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.utils import gen_batches
+from typing_extensions import Self
+
+from ..._data.alignment import on_even_steps
+from ..._data.inputs import read_training
+from ..._numerics.ties import TIE
+from ..._typing import DataLike, Floats, Mask
+from ..._validation import fresh_fit
+from .._base import LearntSemimetric
+
+_EXAMPLES = 16
+_MIXED_COORDINATES = 3
+_MOST_SCALES = 12
+# Curves are worked on in batches that stay in the cache.
+_BATCH_VALUES = 2**17
+# A feature that hardly varied in training must not dwarf the others later: its
+# scale is at least this share of the mean of its kind.
+_LEAST_SCALE = 0.1
+# Thresholds keep clear of the values they were drawn from by this share, so
+# that rounding decides nothing.
+CLEARANCE = 1e-5
+
+
+class FeatureDistance(LearntSemimetric):
+    """The Euclidean distance between standardised features."""
+
+    uses_response = False
+
+    @abc.abstractmethod
+    def _draw(self, values: Floats) -> None:
+        """Choose the features, given the training values."""
+
+    @abc.abstractmethod
+    def _features(self, values: Floats) -> Floats:
+        """Return the features, of shape (curves, kinds, features)."""
+
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+        """Choose the features and their scales, without looking at `y`."""
+        FeatureDistance.fit_embed(self, X)
+        return self
+
+    def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Floats:
+        """Fit, and return the standardised features of the same curves."""
+        curves, form = read_training(X)
+        values = on_even_steps(curves, type(self).__name__)
+        with fresh_fit(self):
+            self._form, self._origin = form, np.median(values[:, 0], axis=0)
+            values = values - self._origin
+            spreads = np.median(values.std(axis=1), axis=0)
+            self._units = np.where(
+                spreads > TIE * np.abs(values).max(),
+                spreads,
+                np.abs(values).max() or 1,
+            )
+            values /= self._units
+            self._draw(values)
+            features = self._features(values)
+            scales = self._scales(features, values.shape[1])
+            self.scales_ = scales.ravel()
+            self._means = features.mean(axis=0).ravel()
+        return self._standardized(features)
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return the standardised features."""
+        self._check_fitted()
+        name = type(self).__name__
+        values = on_even_steps(self._form.conform(X, name), name)
+        features = self._features((values - self._origin) / self._units)
+        return self._standardized(features)
+
+    def _standardized(self, features: Floats) -> Floats:
+        features = features.reshape(len(features), -1)
+        features /= self.scales_
+        return features
+
+    def _scales(self, features: Floats, n_points: int) -> Floats:
+        scales = features.std(axis=0)
+        usual = scales.mean(axis=1, keepdims=True)
+        # The values are about 1 in size, so less than this is rounding.
+        return np.asarray(
+            np.maximum(scales, _LEAST_SCALE * usual.clip(CLEARANCE))
+        )
+
+
+def typical_curves(values: Floats, size: int = _EXAMPLES) -> Floats:
+    """Pick curves of every roughness, whatever the order of the rows."""
+    steps = np.diff(values, axis=1).reshape(len(values), -1)
+    # A slight irregular tilt keeps different curves from being tied.
+    tilt = np.sin(np.arange(1, steps.shape[1] + 1) ** 2) / 100
+    order = np.argsort(np.abs(steps).sum(axis=1) + steps @ tilt)
+    ranks = (np.arange(size) + 0.5) * len(values) / size
+    return np.asarray(values[order[np.unique(ranks.astype(np.intp))]])
+
+
+def scale_steps(n_points: int, n_taps: int) -> list[int]:
+    """Return the steps between taps, from 1 to what spans the whole curve."""
+    widest = max((n_points - 1) // (n_taps - 1), 1)
+    steps = np.unique(np.geomspace(1, widest, _MOST_SCALES).astype(int))
+    return list(map(int, steps))
+
+
+def coordinate_masks(
+    generator: np.random.RandomState, size: int, n_coordinates: int
+) -> Mask:
+    """Choose a few coordinates for each of `size` features to mix."""
+    ranks = generator.random_sample((size, n_coordinates)).argsort(axis=1)
+    return ranks <= generator.randint(_MIXED_COORDINATES, size=(size, 1))
+
+
+def tapped(values: Floats, n_taps: int, step: int) -> Floats:
+    """Return the taps around each point, by point, coordinate and tap."""
+    m, reach = values.shape[1], step * (n_taps // 2)
+    taps = np.arange(m)[:, np.newaxis] + np.arange(-reach, reach + 1, step)
+    return np.ascontiguousarray(values.take(taps, axis=1, mode="clip").mT)
+
+
+def batches(values: Floats, width: int) -> Iterator[slice]:
+    """Cut curves into batches, for work that holds `width` numbers a point."""
+    size = max(1, _BATCH_VALUES // (values.shape[1] * width))
+    yield from gen_batches(len(values), size)

@@ -1,0 +1,197 @@
+"""A distance between how often curves show local shapes."""
+
+import itertools
+from typing import Literal, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..._numerics.compiled import compiled
+from ..._typing import Floats, Seed
+from ..._validation import check_integer
+from ._features import (
+    CLEARANCE,
+    FeatureDistance,
+    batches,
+    coordinate_masks,
+    scale_steps,
+    tapped,
+    typical_curves,
+)
+
+_TAPS = 9
+_THRESHOLDS = 8
+_MOST_PATTERNS = 100_000
+
+
+class _Bank(NamedTuple):
+    """The patterns of one scale: `step` grid points lie between two taps.
+
+    They act on the curve's differences of this `order`.
+    """
+
+    filters: Floats
+    step: int
+    thresholds: Floats
+    order: int
+
+
+class PatternDistance(FeatureDistance):
+    r"""The distance between how often curves show random local shapes.
+
+    A pattern is a zero-sum filter of nine taps, stretched to some scale,
+    and a threshold. With :math:`s_j(x)` the share of the domain where the
+    filtered curve exceeds the threshold,
+
+    .. math::
+        d(x, z)^2 = \sum_j \big( s_j(x) - s_j(z) \big)^2 / v_j,
+
+    where :math:`v_j` is the training variance of :math:`s_j`. It notices
+    peaks, edges and roughness wherever they occur, which suits signals and
+    outlines that are not aligned. The idea is that of the ROCKET family of
+    classifiers. It must be fitted, but does not look at `y`.
+
+    Args:
+        n_patterns: About how many patterns to draw.
+        pooling: ``"share"``, or ``"rich"`` to add two features for each
+            pattern: its mean excess over the threshold and its longest
+            stretch. Half of the filters then act on the curve's
+            differences, as in MultiRocket.
+        random_state: Seeds the patterns.
+
+    Examples:
+        >>> import numpy as np
+        >>> t = np.linspace(0, 60, 200)
+        >>> X = [np.sin(t), np.cos(t), np.sin(2 * t)]
+        >>> _, shifted, faster = PatternDistance().fit(X).pairwise(X)[0]
+        >>> bool(shifted < faster)
+        True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_patterns: int = 3000,
+        pooling: Literal["share", "rich"] = "share",
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_patterns = n_patterns
+        self.pooling = pooling
+        self.random_state = random_state
+
+    def _draw(self, values: Floats) -> None:
+        size = check_integer(
+            self.n_patterns, "n_patterns", maximum=_MOST_PATTERNS
+        )
+        if self.pooling not in ("share", "rich"):
+            raise ValueError(
+                f"pooling must be 'share' or 'rich', got {self.pooling!r}."
+            )
+        self._is_rich = self.pooling == "rich"
+        generator, examples = (
+            check_random_state(self.random_state),
+            typical_curves(values),
+        )
+        orders = (0, 1) if self._is_rich and values.shape[1] > 1 else (0,)
+        kinds = list(
+            itertools.product(orders, scale_steps(values.shape[1], _TAPS))
+        )
+        # Three features a pattern would mostly repeat those of the next level.
+        n_levels = _THRESHOLDS // 4 if self._is_rich else _THRESHOLDS
+        n_filters = max(size // (n_levels * len(kinds)), 1)
+        self._banks = []
+        for order, step in kinds:
+            filters = generator.normal(
+                size=(n_filters, values.shape[2], _TAPS)
+            )
+            filters -= filters.mean(axis=2, keepdims=True)
+            filters[~coordinate_masks(generator, *filters.shape[:2])] = 0
+            bank = _Bank(
+                filters.reshape(n_filters, -1), step, np.empty(0), order
+            )
+            levels = _draw_thresholds(
+                generator, _filtered(examples, bank), n_levels
+            )
+            self._banks.append(bank._replace(thresholds=levels))
+
+    def _features(self, values: Floats) -> Floats:
+        shape = self._banks[0].thresholds.shape
+        n_kinds = 3 if self._is_rich else 1
+        features = np.zeros((len(self._banks), len(values), n_kinds, *shape))
+        pool = _pool_richly if self._is_rich else _pool_shares
+        for rows in batches(values, shape[1]):
+            for bank, part in zip(self._banks, features, strict=True):
+                pool(
+                    _filtered(values[rows], bank), bank.thresholds, part[rows]
+                )
+        return features.transpose(1, 2, 0, 3, 4).reshape(
+            len(values), n_kinds, -1
+        )
+
+    def _scales(self, features: Floats, n_points: int) -> Floats:
+        scales = super()._scales(features, n_points)
+        scales[0] = np.maximum(features[:, 0].std(axis=0), 1 / n_points)
+        return scales
+
+
+def _draw_thresholds(
+    generator: np.random.RandomState, outputs: Floats, n_levels: int
+) -> Floats:
+    """Return random quantiles of each filter's outputs, spread evenly."""
+    pooled = np.sort(np.ascontiguousarray(np.vstack(list(outputs)).T))
+    n_filters, size = pooled.shape
+    levels = generator.random_sample((n_filters, n_levels))
+    levels = (levels + np.arange(n_levels)) / n_levels
+    found = np.take_along_axis(pooled, (levels * size).astype(np.intp), axis=1)
+    clearance = CLEARANCE * np.abs(pooled).mean(axis=1).clip(CLEARANCE)
+    return np.ascontiguousarray(found.T + clearance)
+
+
+def _filtered(values: Floats, bank: _Bank) -> Floats:
+    """Return the outputs, of shape (curves, points, filters)."""
+    # The filters ignore an offset, which would only cost digits.
+    values = np.diff(values - values[:, :1], bank.order, axis=1)
+    windows = tapped(values, _TAPS, bank.step)
+    return np.asarray(windows.reshape(*values.shape[:2], -1) @ bank.filters.T)
+
+
+@compiled
+def _pool_shares(outputs: Floats, thresholds: Floats, out: Floats) -> None:
+    n, m, size = outputs.shape
+    for row in range(n):
+        for level in range(len(thresholds)):
+            bar, share = thresholds[level], out[row, 0, level]
+            for t in range(m):
+                for j in range(size):
+                    share[j] += 1.0 if outputs[row, t, j] > bar[j] else 0.0
+            for j in range(size):
+                share[j] /= m
+
+
+@compiled
+def _pool_richly(outputs: Floats, thresholds: Floats, out: Floats) -> None:
+    n, m, size = outputs.shape
+    run = np.empty(size)
+    for row in range(n):
+        for level in range(len(thresholds)):
+            bar = thresholds[level]
+            count, excess = out[row, 0, level], out[row, 1, level]
+            longest = out[row, 2, level]
+            for j in range(size):
+                run[j] = 0.0
+            # The filters come last, for the processor to take several at once.
+            for t in range(m):
+                now = outputs[row, t]
+                for j in range(size):
+                    over = now[j] - bar[j]
+                    count[j] += 1.0 if over > 0 else 0.0
+                    excess[j] += over if over > 0 else 0.0
+                for j in range(size):
+                    length = run[j] + 1 if now[j] > bar[j] else 0.0
+                    run[j] = length
+                    longest[j] = length if length > longest[j] else longest[j]
+            for j in range(size):
+                if count[j] > 0:
+                    excess[j] /= count[j]
+                count[j] /= m
+                longest[j] /= m

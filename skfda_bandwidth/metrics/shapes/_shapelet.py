@@ -1,0 +1,160 @@
+"""A distance between how well and how often snippets match curves."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..._numerics.compiled import compiled
+from ..._numerics.euclidean import squared_norms
+from ..._typing import Floats, Seed
+from ..._validation import check_integer
+from ._features import (
+    CLEARANCE,
+    FeatureDistance,
+    batches,
+    coordinate_masks,
+    scale_steps,
+    tapped,
+    typical_curves,
+)
+
+_TAPS = 11
+_SOURCE_CURVES = 256
+_MOST_SHAPELETS = 100_000
+# The share of the shapelets that ignore level and size.
+_NORMALIZED = 0.8
+# A match is among this share of the best places in some training curve.
+_MATCHES = (0.05, 0.1)
+# A window this flat, beside the curves' usual spread of 1, has no shape.
+_FLAT = 1e-4
+
+
+class _Bank(NamedTuple):
+    """The shapelets of one scale, as linear forms of `_windows`."""
+
+    forms: Floats
+    step: int
+    is_normalized: bool
+    thresholds: Floats
+
+
+class ShapeletDistance(FeatureDistance):
+    """The distance between how curves match snippets of the training curves.
+
+    A shapelet is eleven points of a training curve, at some scale. Each gives
+    two standardised features: the least distance at which it fits a curve,
+    and how often it comes close. So one telling shape is
+    noticed wherever it occurs. The idea is that of the random dilated shapelet
+    transform. It must be fitted, but does not look at `y`.
+
+    Args:
+        n_shapelets: About how many shapelets to draw.
+        random_state: Seeds the shapelets.
+
+    Examples:
+        >>> import numpy as np
+        >>> t = np.linspace(0, 60, 200)
+        >>> X = [np.sin(t), np.cos(t), np.sign(np.sin(t))]
+        >>> _, shifted, square = ShapeletDistance().fit(X).pairwise(X)[0]
+        >>> bool(shifted < square)
+        True
+    """
+
+    def __init__(
+        self, *, n_shapelets: int = 3000, random_state: Seed = 0
+    ) -> None:
+        self.n_shapelets = n_shapelets
+        self.random_state = random_state
+
+    def _draw(self, values: Floats) -> None:
+        total = check_integer(
+            self.n_shapelets, "n_shapelets", maximum=_MOST_SHAPELETS
+        )
+        generator = check_random_state(self.random_state)
+        sources = typical_curves(values, _SOURCE_CURVES)
+        steps = scale_steps(values.shape[1], _TAPS)
+        self._banks = [
+            _draw_bank(
+                generator,
+                sources,
+                math.ceil(share * total / len(steps)),
+                step,
+                is_normalized,
+            )
+            for step in steps
+            for is_normalized, share in (
+                (True, _NORMALIZED),
+                (False, 1 - _NORMALIZED),
+            )
+        ]
+
+    def _features(self, values: Floats) -> Floats:
+        parts = []
+        for bank in self._banks:
+            part = np.zeros((len(values), 2, len(bank.forms)))
+            for rows in batches(values, len(bank.forms)):
+                windows = _windows(values[rows], bank.step, bank.is_normalized)
+                _pool(windows @ bank.forms.T, bank.thresholds, part[rows])
+            parts.append(part)
+        return np.concatenate(parts, axis=2)
+
+
+def _windows(values: Floats, step: int, is_normalized: bool) -> Floats:
+    """Return at each place the taps, their squared norm and 1, by coordinate.
+
+    The squared distance to a shapelet is linear in these.
+    """
+    reach = min(step * (_TAPS // 2), (values.shape[1] - 1) // 2)
+    taps = tapped(values, _TAPS, step)[:, reach : values.shape[1] - reach]
+    windows = np.ones((*taps.shape[:3], _TAPS + 2))
+    if is_normalized:
+        taps = taps - taps @ np.full((_TAPS, 1), 1 / _TAPS)
+        taps /= np.sqrt(squared_norms(taps)[..., np.newaxis]).clip(_FLAT)
+    windows[..., :_TAPS], windows[..., _TAPS] = taps, squared_norms(taps)
+    return windows.reshape(*taps.shape[:2], -1)
+
+
+def _draw_bank(
+    generator: np.random.RandomState,
+    sources: Floats,
+    size: int,
+    step: int,
+    is_normalized: bool,
+) -> _Bank:
+    """Cut shapelets from some curves, and take thresholds from others."""
+    donors, judges = generator.randint(len(sources), size=(2, size))
+    used, places = np.unique([donors, judges], return_inverse=True)
+    windows = _windows(sources[used], step, is_normalized)
+    (donors, judges), m = places.reshape(2, size), windows.shape[1]
+    cut = windows[donors, generator.randint(m, size=size)].reshape(
+        size, -1, _TAPS + 2
+    )
+    forms = np.concatenate([-2 * cut[..., :_TAPS], cut[..., [-1, -2]]], axis=2)
+    forms[~coordinate_masks(generator, *forms.shape[:2])] = 0
+    forms = forms.reshape(size, -1)
+    squares = np.sort(
+        [windows[j] @ f for j, f in zip(judges, forms, strict=True)]
+    )
+    ranks = (m * generator.uniform(*_MATCHES, size)).astype(np.intp)
+    thresholds = squares[np.arange(size), ranks] + CLEARANCE
+    return _Bank(forms, step, is_normalized, thresholds)
+
+
+@compiled
+def _pool(squares: Floats, thresholds: Floats, out: Floats) -> None:
+    n, m, size = squares.shape
+    for row in range(n):
+        least, count = out[row, 0], out[row, 1]
+        for j in range(size):
+            least[j] = np.inf
+        for t in range(m):
+            now = squares[row, t]
+            for j in range(size):
+                least[j] = now[j] if now[j] < least[j] else least[j]
+                count[j] += 1.0 if now[j] < thresholds[j] else 0.0
+        for j in range(size):
+            # The root would magnify the rounding of a perfect match.
+            least[j] = np.sqrt(least[j] + 1e-4)
+            count[j] /= m
