@@ -16,7 +16,7 @@ from .bases import band_factor, gram_factor
 from .fdata import check_not_surfaces, values_of
 
 
-def _read_intervals(intervals: Intervals | None, curves: Curves) -> Floats:
+def read_intervals(intervals: Intervals | None, curves: Curves) -> Floats:
     """Return `intervals` as ascending, disjoint bands in the domain."""
     check_not_surfaces(curves, "intervals")
     low, high = curves.domain_range[0]
@@ -53,7 +53,7 @@ def grid_bands(
     grid = curves.grid_points[0]
     slack = 1e-9 * np.ptp(grid)
     found = []
-    for start, stop in _read_intervals(intervals, curves):
+    for start, stop in read_intervals(intervals, curves):
         first, last = np.searchsorted(grid, [start - slack, stop + slack])
         if intervals is not None and last - first < 2:
             raise ValueError(
@@ -74,7 +74,7 @@ def basis_coordinates(
     """Return the L2 coordinates of a derivative of curves in a basis."""
     if intervals is None and curves.dim_domain > 1:
         return map_rows(curves.coefficients, gram_factor(curves.basis))
-    spans = _read_intervals(intervals, curves)
+    spans = read_intervals(intervals, curves)
     return map_rows(
         curves.coefficients, band_factor(curves.basis, spans, order, n_nodes)
     )

@@ -1,9 +1,16 @@
-"""Ridge regression on a kernel matrix, for all penalties at once."""
+"""Ridge regression on a kernel matrix, for all penalties at once.
+
+The intercept is free, and a penalty is a fraction of the centred trace.
+"""
+
+import abc
+from collections.abc import Callable
 
 import numpy as np
-from sklearn.utils import gen_batches
+from scipy import linalg
 
 from .._numerics.ridge import solve_many
+from .._numerics.sampling import in_batches
 from .._typing import Floats, Indices
 from .held_out import HeldOutRule
 
@@ -13,102 +20,185 @@ _NOT_DEFINITE = 1e-6
 _BATCH_VALUES = 2**20
 
 
-class DualRidge:
-    """The spectrum of a centred, weighted kernel matrix.
+class DualRidge(abc.ABC):
+    """The spectrum of a centred, weighted kernel matrix, and y within it.
 
-    The intercept is free, and a penalty is a fraction of the matrix's trace.
-
-    Args:
-        gram: The kernel between all rows and the landmarks.
-        landmarks: Their rows. If they are not all, the matrix is Nyström's.
-        weights: The weight of each row.
+    Attributes:
+        mean_row: The weighted mean of the kernel's rows.
     """
 
-    def __init__(
-        self, gram: Floats, landmarks: Indices, weights: Floats
-    ) -> None:
+    mean_row: Floats
+    _values: Floats
+    # From the eigenvectors to what a centred kernel row is multiplied by.
+    _back: Floats
+    # The products of the eigenvectors with the weighted responses.
+    _parts: Floats
+    # 1 if some directions are not fitted at all, and 0 otherwise.
+    _rest: float
+
+    def __init__(self, y: Floats, weights: Floats) -> None:
         self._shares = weights / weights.sum()
-        self._roots = roots = np.sqrt(self._shares)[:, np.newaxis]
-        self.mean_row = self._shares @ gram
-        self._is_complete = len(landmarks) == len(gram)
-        centered = gram - self.mean_row
-        if self._is_complete:
-            centered -= (centered @ self._shares)[:, np.newaxis]
-            centered *= roots * roots.T
-            # This makes the constant the first eigenvector, even among zeros.
-            shift = np.linalg.norm(centered) + _NEGLIGIBLE
-            values, vectors = np.linalg.eigh(
-                centered - shift * roots * roots.T
-            )
-            self._values, self._vectors = _definite(values[1:]), vectors[:, 1:]
-            self._back = roots * self._vectors
-        else:
-            sizes, axes = np.linalg.eigh(gram[landmarks])
-            kept = _definite(sizes) > _NEGLIGIBLE * sizes[-1]
-            whiten = axes[:, kept] / np.sqrt(sizes[kept])
-            features = centered @ whiten * roots
-            values, turn = np.linalg.eigh(features.T @ features)
-            kept = values > _NEGLIGIBLE * values[-1]
-            self._values = values[kept]
-            self._vectors = features @ (turn[:, kept] / np.sqrt(self._values))
-            self._back = whiten @ (turn[:, kept] * np.sqrt(self._values))
-        self._trace = self._values.sum() or 1
+        self._roots = np.sqrt(self._shares)[:, np.newaxis]
+        self._target = self._roots * (y - self._shares @ y)
 
-    def coefficients(self, y: Floats, alpha: float) -> Floats:
+    @abc.abstractmethod
+    def _vectors(self, rows: Indices) -> Floats:
+        """Return these rows of the eigenvectors."""
+
+    def coefficients(self, alpha: float) -> Floats:
         """Return what the centred kernel row of a curve is multiplied by."""
-        gains = 1 / (self._values + alpha * self._trace)
-        return np.asarray(
-            self._back * gains @ (self._vectors.T @ (self._roots * y))
-        )
+        return np.asarray(self._back * self._gains(alpha) @ self._parts)
 
-    def influences(self, rows: Floats, alpha: float) -> Floats:
+    def influences(self, gram: Floats, alpha: float) -> Floats:
         """Return the weight of each response, given kernel rows."""
-        gains = 1 / (self._values + alpha * self._trace)
-        pulls = (rows - self.mean_row) @ self._back * gains @ self._vectors.T
-        return np.asarray(self._shares + pulls * self._roots.T)
+        left = (gram - self.mean_row) @ self._back * self._gains(alpha)
+        n = len(self._shares)
+        pulls = [
+            left @ self._vectors(np.arange(rows.start, rows.stop)).T
+            for rows in self._batches(n, 1)
+        ]
+        return np.asarray(self._shares + np.hstack(pulls) * self._roots.T)
 
     def held_out(
-        self, y: Floats, rule: HeldOutRule, rows: Indices, alphas: Floats
+        self, rule: HeldOutRule, rows: Indices, alphas: Floats
     ) -> Floats:
-        """Return the held-out residuals, by row, penalty and column.
-
-        With R the matrix that turns y into residuals, those of a held-out
-        set I are the solution of R[I, I] e = (R y)[I].
-        """
-        u, roots = self._vectors, self._roots
-        target = roots * (y - self._shares @ y)
-        parts = u.T @ target
-        penalties = alphas[:, np.newaxis] * self._trace
-        kept = penalties / (self._values + penalties)
-        # Landmarks leave some directions unfitted, and wholly in R.
-        rest = float(not self._is_complete)
-        residuals = rest * target + u @ (
-            (kept - rest)[..., np.newaxis] * parts
-        )
-        result = np.empty((len(rows), len(alphas), y.shape[1]))
+        """Return the held-out residuals, by row, penalty and column."""
+        penalties = alphas[:, np.newaxis] * (self._values.sum() or 1)
+        factors = penalties / (self._values + penalties) - self._rest
+        result = np.empty((len(rows), len(alphas), self._target.shape[1]))
         for places, hidden in rule.hidden_sets(rows):
-            s = hidden.shape[1]
-            for batch in gen_batches(
-                len(hidden), max(_BATCH_VALUES // (s * len(y)), 1)
-            ):
+            for batch in self._batches(*hidden.shape):
                 sets, at = hidden[batch], places[batch]
-                if s == 1:
-                    blocks = ((kept - rest) @ u[sets[:, 0]].T ** 2)[
-                        ..., None, None
-                    ]
-                else:
-                    blocks = np.array(
-                        [u[sets] * k @ u[sets].mT for k in kept - rest]
-                    )
-                blocks += rest * (np.eye(s) - roots[sets] * roots[sets].mT)
-                found = solve_many(blocks, residuals[:, sets]) / roots[sets]
-                own = (
-                    sets[:, np.newaxis] == rows[at][..., np.newaxis]
-                ).argmax(axis=2)
+                found = self._without(sets, factors) / self._roots[sets]
+                own = [
+                    np.searchsorted(members, rows[wanted])
+                    for members, wanted in zip(sets, at, strict=True)
+                ]
                 result[at] = np.moveaxis(
                     found[:, np.arange(len(sets))[:, None], own], 0, 2
                 )
         return result
+
+    def _without(self, sets: Indices, factors: Floats) -> Floats:
+        """Return the weighted residuals of held-out sets, by penalty.
+
+        With R the matrix that turns y into residuals, those of a set I are
+        the solution of R[I, I] e = (R y)[I].
+        """
+        (_, size), roots = sets.shape, self._roots[sets]
+        flat = self._vectors(sets.ravel())
+        u = flat.reshape(*sets.shape, -1)
+        fitted = flat @ (factors[..., np.newaxis] * self._parts)
+        residuals = self._rest * self._target[sets] + fitted.reshape(
+            len(factors), *sets.shape, -1
+        )
+        if self._rest and size > flat.shape[1]:  # By Woodbury's identity.
+            v = np.concatenate([u, roots], axis=2)
+            inner, identity = v.mT @ v, np.eye(v.shape[2])
+            for f, r in zip(factors, residuals, strict=True):
+                pulls = np.append(-f, 1)[:, np.newaxis]
+                r += v @ np.linalg.solve(
+                    identity - pulls * inner, pulls * (v.mT @ r)
+                )
+            return np.asarray(residuals)
+        if size == 1:
+            blocks = (factors @ flat.T**2)[..., np.newaxis, np.newaxis]
+            return solve_many(blocks + self._rest * (1 - roots**2), residuals)
+        unfitted = self._rest * (np.eye(size) - roots * roots.mT)
+        return np.array(
+            [
+                solve_many(u * f @ u.mT + unfitted, r)
+                for f, r in zip(factors, residuals, strict=True)
+            ]
+        )
+
+    def _gains(self, alpha: float) -> Floats:
+        return np.asarray(
+            1 / (self._values + alpha * (self._values.sum() or 1))
+        )
+
+    def _batches(self, n_sets: int, size: int) -> list[slice]:
+        values = size * len(self.mean_row)
+        return in_batches(n_sets, max(_BATCH_VALUES // values, 1))
+
+
+class CompleteRidge(DualRidge):
+    """The exact fit, on the kernel between all rows."""
+
+    _rest = 0.0
+
+    def __init__(self, gram: Floats, y: Floats, weights: Floats) -> None:
+        super().__init__(y, weights)
+        self.mean_row, outer = self._shares @ gram, self._roots * self._roots.T
+        centered = gram - self.mean_row
+        centered -= (centered @ self._shares)[:, np.newaxis]
+        centered *= outer
+        # This makes the constant the first eigenvector, even among zeros.
+        shift = np.linalg.norm(centered) + _NEGLIGIBLE
+        values, vectors = np.linalg.eigh(centered - shift * outer)
+        self._values, self._all = _definite(values[1:]), vectors[:, 1:]
+        self._back = self._roots * self._all
+        self._parts = self._all.T @ self._target
+
+    def _vectors(self, rows: Indices) -> Floats:
+        return self._all[rows]
+
+
+class LandmarkRidge(DualRidge):
+    """Nyström's fit, which holds no more than a batch of the kernel.
+
+    Args:
+        gram: Gives the kernel between some rows and the landmarks.
+        landmarks: Their rows.
+        y: The responses.
+        weights: The weight of each row.
+    """
+
+    _rest = 1.0
+
+    def __init__(
+        self,
+        gram: Callable[[Indices], Floats],
+        landmarks: Indices,
+        y: Floats,
+        weights: Floats,
+    ) -> None:
+        super().__init__(y, weights)
+        self._gram, among = gram, gram(landmarks)
+        self.mean_row = among.mean(axis=0)
+        whiten = _whitening(among)
+        inner, cross = np.zeros((2, 1, 1))
+        shift = np.zeros(len(landmarks))
+        for batch in self._batches(len(y), 1):
+            centered = gram(np.arange(batch.start, batch.stop)) - self.mean_row
+            shift += self._shares[batch] @ centered
+            features = centered @ whiten * self._roots[batch]
+            inner = inner + features.T @ features
+            cross = cross + features.T @ self._target[batch]
+        self.mean_row += shift
+        inner -= np.outer(shift @ whiten, shift @ whiten)
+        values, turn = np.linalg.eigh(inner)
+        kept = values > _NEGLIGIBLE * abs(values[-1])
+        self._values, turn = values[kept], turn[:, kept]
+        self._back = whiten @ turn * np.sqrt(self._values)
+        self._parts = (turn / np.sqrt(self._values)).T @ cross
+
+    def _vectors(self, rows: Indices) -> Floats:
+        centered = self._gram(rows) - self.mean_row
+        return np.asarray(
+            centered @ self._back / self._values * self._roots[rows]
+        )
+
+
+def _whitening(gram: Floats) -> Floats:
+    """Return W with W' gram W = I, on the rows that others do not span."""
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(
+        gram, tol=_NEGLIGIBLE * gram.trace()
+    )
+    inverse = linalg.lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
+    whiten = np.zeros((len(gram), rank))
+    whiten[pivots[:rank] - 1] = inverse
+    return whiten
 
 
 def _definite(values: Floats) -> Floats:

@@ -1,10 +1,10 @@
 """A ridge regression on all curves, and its held-out fits in closed form."""
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from .._numerics.euclidean import squared_norms
 from .._numerics.ridge import NO_VARIANCE, solve_many
+from .._numerics.sampling import in_batches
 from .._typing import Floats, Indices
 from .held_out import HeldOutRule
 
@@ -52,7 +52,7 @@ class GlobalRidge:
                 < p**2 * (n + 100 * p) + _REFIT_COST
             ):
                 size = max(_BATCH_VALUES // (s * (p + s)), 1)
-                for batch in gen_batches(len(places), size):
+                for batch in in_batches(len(places), size):
                     at = places[batch]
                     result[at] = self._without(
                         hidden[batch], queries[at], alphas
@@ -86,7 +86,7 @@ class GlobalRidge:
         is_safe = traces > _LEAST_SLACK * total
         identity = np.eye(hidden.shape[1])
         size = max(_BATCH_VALUES // x.size, 1)
-        for batch in gen_batches(len(alphas), size):
+        for batch in in_batches(len(alphas), size):
             inverses = self._inverses(np.outer(alphas[batch], traces))
             own, new = (v * inverses[:, :, np.newaxis] for v in (x, z))
             errors = self._y[hidden] - self._level - own @ self._cross

@@ -171,6 +171,12 @@ class HeldOutRule:
         """
         return self.row_by_row() if self.is_incidental else self
 
+    def apart_from(self, rows: Indices) -> Indices:
+        """Return the rows that are hidden from none of these."""
+        start, stop = _within(self.positions[rows], self.positions, self.gap)
+        is_mate = np.isin(self.groups, self.groups[rows])
+        return np.flatnonzero((start == stop) & ~is_mate)
+
     def folds(
         self, order: Indices, n_folds: int = N_FOLDS
     ) -> list[tuple[Indices, Indices]]:
@@ -183,14 +189,8 @@ class HeldOutRule:
             fold = ranks * n_folds // (ranks.max() + 1)
         else:
             fold = renumbered(self.groups[order])[np.argsort(order)] % n_folds
-        pairs = []
-        for number in np.unique(fold):
-            test = np.flatnonzero(fold == number)
-            start, stop = _within(
-                self.positions[test], self.positions, self.gap
-            )
-            pairs.append((np.flatnonzero(start == stop), test))
-        return pairs
+        tests = [np.flatnonzero(fold == number) for number in np.unique(fold)]
+        return [(self.apart_from(test), test) for test in tests]
 
     @cached_property
     def _by_group(self) -> tuple[Indices, Indices]:

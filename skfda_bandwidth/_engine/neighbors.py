@@ -18,6 +18,21 @@ def first_nearest(distances: Floats) -> Indices:
     return first
 
 
+def nearest_first(distances: Floats, count: int) -> Indices:
+    """Return each row's `count` nearest columns in order, or a few more.
+
+    Those tied with the last are among them, and so is the next one.
+    """
+    if 2 * count < distances.shape[1]:
+        last = np.partition(distances, count - 1, axis=1)[:, [count - 1]]
+        count = int((distances <= last * (1 + TIE)).sum(axis=1).max()) + 1
+    if 2 * count >= distances.shape[1]:
+        return np.argsort(distances, axis=1)
+    near = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    order = np.take_along_axis(distances, near, axis=1).argsort(axis=1)
+    return np.take_along_axis(near, order, axis=1)
+
+
 def positive_radii(radii: Floats, distances: Floats) -> Floats:
     """Replace radii of 0 with ones that hold only the equal curves."""
     rows = np.flatnonzero((radii == 0).any(axis=1))

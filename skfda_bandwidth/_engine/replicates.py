@@ -35,6 +35,9 @@ _SIGNIFICANCE = 1e-3
 
 def equal_rows(*parts: Floats | Indices) -> Indices:
     """Number the rows, alike where they are equal in all the parts."""
+    middle = parts[0][:, parts[0].shape[1] // 2]
+    if len(np.unique(middle)) == len(middle):  # The usual case, and faster.
+        return np.arange(len(middle))
     keys = [
         hash(b"".join(map(np.ndarray.tobytes, r)))
         for r in zip(*parts, strict=True)
@@ -44,11 +47,11 @@ def equal_rows(*parts: Floats | Indices) -> Indices:
 
 def can_coincide(numbers: Floats) -> bool:
     """Whether X is so coarse that different samples are equal by chance."""
-    distinct = numbers[np.unique(equal_rows(numbers), return_index=True)[1]]
+    distinct = np.unique(equal_rows(numbers), return_index=True)[1]
     n = len(distinct)
     expected_pairs = len(numbers) * n / 2
-    for column in distinct.T:
-        counts = np.unique(column, return_counts=True)[1]
+    for column in numbers.T:
+        counts = np.unique(column[distinct], return_counts=True)[1]
         expected_pairs *= np.square(counts / n).sum()
         if expected_pairs < 1:
             return False

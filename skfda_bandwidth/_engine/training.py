@@ -10,7 +10,10 @@ import pandas as pd
 from .._data.form import InputForm
 from .._data.inputs import take_rows
 from .._data.responses import Response
-from .._data.sketch import as_numbers, curve_sets
+from .._data.sketch import as_numbers, curve_sets, sketches
+from .._numerics.euclidean import squared_norms
+from .._numerics.sampling import SCORED_CURVES, sample_rows, shuffled_by
+from .._storage import Rebuilding, derived
 from .._typing import Data, DataLike, Floats, Indices
 from .._validation import check_integer
 from .held_out import HeldOutRule, renumbered
@@ -41,21 +44,19 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class TrainingSet(Rebuilding):
     """Checked curves and responses, and the rule that holds rows out.
 
     Attributes:
         source: All the rows, with the groups that were given or inferred.
-        data: The rows in use: those with any weight, and one of each set of
-            copies, which takes the weights of the others.
-        response: Their responses.
+        response: The responses of the rows in use: those with any weight, and
+            one of each set of copies, which takes the weights of the others.
         rule: Their groups, gap and weights.
         rows: Where they stood in X.
         stand_ins: For each row of X, the row in use that stands for it, or -1.
     """
 
     source: Source
-    data: Data
     response: Response
     rule: HeldOutRule
     rows: Indices
@@ -83,7 +84,6 @@ class TrainingSet:
         totals = np.bincount(merged, source.weights[rows]).astype(np.float64)
         return cls(
             source._replace(groups=groups),
-            _among(data, first),
             response.subset(first).without_units(),
             replace(rule, weights=totals[merged]).subset(first),
             rows[first],
@@ -93,6 +93,23 @@ class TrainingSet:
     def __len__(self) -> int:
         return len(self.rule)
 
+    @derived
+    def data(self) -> Data:
+        """The curves of the rows in use."""
+        return _among(self.source.data, self.rows)
+
+    @derived
+    def scored(self) -> Indices:
+        """The rows whose held-out errors rank and calibrate fits."""
+        return sample_rows(len(self), SCORED_CURVES)
+
+    @derived
+    def shuffled(self) -> Indices:
+        """The rows in a random order that ignores their given order."""
+        data = self.data
+        points = data if isinstance(data, np.ndarray) else sketches(data)[0]
+        return shuffled_by(squared_norms(points), self.response.values)
+
     @property
     def targets(self) -> "Targets":
         """What a metric gets as `y`."""
@@ -100,11 +117,12 @@ class TrainingSet:
 
     def subset(self, rows: Indices) -> "TrainingSet":
         """Keep some rows, given in ascending order."""
+        if len(rows) == len(self):
+            return self
         places = np.full(len(self) + 1, -1)
         places[rows] = np.arange(len(rows))
         return TrainingSet(
             self.source,
-            _among(self.data, rows),
             self.response.subset(rows).without_units(),
             self.rule.subset(rows),
             self.rows[rows],

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -10,8 +10,9 @@ from typing import Generic, TypeVar
 
 import joblib
 from sklearn import config_context, get_config
-from sklearn.utils import gen_batches
 from threadpoolctl import ThreadpoolController
+
+from .._numerics.sampling import in_batches
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,7 +31,7 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
     budget = min(max(_BLOCK_MIB, _FEWEST_ROWS * row), _LARGEST_BLOCK_MIB)
     budget = min(budget, get_config()["working_memory"])
     size = int(min(max(budget / row, 1), _BLOCK_ROWS))
-    return list(gen_batches(n_rows, size))
+    return in_batches(n_rows, size)
 
 
 @dataclass(eq=False)
@@ -114,14 +115,29 @@ class Workers:
 
     def shown(self, items: Iterable[R], total: int, label: str) -> Iterator[R]:
         """Yield the items, under a progress bar if one is wanted."""
+        with self.progress(total, label) as advance:
+            for item in items:
+                yield item
+                advance(1)
+
+    @contextmanager
+    def progress(
+        self, total: int, label: str
+    ) -> Iterator[Callable[[int], object]]:
+        """Show a bar if one is wanted; yield what moves it on."""
         if not self.verbose:
-            yield from items
+            yield lambda steps: None
             return
         # Here, as its import warns in a notebook without widgets.
         from tqdm.auto import tqdm
 
-        with tqdm(items, desc=label, total=total) as bar:
-            yield from bar
+        with tqdm(desc=label, total=total, smoothing=0) as bar:
+            yield bar.update
+
+    @property
+    def quiet(self) -> "Workers":
+        """The same workers, without progress bars."""
+        return Workers(self.n_jobs)
 
 
 # For work that already runs inside a worker.

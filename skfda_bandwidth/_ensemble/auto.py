@@ -3,40 +3,31 @@
 import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_random_state
 
 from .._engine.distances import DistanceRows
-from .._engine.held_out import N_FOLDS, HeldOutRule
 from .._engine.training import Source, TrainingSet
 from .._engine.workers import SERIAL
 from .._estimators.base import KernelEstimator
 from .._estimators.classifier import Classifier
 from .._estimators.regressor import Regressor
 from .._estimators.single import SingleMetricEstimator, smooth_held_out
-from .._numerics.sampling import SCORED_CURVES, sample_rows
+from .._numerics.sampling import in_batches
 from .._typing import ClassWeight, Data, Floats, Indices, MetricLike, Seed
 from .._validation import check_several
-from ..metrics._foreign import is_precomputed, learns_from_y
+from ..metrics._foreign import is_precomputed
 from ..metrics._space import MetricSpace
 from .bank import Metrics, default_metrics, named_metrics
-from .candidates import Candidate, candidates_under
-from .stacking import Stack
+from .candidates import candidates_under
+from .race import race
+from .trials import Entry
 
 _PREDICTED_AT_ONCE = 1024
-
-
-class _Trial(NamedTuple):
-    """A fitted candidate, and its held-out predictions of the scored rows."""
-
-    metric_name: str
-    candidate: Candidate
-    predictions: Floats
 
 
 class AutoKernel(KernelEstimator):
@@ -67,68 +58,38 @@ class AutoKernel(KernelEstimator):
             check_random_state(self.random_state).randint(2**31 - 1)
         )
         self.metrics_ = self._bank(training.data)
-        self._scored = sample_rows(len(training), SCORED_CURVES)
-        by_metric = self._workers.each(
-            self._try, list(self.metrics_), "Metrics"
-        )
-        trials = [trial for found in by_metric for trial in found]
-
-        rule = training.rule.subset(self._scored)
-        stack = Stack(
-            np.array([trial.predictions for trial in trials]),
-            training.response.subset(self._scored),
-            np.array([trial.candidate.prior for trial in trials]),
-            rule,
-            next(
-                (i for i, t in enumerate(trials) if t.candidate.is_favourite),
-                None,
-            ),
-        )
-        weights = stack.weights()
+        entries = [self._entry(*pair) for pair in self.metrics_.items()]
+        trials, stack, self.report_ = race(entries, training, self._workers)
         # The weights have seen these responses too, so intervals need them
         # cross-validated.
         self._scored_predictions = stack.cross_validated()
+        self.weights_ = np.trim_zeros(
+            self.report_["weight"].to_numpy(copy=True)
+        )
+        used = trials[: len(self.weights_)]
+        self.estimators_ = [trial.candidate.estimator for trial in used]
+        for each in self.estimators_:
+            if (
+                each._training is not training
+            ):  # A worker's copy of the curves.
+                each._space.training = training
+                each._remember(training)
 
-        heaviest = np.lexsort([stack.errors, -weights])
-        self.report_ = _report(trials, stack.errors, weights, rule).iloc[
-            heaviest
-        ]
-        self.report_.index = pd.RangeIndex(len(trials))
-        used = heaviest[: np.count_nonzero(weights)]
-        self.estimators_ = [trials[i].candidate.estimator for i in used]
-        self.weights_ = weights[used]
-
-    def _try(self, name: str) -> list[_Trial]:
-        """Fit each kind of estimator under one metric."""
-        metric, training = self.metrics_[name], self._training
-        space = MetricSpace.fit(metric, training)
-        rows = space.among_training(SERIAL).subset(self._scored).kept()
-        candidates = candidates_under(metric, classifies=is_classifier(self))
-        shared = {
-            k: v
-            for k, v in self.get_params(deep=False).items()
-            if k in ("gap", "class_weight")
-        }
-        fits = [
-            c.estimator.set_params(**shared)._fit_in(space, rows)
-            for c in candidates
-        ]
-        trials = []
-        for candidate, fit, smoothed in zip(
-            candidates,
-            fits,
-            smooth_held_out(fits, rows),
-            strict=True,
-        ):
-            fit._calibrate(smoothed, self._scored)
-            trials.append(_Trial(name, candidate, fit._finish(smoothed)))
-        return trials
+    def _entry(self, name: str, metric: MetricLike) -> Entry:
+        candidates = candidates_under(
+            metric, len(self._training), classifies=is_classifier(self)
+        )
+        params = self.get_params(deep=False)
+        shared = {k: params[k] for k in ("gap", "class_weight") if k in params}
+        for candidate in candidates:
+            candidate.estimator.set_params(**shared)
+        return Entry(name, metric, candidates)
 
     def _predict(self, data: Data) -> Floats:
         def under(space: MetricSpace) -> Floats:
             # In batches, as the views of shape are far larger than the curves.
             parts = []
-            for batch in gen_batches(len(data), _PREDICTED_AT_ONCE):
+            for batch in in_batches(len(data), _PREDICTED_AT_ONCE):
                 rows = space.to_training(data[batch], SERIAL)
                 parts.append(self._weigh(space, partial(_smooth_each, rows)))
             return np.vstack(parts)
@@ -140,10 +101,12 @@ class AutoKernel(KernelEstimator):
         self, rows: Indices, *, refit: bool = True
     ) -> Floats:
         values = np.zeros_like(self._training.response.values)
-        values[self._scored] = self._scored_predictions
-        rest = np.setdiff1d(rows, self._scored)
+        values[self._training.scored] = self._scored_predictions
+        rest = np.setdiff1d(rows, self._training.scored)
         for space in self._spaces() if len(rest) else []:
-            scored = space.among_training(self._workers).subset(rest)
+            scored = space.among_training(
+                self._workers if refit else self._workers.quiet, rest
+            )
             smooth = partial(smooth_held_out, rows=scored, refit=refit)
             values[rest] += self._weigh(space, smooth)
         return values[rows]
@@ -204,7 +167,9 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     is Euclidean, a local and a global linear one. Six more learn a weight for
     each band of the domain, and get a kernel ridge fit. It then averages the
     fits, with weights from their held-out errors. A metric that learns from
-    `y` is judged by learning it again without each of five folds.
+    `y` is judged by learning it again without the rows that it predicts. With
+    over 400 curves the candidates first race on samples of them, and only the
+    best few metrics are fitted on all.
 
     Args:
         metrics: Your own metrics to try, as a list or a dict by name.
@@ -226,9 +191,10 @@ class AutoKernelRegressor(Regressor, AutoKernel):
             With several targets each estimator serves one, and there is a
             column of weights for each.
         report\_: A DataFrame with each candidate's ``metric``, ``fit``,
-            held-out squared ``error``, ``weight`` and ``validation``,
-            heaviest first. The errors rank the candidates; the smallest of
-            many is optimistic, so estimate accuracy on other data.
+            held-out squared ``error``, ``weight``, ``validation`` and the
+            number of ``curves`` that it last had, heaviest first. The errors
+            rank the candidates; the smallest of many is optimistic, so
+            estimate accuracy on other data.
         metrics\_: The metrics that were tried, by their name in the report.
 
     Examples:
@@ -237,8 +203,8 @@ class AutoKernelRegressor(Regressor, AutoKernel):
         >>> model = AutoKernelRegressor().fit(X[:160], y[:160, 0])
         >>> model.score(X[160:], y[160:, 0]) > 0.995
         True
-        >>> model.report_.loc[0, "metric"]
-        'derivative 2, normalized'
+        >>> "derivative" in model.report_.loc[0, "metric"]
+        True
     """
 
     def _gather(self, source: Source) -> None:
@@ -302,24 +268,3 @@ def _smooth_each(
     rows: DistanceRows, fits: list[SingleMetricEstimator]
 ) -> list[Floats]:
     return [fit._smooth(rows) for fit in fits]
-
-
-def _report(
-    trials: list[_Trial], errors: Floats, weights: Floats, rule: HeldOutRule
-) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "metric": [trial.metric_name for trial in trials],
-            "fit": [trial.candidate.name for trial in trials],
-            "error": errors,
-            "weight": weights,
-            "validation": [
-                f"{N_FOLDS}-fold"
-                if learns_from_y(trial.candidate.estimator.metric_)
-                else "leave-one-out"
-                if rule.is_leave_one_out
-                else "leave-group-out"
-                for trial in trials
-            ],
-        }
-    )

@@ -34,6 +34,9 @@ _SHAPE_POINTS = 9
 _SLOW_METRIC_CURVES = 1000
 # The views of shape take 150 kB for each curve.
 _JOINT_CURVES = 4000
+# Very many curves get fewer patterns, which then take 500 MB.
+_PATTERNS = 3000
+_PATTERN_VALUES = 2**26
 # Fewer curves or points cannot tell which bands matter.
 _FEWEST_FOR_BANDS = 16
 
@@ -113,7 +116,10 @@ def _curve_metrics(
         )
     if is_curve and m >= _SHAPE_POINTS:
         bank["spectrum"] = SpectrumDistance()
-        bank["patterns"] = PatternDistance(random_state=seed)
+        bank["patterns"] = PatternDistance(
+            n_patterns=min(_PATTERNS, _PATTERN_VALUES // len(curves)),
+            random_state=seed,
+        )
         if classifies and len(curves) <= _JOINT_CURVES:
             bank["shapes"] = JointDistance(random_state=seed)
     if (

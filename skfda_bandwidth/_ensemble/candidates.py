@@ -36,7 +36,7 @@ class Candidate(NamedTuple):
 
 
 def candidates_under(
-    metric: MetricLike, *, classifies: bool
+    metric: MetricLike, n_curves: int, *, classifies: bool
 ) -> list[Candidate]:
     """Return an unfitted estimator of each kind that suits the metric."""
     constant, linear, ridge = (
@@ -64,22 +64,23 @@ def candidates_under(
         return fits
     prior = prior_weight(metric, classifies=classifies)
     part = leading_part(metric)
-    if isinstance(part, BandWeightedDistance | JointDistance):
-        # The fit that these are made for; under the others it gains nothing.
-        fit = ridge(
-            metric=metric, max_landmarks=SCORED_CURVES, drop_gross_errors=False
-        )
-        is_favourite = classifies and isinstance(metric, JointDistance)
-        return [Candidate("kernel ridge", fit, prior, is_favourite)]
     shared = partial(
         linear,
         metric=metric,
         max_samples=SCORED_CURVES,
         drop_gross_errors=False,
     )
-    whole = shared(n_neighbors="all", max_components=_GLOBAL_COMPONENTS)
-    return [
-        *fits,
-        Candidate("local linear", shared(n_neighbors="local"), prior),
-        Candidate("linear", whole, prior),
-    ]
+    local = Candidate("local linear", shared(n_neighbors="local"), prior)
+    if not isinstance(part, BandWeightedDistance | JointDistance):
+        whole = shared(n_neighbors="all", max_components=_GLOBAL_COMPONENTS)
+        return [*fits, local, Candidate("linear", whole, prior)]
+    # The fit that these are made for; under the others it gains nothing.
+    fit = ridge(
+        metric=metric, max_landmarks=SCORED_CURVES, drop_gross_errors=False
+    )
+    is_favourite = classifies and isinstance(metric, JointDistance)
+    fits = [Candidate("kernel ridge", fit, prior, is_favourite)]
+    # Beyond its landmarks it gains little from more curves; a local fit does.
+    if isinstance(part, BandWeightedDistance) and n_curves > SCORED_CURVES:
+        fits.append(local)
+    return fits

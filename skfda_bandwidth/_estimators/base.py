@@ -2,13 +2,12 @@
 
 import abc
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
@@ -23,6 +22,7 @@ from .._inference.diagnosis import Review, diagnosis
 from .._inference.domain import Domain, Novelty, OutOfDomainWarning
 from .._inference.gross_errors import GrossErrorWarning, gross_curves
 from .._inference.intervals import PredictionIntervals
+from .._storage import VersionedEstimator
 from .._typing import Data, DataLike, Floats, Indices, MetricLike
 from .._validation import check_flag, check_memory, fresh_fit, warn
 from ..metrics._foreign import as_semimetric, is_precomputed
@@ -30,18 +30,21 @@ from ..metrics._space import MetricSpace
 
 # An error may hide a smaller one until it is gone.
 _ROUNDS = 3
+# A quantile with fewer rows beyond it is unsteady.
+_TAIL_ROWS = 10
 
 
 @dataclass
 class _Later:
     """What is worked out on first use, so that a bare fit stays fast."""
 
-    held_out: Floats | None = None
     domain: Domain | None = None
-    intervals: PredictionIntervals | None = None
+    # By the number of rows that calibrate them.
+    held_out: dict[int, Floats] = field(default_factory=dict)
+    intervals: dict[int, PredictionIntervals] = field(default_factory=dict)
 
 
-class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
+class KernelEstimator(VersionedEstimator, abc.ABC):
     """Reads the data; a subclass fits, predicts and holds rows out."""
 
     n_jobs: int | None
@@ -130,6 +133,13 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             self._fit_source(source, getattr(y, "columns", None))
             self._warn_of_gross_errors()
         return self
+
+    @property
+    def X_fit_(self) -> Data:
+        """The training curves in use: the rows ``support_`` of X."""
+        if hasattr(self, "by_target_"):
+            return take_rows(self._source.data, self.support_)
+        return self._training.data
 
     def predict_weights(self, X: DataLike) -> Floats:
         """Return the weight of each training row in the fit at each curve.
@@ -233,8 +243,9 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             )
 
     def _remember(self, training: TrainingSet) -> None:
+        self._forget_derived()
         self._training, self._source = training, training.source
-        self.X_fit_, self.support_ = training.data, training.rows
+        self.support_ = training.rows
         self.groups_ = np.asarray(training.source.groups, dtype=np.intp)
         self.gap_ = training.rule.gap
         self.gross_errors_ = np.arange(0)
@@ -272,16 +283,23 @@ class KernelEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             self._later.domain = Domain(self._training, self._workers)
         return self._later.domain
 
-    def _held_out(self) -> Floats:
-        if self._later.held_out is None:
-            rows = np.arange(len(self._training))
-            self._later.held_out = self._predict_held_out(rows)
-        return self._later.held_out
+    def _held_out(self, rows: Indices) -> Floats:
+        """Return the held-out predictions of the scored rows, or of all."""
+        if len(rows) not in self._later.held_out:
+            self._later.held_out[len(rows)] = self._predict_held_out(rows)
+        return self._later.held_out[len(rows)]
+
+    def _calibrating_rows(self, level: float) -> Indices:
+        """Return the scored rows, or all if few would lie beyond the level."""
+        scored, rule = self._training.scored, self._training.rule
+        if len(scored) < len(rule) and len(scored) * (1 - level) < _TAIL_ROWS:
+            return np.arange(len(rule))
+        return scored
 
     def _review(self) -> Review:
         """Predict and judge every given row, be it in use or not."""
         places = self._training.stand_ins
-        predicted = self._held_out()[places]
+        predicted = self._held_out(np.arange(len(self._training)))[places]
         typicality = self._domain().own_typicality()[places]
         unused = np.flatnonzero(places < 0)
         if len(unused):

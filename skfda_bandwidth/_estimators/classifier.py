@@ -15,7 +15,6 @@ from .._inference.probabilities import (
     with_doubt,
 )
 from .._numerics.euclidean import squared_norms
-from .._numerics.sampling import SCORED_CURVES, sample_rows
 from .._numerics.ties import first_minimum
 from .._typing import (
     ClassWeight,
@@ -77,15 +76,16 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         """
         level = check_number(confidence_level, "confidence_level", below=1)
         data, (novelty,) = self._read_new(X)
-        space, training = self._spaces()[0], self._training
+        own = self._calibrating_rows(level)
+        space, workers = self._spaces()[0].part(own), self._workers
         scores, held_out = (
-            class_scores(probabilities, rows, training)
+            class_scores(probabilities, rows, space.training)
             for probabilities, rows in (
-                (self._predict(data), space.to_training(data, self._workers)),
-                (self._held_out(), space.among_training(self._workers)),
+                (self._predict(data), space.to_training(data, workers)),
+                (self._held_out(own), space.among_training(workers)),
             )
         )
-        return likely_classes(scores, held_out, training, novelty, level)
+        return likely_classes(scores, held_out, space.training, novelty, level)
 
     def score(
         self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
@@ -110,9 +110,8 @@ class SingleMetricClassifier(Classifier, SingleMetricEstimator):
 
     def _fit(self, training: TrainingSet) -> None:
         super()._fit(training)
-        scored = sample_rows(len(training), SCORED_CURVES)
-        rows = self._space.among_training(self._workers).subset(scored)
-        self._calibrate(smooth_held_out([self], rows)[0], scored)
+        rows = self._space.among_training(self._workers, training.scored)
+        self._calibrate(smooth_held_out([self], rows)[0], training.scored)
 
     def _calibrate(self, held_out: Floats, rows: Indices) -> None:
         truth, rule = self._training.response.values[rows], self._training.rule

@@ -1,5 +1,6 @@
 """Kernel ridge regression and classification."""
 
+from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
@@ -8,13 +9,22 @@ from typing_extensions import Self
 
 from .._data.responses import centered
 from .._engine.distances import DistanceRows
-from .._engine.dual_ridge import DualRidge
-from .._engine.held_out import HeldOutRule
+from .._engine.dual_ridge import CompleteRidge, DualRidge, LandmarkRidge
 from .._engine.kernel_weights import check_kernel
+from .._engine.training import TrainingSet
 from .._numerics.euclidean import squared_norms
-from .._numerics.sampling import sample_rows
+from .._numerics.sampling import SCORED_CURVES, sample_rows
 from .._numerics.ties import first_minimum
-from .._typing import ClassWeight, Data, Floats, Kernel, MetricLike, Numbers
+from .._storage import derived
+from .._typing import (
+    ClassWeight,
+    Data,
+    Floats,
+    Indices,
+    Kernel,
+    MetricLike,
+    Numbers,
+)
 from .._validation import (
     check_integer,
     check_numbers,
@@ -24,6 +34,7 @@ from .._validation import (
 from ..kernels import matern
 from ..metrics import EuclideanSumDistance
 from ..metrics._base import check_euclidean
+from ..metrics._space import MetricSpace
 from .classifier import LinearClassifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
@@ -70,70 +81,100 @@ class KernelRidge(SingleMetricEstimator):
     def _select(self, scored: DistanceRows) -> None:
         check_kernel(self.kernel)
         check_euclidean(self._space.semimetric)
-        check_several(scored.n_columns)
-        rule, response = scored.rule, self._training.response
+        check_several(n := scored.n_columns)
         size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
-        self._kernel, self._landmarks = (
-            self.kernel,
-            sample_rows(len(rule), size),
-        )
-        distances = self._to_landmarks(
-            scored
-            if scored.is_square
-            else self._space.among_training(scored.workers)
-        )
-        unit = (
-            np.linalg.norm(distances / (distances.max() or 1))
-            * distances.max()
-            / distances.size**0.5
-        )
-        bandwidths = (
-            _BANDWIDTHS * (unit or 1)
-            if self.bandwidth is None
-            else check_numbers(self.bandwidth, "bandwidth")
-        )
+        self._kernel, self._marks = self.kernel, sample_rows(n, size)
         alphas = (
             _ALPHAS
             if self.alpha is None
             else check_numbers(self.alpha, "alpha")
         )
+        widths = (
+            None
+            if self.bandwidth is None
+            else check_numbers(self.bandwidth, "bandwidth")
+        )
+        if n <= size:
+            is_square = scored.is_square
+            rows = (
+                scored
+                if is_square
+                else self._space.among_training(scored.workers)
+            )
+            self._choose_both(rows, widths, alphas, self._training)
+        elif widths is None or len(widths) > 1:
+            pilot = self._space.part(sample_rows(n, max(size // 2, 2)))
+            rows = pilot.among_training(scored.workers)
+            self._choose_both(rows, widths, alphas, pilot.training)
+        else:
+            self.bandwidth_ = float(widths[0])
+        if n > size:
+            widths = np.array([self.bandwidth_])
+            self._choose(
+                [self._landmark_ridge()], widths, alphas, self._training
+            )
 
-        y, spread = centered(response.matrix)
+        self._level = scored.rule.mean(self._training.response.values)
+        self._mean_row = self._ridge.mean_row
+        self._coefficients = self._ridge.coefficients(self.alpha_)
+
+    def _choose_both(
+        self,
+        rows: DistanceRows,
+        widths: Floats | None,
+        alphas: Floats,
+        training: TrainingSet,
+    ) -> None:
+        distances = rows.to_array("Lower max_landmarks")
+        if widths is None:
+            largest = distances.max() or 1
+            unit = largest * np.sqrt(np.square(distances / largest).mean())
+            widths = _BANDWIDTHS * (unit or 1)
+        ridges = (
+            self._complete_ridge(distances / width, training)
+            for width in rows.workers.shown(widths, len(widths), "Bandwidths")
+        )
+        self._choose(ridges, widths, alphas, training)
+
+    def _choose(
+        self,
+        ridges: Iterable[DualRidge],
+        widths: Floats,
+        alphas: Floats,
+        training: TrainingSet,
+    ) -> None:
+        """Keep the ridge and the penalty with the least held-out error."""
+        rule, response = training.rule, training.response
         cells = np.mean(rule.n_hidden**2) if rule.gap else 1
-        rows = sample_rows(
-            len(rule), max(int(_SCORED_CELLS / cells), _FEWEST_SCORED)
+        size = int(
+            np.clip(_SCORED_CELLS / cells, _FEWEST_SCORED, SCORED_CURVES)
+        )
+        rows, spread = (
+            sample_rows(len(rule), size),
+            centered(response.matrix)[1],
         )
         errors = np.empty((0, len(alphas)))
-        for width in scored.workers.shown(
-            bandwidths, len(bandwidths), "Bandwidths"
-        ):
-            ridge = self._ridge(distances, width)
-            residuals = ridge.held_out(y, rule, rows, alphas)
-            errors = np.vstack(
-                [errors, rule.mean(squared_norms(residuals), rows)]
+        for ridge, width in zip(ridges, widths, strict=True):
+            residuals = ridge.held_out(rule, rows, alphas)
+            flat = response.coordinates(
+                residuals.reshape(-1, residuals.shape[2])
             )
+            squares = squared_norms(flat).reshape(len(rows), -1)
+            errors = np.vstack([errors, rule.mean(squares, rows)])
             row, column = divmod(
                 first_minimum(errors.ravel(), spread), len(alphas)
             )
             if row == len(errors) - 1:
-                best, self.bandwidth_, self.alpha_ = (
-                    ridge,
-                    float(width),
-                    float(alphas[column]),
-                )
+                self._ridge, self.bandwidth_ = ridge, float(width)
+                self.alpha_ = float(alphas[column])
+                # The other rows are filled in when they are asked for.
+                self._residuals = np.full(response.values.shape, np.nan)
+                self._residuals[rows] = residuals[:, column]
         self.criterion_ = pd.DataFrame(
             errors,
-            index=pd.Index(bandwidths, name="bandwidth"),
+            index=pd.Index(widths, name="bandwidth"),
             columns=pd.Index(alphas, name="alpha"),
         )
-
-        self._level, self._mean_row = rule.mean(response.values), best.mean_row
-        values = response.values - self._level
-        self._coefficients = best.coefficients(values, self.alpha_)
-        residuals = best.held_out(
-            values, rule, np.arange(len(rule)), np.array([self.alpha_])
-        )
-        self._held_out_fits = response.values - residuals[:, 0]
 
     def _twin(self) -> Self:
         # Each bandwidth costs a decomposition, and the folds seldom differ.
@@ -142,46 +183,62 @@ class KernelRidge(SingleMetricEstimator):
         )
 
     def _smooth(self, distances: DistanceRows) -> Floats:
-        if distances.own is not None:
-            return self._held_out_fits[distances.own]
+        if (own := distances.own) is not None:
+            if len(rest := own[np.isnan(self._residuals[own, 0])]):
+                self._residuals[rest] = self._ridge.held_out(
+                    self._training.rule, rest, np.array([self.alpha_])
+                )[:, 0]
+            return np.asarray(
+                self._training.response.values[own] - self._residuals[own]
+            )
 
         def fits(block: Floats, rows: slice) -> Floats:
             gram = self._kernel(block / self.bandwidth_)
             return np.asarray((gram - self._mean_row) @ self._coefficients)
 
-        return self._level + self._landmark_rows(distances).stack(
-            fits, "Predicting"
+        rows = self._landmarks.from_embedded(
+            distances.queries, distances.workers
         )
+        return self._level + rows.stack(fits, "Predicting")
 
     def _influences(self, data: Data) -> Floats:
-        among = self._to_landmarks(self._space.among_training(self._workers))
-        gram = self._kernel(
-            self._to_landmarks(self._rows(data)) / self.bandwidth_
-        )
-        return self._ridge(among, self.bandwidth_).influences(
-            gram, self.alpha_
+        gram = self._gram(self._rows(data).queries)
+        return self._ridge.influences(gram, self.alpha_)
+
+    @derived
+    def _landmarks(self) -> MetricSpace:
+        return self._space.part(self._marks)
+
+    @derived
+    def _ridge(self) -> DualRidge:
+        if self._landmarks is not self._space:
+            return self._landmark_ridge()
+        distances = self._space.among_training(self._workers).to_array()
+        return self._complete_ridge(
+            distances / self.bandwidth_, self._training
         )
 
-    def _ridge(self, distances: Floats, bandwidth: float) -> DualRidge:
-        gram = self._kernel(distances / bandwidth)
-        gram = check_returned(gram, distances.shape, "kernel")
-        return DualRidge(gram, self._landmarks, self._training.rule.weights)
+    def _complete_ridge(
+        self, scaled: Floats, training: TrainingSet
+    ) -> DualRidge:
+        gram = check_returned(self._kernel(scaled), scaled.shape, "kernel")
+        y = centered(training.response.values)[0]
+        return CompleteRidge(gram, y, training.rule.weights)
 
-    def _to_landmarks(self, distances: DistanceRows) -> Floats:
-        return self._landmark_rows(distances).to_array("Lower max_landmarks")
+    def _landmark_ridge(self) -> DualRidge:
+        y = centered(self._training.response.values)[0]
+        return LandmarkRidge(
+            self._training_gram, self._marks, y, self._training.rule.weights
+        )
 
-    def _landmark_rows(self, distances: DistanceRows) -> DistanceRows:
-        if len(self._landmarks) == distances.n_columns:
-            return distances
-        space, rule = (
-            self._space,
-            HeldOutRule.leave_one_out(len(self._landmarks)),
-        )
-        queries = (
-            distances.queries if distances.own is None else space.embedding
-        )
-        measure = space.semimetric.measure_to(space.embedding[self._landmarks])
-        return DistanceRows(queries, measure, rule, None, distances.workers)
+    def _training_gram(self, rows: Indices) -> Floats:
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self._gram(self._space.embedded(distinct))[places]
+
+    def _gram(self, queries: Floats) -> Floats:
+        """Return the kernel between embedded curves and the landmarks."""
+        distances = self._landmarks.measure(queries, slice(None))
+        return self._kernel(distances / self.bandwidth_)
 
 
 class KernelRidgeRegressor(Regressor, KernelRidge):
@@ -207,7 +264,9 @@ class KernelRidgeRegressor(Regressor, KernelRidge):
         alpha: One positive penalty or several; by default 19 from
             :math:`10^{-9}` to 1.
         max_landmarks: With more curves, a seeded sample of this many spans
-            the fit (Nyström's method), and the cost grows linearly.
+            the fit (Nyström's method), and the cost grows linearly. The
+            bandwidth is then chosen on half as many curves, and
+            ``criterion_`` holds only its row.
         drop_gross_errors: Set aside the rows with a wild value in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is inferred; 0 turns it off.

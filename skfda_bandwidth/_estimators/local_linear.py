@@ -12,14 +12,19 @@ from .._data.responses import centered
 from .._engine.distances import DistanceRows
 from .._engine.global_ridge import GlobalRidge
 from .._engine.held_out import HeldOutRule
-from .._engine.kernel_weights import check_kernel, window_weights
-from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._engine.kernel_weights import (
+    check_kernel,
+    has_unbounded_support,
+    window_weights,
+)
+from .._engine.neighbors import geometric_counts, nearest_first, neighbor_radii
 from .._engine.workers import row_blocks
-from .._numerics.components import Components, count_components
+from .._numerics.components import PrincipalAxes, Projection, count_components
 from .._numerics.euclidean import squared_norms
 from .._numerics.ridge import local_ridge, ridge_weights
 from .._numerics.sampling import sample_rows
 from .._numerics.ties import first_minimum
+from .._storage import derived
 from .._typing import (
     ClassWeight,
     Data,
@@ -38,6 +43,7 @@ from .._validation import (
 )
 from ..metrics import EuclideanSumDistance
 from ..metrics._base import check_euclidean
+from ..metrics._space import MetricSpace
 from .classifier import LinearClassifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
@@ -58,20 +64,22 @@ _SCANS_TO_AVERAGE = 1.5
 class _Design(NamedTuple):
     """The scores that slopes are fitted on, and those of the single scans."""
 
-    components: Components
+    projection: Projection
     scores: Floats
     scans: Floats
 
     @classmethod
-    def of(
-        cls, points: Floats, size: int, rule: HeldOutRule, averaged: bool
-    ) -> "_Design":
-        if not averaged:
-            components = Components(points, size)
-            return cls(components, components.scores, components.scores)
-        components = Components(rule.sample_means(points), size)
-        scores = components.scores[rule.samples]
-        return cls(components, scores, components.transform(points))
+    def of(cls, space: MetricSpace, size: int, averaged: bool) -> "_Design":
+        points, rule = space.points, space.training.rule
+        axes = (
+            PrincipalAxes(rule.sample_means(points))
+            if averaged
+            else space.axes
+        )
+        projection = axes.leading(size)
+        scans = projection.scores(points)
+        scores = rule.sample_means(scans)[rule.samples] if averaged else scans
+        return cls(projection, scores, scans)
 
 
 class LocalLinear(SingleMetricEstimator):
@@ -124,14 +132,14 @@ class LocalLinear(SingleMetricEstimator):
             if self.alpha is None
             else check_numbers(self.alpha, "alpha")
         )
-        points = self._space.semimetric.coordinates(self._space.embedding)
+        points = self._space.points
         most = check_integer(self.max_components, "max_components")
         size = count_components(self.n_components, points.shape, most)
         averaging = self._averaging(scored.rule)
         self._kernel = self.kernel
 
         y, spread = centered(self._training.response.matrix)
-        designs = [_Design.of(points, size, scored.rule, a) for a in averaging]
+        designs = [_Design.of(self._space, size, a) for a in averaging]
         tables = np.array(
             [self._errors(d, scored, y, counts, alphas) for d in designs]
         )
@@ -149,6 +157,23 @@ class LocalLinear(SingleMetricEstimator):
             index=pd.Index(counts, name="n_neighbors"),
             columns=pd.Index(alphas, name="alpha"),
         )
+
+    @derived
+    def _design(self) -> _Design:
+        return _Design.of(
+            self._space, self.n_components_, self.average_replicates_
+        )
+
+    @derived
+    def _centered_values(self) -> tuple[Floats, Floats]:
+        values = self._training.response.values
+        offset = np.median(values, axis=0)
+        return offset, values - offset
+
+    @derived
+    def _global_ridge(self) -> GlobalRidge:
+        _, y = self._centered_values
+        return GlobalRidge(self._design.scores, y, self._training.rule.weights)
 
     def _averaging(self, rule: HeldOutRule) -> list[bool]:
         if self.average_replicates is not None:
@@ -195,9 +220,8 @@ class LocalLinear(SingleMetricEstimator):
         return scored.rule.mean(errors, own)
 
     def _smooth(self, distances: DistanceRows) -> Floats:
-        values = self._training.response.values
-        offset = np.median(values, axis=0)
-        y, alphas = values - offset, np.array([self.alpha_])
+        offset, y = self._centered_values
+        alphas = np.array([self.alpha_])
         queries = self._queries(distances)
         if self.n_neighbors_ < len(y):
             counts = np.array([self.n_neighbors_])
@@ -207,7 +231,7 @@ class LocalLinear(SingleMetricEstimator):
             return np.asarray(
                 offset + distances.stack(work, "Predicting")[:, 0, 0]
             )
-        ridge = GlobalRidge(self._design.scores, y, distances.rule.weights)
+        ridge = self._global_ridge
         if distances.own is None:
             return np.asarray(offset + ridge.predict(queries, alphas)[:, 0])
         fits = ridge.held_out(distances.rule, distances.own, queries, alphas)
@@ -235,7 +259,7 @@ class LocalLinear(SingleMetricEstimator):
         if distances.own is not None:
             return self._design.scans[distances.own]
         points = self._space.semimetric.coordinates(distances.queries)
-        return self._design.components.transform(points)
+        return self._design.projection.scores(points)
 
     def _local_fits(
         self,
@@ -247,7 +271,11 @@ class LocalLinear(SingleMetricEstimator):
         block: Floats,
         rows: slice,
     ) -> Floats:
-        order = np.argsort(block, axis=1)
+        order = (
+            np.argsort(block, axis=1)
+            if has_unbounded_support(self._kernel)
+            else nearest_first(block, int(counts.max()) + 1)
+        )
         block = np.take_along_axis(block, order, axis=1)
         row_weights = self._training.rule.weights[order]
         scores, fits = design.scores, []

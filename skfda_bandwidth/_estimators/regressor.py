@@ -13,7 +13,6 @@ from typing_extensions import Self
 from .._data.alignment import align, regular_curves
 from .._data.coverage import Lack
 from .._data.headers import quoted
-from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._data.rows import read_weights
 from .._engine.replicates import dissolved, joined
@@ -70,7 +69,6 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         parts, self._source = self.by_target_, source
         source.form.describe(self)
         self.support_ = np.unique(np.concatenate([p.support_ for p in parts]))
-        self.X_fit_ = take_rows(source.data, self.support_)
         groups = [dissolved(p.groups_, p.groups_ < 0) for p in parts]
         self.groups_ = functools.reduce(joined, groups)
         self.gap_ = max(part.gap_ for part in parts)
@@ -83,7 +81,11 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         rows = rows_to_screen(response.matrix, self._screened_rows)
         if len(rows) == 1:
             return rows[:0]
-        predicted = self._predict_held_out(rows, refit=self.drop_gross_errors)
+        # Among many rows, one error hardly bends a learnt metric its way.
+        is_few = len(rows) == len(response.values)
+        predicted = self._predict_held_out(
+            rows, refit=self.drop_gross_errors and is_few
+        )
         y, fitted = response.matrix[rows], response.coordinates(predicted)
         return rows[gross_responses(y, fitted)]
 
@@ -111,7 +113,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         self._check_numeric_response("predict_interval")
         bounds = np.hstack(
             [
-                part._intervals().around(
+                part._intervals(level).around(
                     part._predict(data), data, novelty, level, self._workers
                 )
                 for part, novelty in zip(self._parts(), novelties, strict=True)
@@ -173,12 +175,14 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
     def _predict_parts(self, data: Data) -> Floats:
         return np.hstack([part._predict(data) for part in self._parts()])
 
-    def _intervals(self) -> PredictionIntervals:
-        if self._later.intervals is None:
-            self._later.intervals = PredictionIntervals(
-                self._spaces(), self._held_out(), self._workers
+    def _intervals(self, level: float) -> PredictionIntervals:
+        rows, made = self._calibrating_rows(level), self._later.intervals
+        if len(rows) not in made:
+            spaces = [space.part(rows) for space in self._spaces()]
+            made[len(rows)] = PredictionIntervals(
+                spaces, self._held_out(rows), self._workers
             )
-        return self._later.intervals
+        return made[len(rows)]
 
     def _check_numeric_response(self, method: str) -> None:
         if self._source.response.template is not None:

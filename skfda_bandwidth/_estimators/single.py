@@ -17,6 +17,9 @@ from ..metrics._foreign import fitted_clone, learns_from_y
 from ..metrics._space import MetricSpace
 from .base import KernelEstimator
 
+# The share of the training rows that is enough to learn a metric again.
+_LEAST_APART = 1 / 3
+
 
 class SingleMetricEstimator(KernelEstimator):
     """Smooths the responses over the distances of one metric."""
@@ -74,7 +77,7 @@ class SingleMetricEstimator(KernelEstimator):
     def _predict_held_out(
         self, rows: Indices, *, refit: bool = True
     ) -> Floats:
-        scored = self._space.among_training(self._workers).subset(rows)
+        scored = self._space.among_training(self._workers, rows)
         return self._finish(smooth_held_out([self], scored, refit=refit)[0])
 
     def _given_metrics(self) -> list[MetricLike | None]:
@@ -103,32 +106,43 @@ def smooth_held_out(
     A metric that learns from y has seen the responses that the rule holds
     out. So it is learnt again without each fold, whose rows are then
     held out one by one under it, as they would be under any other metric.
+    Where the rows are few among many, they are the only fold.
     """
     space, workers = estimators[0]._space, rows.workers
-    if not (refit and learns_from_y(space.metric)):
+    training, own = space.training, np.asarray(rows.own)
+    apart, seen = training.rule.apart_from(own), space.semimetric._seen_rows
+    is_unseen = seen is not None and np.isin(seen, apart).all()
+    if is_unseen or not (refit and learns_from_y(space.metric)):
         return np.array([each._smooth(rows) for each in estimators])
 
-    training = space.training
-    values = np.empty((len(estimators), *training.response.values.shape))
-    for train, test in training.rule.folds(space.shuffled(workers)):
-        if len(train) < 2:
-            values[:, test] = training.response.values[
-                train if len(train) else test
-            ].mean(axis=0)
+    y = training.response.values
+    values = np.empty((len(estimators), *y.shape))
+    folds = [(apart, own)]
+    if len(apart) < _LEAST_APART * len(training):
+        folds = training.rule.folds(training.shuffled)
+    for train, fold in folds:
+        test = np.intersect1d(fold, own)
+        if len(train) < 2 or len(test) == 0:
+            values[:, test] = y[train if len(train) else fold].mean(axis=0)
             continue
-        known = training.subset(train)
-        try:
-            metric = fitted_clone(space.metric, known.data, known.targets)
-        except ValueError as error:
-            raise ValueError(
-                f"A metric that learns from y is judged by refits on "
-                f"{len(train)} of {len(training)} curves, and there: {error}"
-            ) from error
-        part = MetricSpace(metric, training)
-        scored = part.among_training(workers).kept()
+        part = learnt_on(space.metric, training, train)
+        scored = part.among_training(workers, training.scored).kept()
         for each, found in zip(estimators, values, strict=True):
             twin = each._twin()._fit_in(part, scored)
-            found[test] = twin._smooth(
-                part.among_training(workers).subset(test)
-            )
-    return values[:, rows.own]
+            found[test] = twin._smooth(part.among_training(workers, test))
+    return values[:, own]
+
+
+def learnt_on(
+    metric: MetricLike, training: TrainingSet, rows: Indices
+) -> MetricSpace:
+    """Return the space of all rows, under a metric that saw only some."""
+    known = training.subset(rows)
+    try:
+        fitted = fitted_clone(metric, known.data, known.targets)
+    except ValueError as error:
+        raise ValueError(
+            f"A metric that learns from y is judged by refits on "
+            f"{len(rows)} of {len(training)} curves, and there: {error}"
+        ) from error
+    return MetricSpace(fitted, training)

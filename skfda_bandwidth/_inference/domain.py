@@ -11,6 +11,7 @@ from .._engine.workers import Workers, row_blocks
 from .._numerics.euclidean import EuclideanMeasure
 from .._numerics.sampling import sample_rows
 from .._numerics.ties import TIE
+from .._storage import Rebuilding, derived
 from .._typing import Data, Floats, Indices
 from .._validation import LARGEST_MAGNITUDE
 from .gross_errors import gross_curves
@@ -67,7 +68,7 @@ class Novelty(NamedTuple):
     drift: Floats
 
 
-class Domain:
+class Domain(Rebuilding):
     """The distance to the third nearest training curve, in several views.
 
     The views do not depend on the model's metric, which may be blind to the
@@ -78,7 +79,6 @@ class Domain:
         self._training = training
         self._reference = rows = sample_rows(len(training), _REFERENCE_CURVES)
         self._rule = training.rule.subset(rows)
-        self._views = _Views(training.data, rows)
         own = self._reaches(training.data, workers, are_training=True)
         sound = own[~gross_curves(training.data, training.response)]
         self._usual = np.maximum(
@@ -87,6 +87,10 @@ class Domain:
         self._largest = np.maximum(sound.max(axis=0), self._usual)
         self._scores = (own / self._usual).max(axis=1, initial=0)
         self._slopes = self._steep_slopes()
+
+    @derived
+    def _views(self) -> "_Views":
+        return _Views(self._training.data, self._reference)
 
     def of_new(self, data: Data, workers: Workers) -> Novelty:
         """Judge new curves."""
@@ -127,12 +131,12 @@ class Domain:
         """Return the distance to the third neighbour, by row and view."""
         wanted = round(_NEIGHBOR * self._rule.scans_per_sample)
         rank = min(wanted, self._rule.most_neighbors) - 1
-        places = np.full(len(self._training), -1)
+        views, places = self._views, np.full(len(self._training), -1)
         places[self._reference] = np.arange(len(self._reference))
 
         def reach(rows: slice) -> Floats:
             numbers = np.arange(rows.start, rows.stop)
-            blocks = self._views.distances(take_rows(data, numbers))
+            blocks = views.distances(take_rows(data, numbers))
             if are_training and len(self._training) > 1:
                 i, j = self._training.rule.hidden(numbers)
                 blocks[:, i[places[j] >= 0], places[j[places[j] >= 0]]] = (
@@ -141,7 +145,7 @@ class Domain:
             return np.partition(blocks, rank, axis=2)[..., rank].T
 
         blocks = row_blocks(len(data), len(self._reference))
-        return np.vstack(list(Workers(workers.n_jobs).each(reach, blocks, "")))
+        return np.vstack(list(workers.quiet.each(reach, blocks, "")))
 
     def _steep_slopes(self) -> Floats:
         """Return how fast each target may change with distance, by view."""

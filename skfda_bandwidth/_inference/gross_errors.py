@@ -11,9 +11,10 @@ from scipy import stats
 from scipy.ndimage import median_filter
 from skfda import FDataGrid
 
+from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._data.sketch import full_views
-from .._numerics.sampling import sample_rows
+from .._numerics.sampling import in_batches, sample_rows
 from .._typing import Data, Floats, Indices, Mask
 
 # With fewer rows, or more errors than this share, there is no bulk.
@@ -33,6 +34,7 @@ _PEERS = 15
 _HARMLESS = 0.25
 # From this many times the typical residual, a row deserves a look.
 SUSPECT = 8
+_BATCH_ROWS = 256
 
 
 class GrossErrorWarning(UserWarning):
@@ -58,20 +60,32 @@ def gross_curves(data: Data, response: Response) -> Mask:
     found = np.zeros(len(data), dtype=bool)
     if len(data) < _FEWEST_ROWS:
         return found
-    reference = sample_rows(len(data), _PEERS**2)
-    for view in full_views(data):
-        sizes = np.abs(view - np.median(view[reference], axis=0)).max(axis=1)
-        for column in sizes.T:
-            is_wild = _beyond_a_break(column, *_CURVE_LIMITS)
-            # Sizes that span decades, such as counts, need a wider break.
-            top = column[~is_wild].max()
-            found |= is_wild & (column * np.median(column) >= top**2)
+    reference = take_rows(data, sample_rows(len(data), _PEERS**2))
+    medians = [np.median(view, axis=0) for view in full_views(reference)]
+    sizes = [
+        _largest_departures(take_rows(data, np.r_[rows]), medians)
+        for rows in in_batches(len(data), _BATCH_ROWS)
+    ]
+    for column in np.hstack(sizes):
+        is_wild = _beyond_a_break(column, *_CURVE_LIMITS)
+        # Sizes that span decades, such as counts, need a wider break.
+        top = column[~is_wild].max()
+        found |= is_wild & (column * np.median(column) >= top**2)
     if response.classes is not None:  # Wild values may be what marks a class.
         shares = (found @ response.values) / response.values.sum(axis=0).clip(
             1
         )
         found &= response.values @ shares < 0.5
     return found
+
+
+def _largest_departures(data: Data, medians: list[Floats]) -> Floats:
+    """Return a line for each view and coordinate, a column for each row."""
+    lines = [
+        np.abs(view - median).max(axis=1).T
+        for view, median in zip(full_views(data), medians, strict=True)
+    ]
+    return np.vstack([np.empty((0, len(data))), *lines])
 
 
 def spiked_curves(curves: FDataGrid) -> Mask:

@@ -1,13 +1,20 @@
 """Principal components of points."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._typing import Floats
 from .._validation import check_integer
-from .euclidean import map_rows
+from .sampling import in_batches, sample_rows
 
 # Components with less of the first one's variance are rounding noise.
 _NEGLIGIBLE_VARIANCE = 1e-13
+# The sample that axes come from has 64 MiB. Where points have more
+# coordinates than these rows, the time grows with the cube of the rows.
+_AXES_VALUES = 2**23
+_AXES_ROWS = 1500
+_BATCH_ROWS = 2048
 
 
 def count_components(
@@ -26,34 +33,65 @@ def count_components(
 
 
 def principal_directions(centered: Floats, size: int) -> Floats:
-    """Return up to `size` leading directions, as orthonormal columns.
+    """Return up to `size` leading directions, as orthonormal columns."""
+    return _Spectrum(centered).directions(size)
 
-    They come from the smaller of the two matrices of inner products, which
-    is many times faster than a singular value decomposition.
+
+class _Spectrum:
+    """The eigenvectors of the smaller of the two matrices of inner products.
+
+    That is many times faster than a singular value decomposition.
     """
-    largest = np.abs(centered).max()
-    if largest == 0:
-        return np.zeros((centered.shape[1], 1))
-    is_wide = centered.shape[1] > len(centered)
-    tall = (centered.T if is_wide else centered) / largest
-    # All of them: LAPACK's driver for a subset can fail on the repeated
-    # eigenvalues that categories give.
-    variances, vectors = np.linalg.eigh(tall.T @ tall)
-    vectors = vectors[:, variances > _NEGLIGIBLE_VARIANCE * variances[-1]]
-    vectors = vectors[:, ::-1][:, :size]
-    return np.linalg.qr(tall @ vectors)[0] if is_wide else vectors.copy()
+
+    def __init__(self, centered: Floats) -> None:
+        self.largest = max(centered.max(), -centered.min()) or 1
+        is_wide = centered.shape[1] > len(centered)
+        tall = (centered.T if is_wide else centered) / self.largest
+        # All of them: LAPACK's driver for a subset can fail on the repeated
+        # eigenvalues that categories give.
+        variances, vectors = np.linalg.eigh(tall.T @ tall)
+        is_real = variances > _NEGLIGIBLE_VARIANCE * variances[-1]
+        self._vectors = vectors[:, is_real][:, ::-1]
+        self._lift, self._width = tall if is_wide else None, centered.shape[1]
+
+    def directions(self, size: int) -> Floats:
+        vectors = self._vectors[:, :size]
+        if vectors.size == 0:
+            return np.zeros((self._width, 1))
+        if self._lift is None:
+            return vectors.copy()
+        return np.linalg.qr(self._lift @ vectors)[0]
 
 
-class Components:
-    """Leading scores of size about 1, so that no product can overflow."""
+class Projection(NamedTuple):
+    """Gives leading scores of size about 1, so that no product overflows."""
 
-    def __init__(self, points: Floats, size: int) -> None:
-        self._center = points[0] + (points - points[0]).mean(axis=0)
-        centered = points - self._center
-        self._directions = principal_directions(centered, size)
-        self._directions /= np.abs(centered).max() or 1
-        self.scores = map_rows(centered, self._directions)
+    center: Floats
+    directions: Floats
 
-    def transform(self, points: Floats) -> Floats:
-        """Return the scores of new points."""
-        return map_rows(points - self._center, self._directions)
+    def scores(self, points: Floats) -> Floats:
+        """Return the scores of points."""
+        return np.vstack(
+            [
+                (points[rows] - self.center) @ self.directions
+                for rows in in_batches(len(points), _BATCH_ROWS)
+            ]
+        )
+
+
+class PrincipalAxes:
+    """The axes of some points; of very many, those of a seeded sample."""
+
+    def __init__(self, points: Floats) -> None:
+        size = max(_AXES_VALUES // points.shape[1], _AXES_ROWS)
+        if points.shape[1] > _AXES_ROWS:
+            size = _AXES_ROWS
+        centered = points[sample_rows(len(points), size)] - points[0]
+        shift = centered.mean(axis=0)
+        centered -= shift
+        self._center, self._spectrum = points[0] + shift, _Spectrum(centered)
+
+    def leading(self, size: int) -> Projection:
+        """Return the projection on up to `size` of them."""
+        directions = self._spectrum.directions(size)
+        return Projection(self._center, directions / self._spectrum.largest)

@@ -12,9 +12,6 @@ _RECOMPUTE_BELOW = 2.1e-4
 # between the derivatives of parallel curves. It must not break their tie.
 _NOISE = 1e-12
 _CENTER_SAMPLE = 63
-_RECOMPUTED_VALUES = 2**16
-# From here on a compiled square root repays its compilation.
-_LARGE_BLOCK = 2**19
 
 
 def squared_norms(vectors: Floats) -> Floats:
@@ -37,42 +34,57 @@ class EuclideanMeasure:
     """Distances to fixed points; exactly 0 between equal ones."""
 
     def __init__(self, points: Floats) -> None:
-        # Centring keeps a common offset from swamping the differences.
-        step = max(1, len(points) // _CENTER_SAMPLE)
-        self._center = np.median(points[::step], axis=0)
-        self._extended = self._extend(points)
-        self._noise = _NOISE**2 * np.quantile(
-            self._extended[:, -1], 0.9, method="lower"
+        # Centring keeps a common offset from swamping the differences. Where
+        # there is none to speak of, it is not worth a copy of the points.
+        sample = points[:: max(1, len(points) // _CENTER_SAMPLE)]
+        center = np.median(sample, axis=0)
+        is_off = center @ center > np.median(squared_norms(sample - center))
+        self._center = center * is_off
+        self._points = np.require(
+            points - center if is_off else points, np.float64, ["C", "W"]
         )
-
-    def _extend(self, points: Floats) -> Floats:
-        """Return the rows ``[centred point, 1, its squared norm]``."""
-        extended = np.ones((len(points), points.shape[1] + 2))
-        centered = np.subtract(points, self._center, out=extended[:, :-2])
-        extended[:, -1] = squared_norms(centered)
-        return extended
+        self._norms = squared_norms(self._points)
+        rank = int(0.9 * (len(points) - 1))
+        self._noise = _NOISE**2 * np.partition(self._norms, rank)[rank]
 
     def __call__(self, queries: Floats, columns: slice) -> Floats:
         """Return the distances from `queries` to a slice of the points."""
-        left, right = self._extend(queries), self._extended[columns]
-        norms = left[:, -1:]
-        squares = np.hstack([-2 * left[:, :-2], norms, left[:, -2:-1]])
-        squares = squares @ right.T
-        limits = _RECOMPUTE_BELOW * norms + self._noise
-        close = np.flatnonzero(squares <= limits)
-        step = max(1, _RECOMPUTED_VALUES // left.shape[1])
-        for start in range(0, len(close), step):
-            i, j = np.divmod(close[start : start + step], len(right))
-            exact = squared_norms(left[i, :-2] - right[j, :-2])
-            squares[i, j] = np.where(exact > self._noise, exact, 0)
-        if squares.size < _LARGE_BLOCK:
-            return np.sqrt(squares, out=squares)
-        _take_roots(squares.ravel())
-        return squares
+        left = np.subtract(queries, self._center, order="C")
+        right = self._points[columns]
+        block: Floats = left @ right.T
+        _to_distances(
+            block,
+            left,
+            right,
+            squared_norms(left),
+            self._norms[columns],
+            self._noise,
+        )
+        return block
 
 
 @compiled
-def _take_roots(values: Floats) -> None:
-    """Do what numpy.sqrt does, bit for bit, with wider instructions."""
-    for i in range(values.shape[0]):
-        values[i] = np.sqrt(values[i])
+def _to_distances(
+    products: Floats,
+    left: Floats,
+    right: Floats,
+    left_norms: Floats,
+    right_norms: Floats,
+    noise: float,
+) -> None:
+    """Overwrite inner products, a row at a time while it is in the cache."""
+    for i in range(len(left)):
+        row, norm, n_close = products[i], left_norms[i], 0
+        limit = np.sqrt(_RECOMPUTE_BELOW * norm + noise)
+        for j in range(len(row)):
+            row[j] = np.sqrt(abs(norm + right_norms[j] - 2 * row[j]))
+            n_close += row[j] <= limit
+        j = 0
+        while n_close:
+            if row[j] <= limit:
+                exact, n_close = 0.0, n_close - 1
+                for k in range(left.shape[1]):
+                    gap = left[i, k] - right[j, k]
+                    exact += gap * gap
+                row[j] = np.sqrt(exact) if exact > noise else 0.0
+            j += 1

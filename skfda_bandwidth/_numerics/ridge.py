@@ -1,9 +1,10 @@
 """Weighted ridge regressions around many curves, for all penalties at once."""
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from .._typing import Floats, Indices
+from .sampling import in_batches
+from .ties import TIE
 
 # Neighbourhoods are gathered in batches that stay in the cache.
 _BATCH_VALUES = 2**18
@@ -31,7 +32,7 @@ def local_ridge(
     """
     result = np.empty((len(queries), len(alphas), y.shape[1]))
     width = neighbors.shape[1] * (scores.shape[1] + y.shape[1])
-    for rows in gen_batches(len(queries), max(1, _BATCH_VALUES // width)):
+    for rows in in_batches(len(queries), max(1, _BATCH_VALUES // width)):
         w, near = weights[rows, np.newaxis], neighbors[rows]
         # From a neighbour first, so that equal curves centre to exact zeros.
         anchor = scores[near[:, :1]]
@@ -43,17 +44,31 @@ def local_ridge(
         targets = (targets - level) * roots
         offsets = queries[rows, np.newaxis] - anchor - center
         if x.shape[1] < x.shape[2]:  # Fewer neighbours than dimensions.
-            variances, axes = np.linalg.eigh(x @ x.mT)
-            offsets = offsets @ x.mT
+            inner, offsets = x @ x.mT, offsets @ x.mT
         else:
-            variances, axes = np.linalg.eigh(x.mT @ x)
-            targets = x.mT @ targets
-        variances = variances.clip(0)[:, np.newaxis]
-        trace = variances.sum(axis=2, keepdims=True)
-        shrunk = variances + alphas[:, np.newaxis] * trace
-        shrunk = np.where(trace > NO_VARIANCE, shrunk, np.inf)
-        result[rows] = level + (offsets @ axes / shrunk) @ (axes.mT @ targets)
+            inner, targets = x.mT @ x, x.mT @ targets
+        result[rows] = level + _shrunk_products(
+            offsets, inner, targets, alphas
+        )
     return result
+
+
+def _shrunk_products(
+    left: Floats, inner: Floats, right: Floats, alphas: Floats
+) -> Floats:
+    """Return ``left @ inv(inner + alpha * trace * I) @ right``, by alpha."""
+    trace = inner.trace(axis1=1, axis2=2)[:, np.newaxis, np.newaxis]
+    has_slope = trace > NO_VARIANCE
+    if len(alphas) == 1 and alphas[0] > TIE:  # Ten times faster.
+        penalties = np.where(has_slope, alphas * trace, 1)
+        inner = inner + penalties * np.eye(inner.shape[1])
+        return np.asarray(
+            has_slope * np.linalg.solve(inner, left.mT).mT @ right
+        )
+    variances, axes = np.linalg.eigh(inner)
+    shrunk = variances.clip(0)[:, np.newaxis] + alphas[:, np.newaxis] * trace
+    shrunk = np.where(has_slope, shrunk, np.inf)
+    return np.asarray((left @ axes / shrunk) @ (axes.mT @ right))
 
 
 def ridge_weights(

@@ -1,4 +1,4 @@
-"""Seeded subsets of the training curves."""
+"""Batches and seeded subsets of the training curves."""
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -10,13 +10,19 @@ from .._validation import check_integer
 SCORED_CURVES = 1000
 
 
+def in_batches(n_rows: int, size: int) -> list[slice]:
+    """Cut rows into slices; scikit-learn's spends 0.1 ms on its checks."""
+    size = max(size, 1)
+    return [slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size)]
+
+
 def sample_rows(
     n_rows: int, size: int | None, random_state: Seed = 0
 ) -> Indices:
     """Return `size` rows in ascending order, or all if there are no more."""
-    generator = check_random_state(random_state)
     if size is None or check_integer(size, "max_samples") >= n_rows:
         return np.arange(n_rows)
+    generator = check_random_state(random_state)
     return np.sort(generator.choice(n_rows, size, replace=False))
 
 

@@ -1,7 +1,5 @@
 """The selectors inside scikit-fda's KernelRegression."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -103,13 +101,13 @@ class SelectorHatMatrix(HatMatrix):
             pd.RangeIndex(n),
         )
         training = TrainingSet.assemble(source, self.gap)
+        embedding = None
         if isinstance(metric, ForeignMetric):
             # To scikit-fda an array holds vectors.
-            given = take_rows(X_train, training.rows)
-            training, new = replace(training, data=given), X
+            embedding, new = take_rows(X_train, training.rows), X
         if isinstance(metric, WeightedSumDistance):
             metric = metric.scaled_by(training.data)
-        space = MetricSpace(metric, training)
+        space = MetricSpace(metric, training, embedding)
         model = NadarayaWatsonRegressor(
             bandwidth=self.bandwidth, kernel=self.kernel
         )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 from skfda.misc.kernels import epanechnikov
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
@@ -21,6 +21,7 @@ from .._engine.distances import DistanceRows
 from .._engine.held_out import HeldOutRule
 from .._inference.gross_errors import GrossErrorWarning, spiked_curves
 from .._numerics.grids import grid_as_points
+from .._storage import VersionedEstimator
 from .._typing import Curves, DataLike, Floats, Kernel, Labels
 from .._validation import fresh_fit, warn
 from ..selection import LeaveOneOutSelector
@@ -28,7 +29,7 @@ from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._weighting import Weighting
 
 
-class SelectorSmoother(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[misc]
     r"""Smooth curves with a bandwidth that a selector chooses.
 
     It stands where scikit-fda's ``KernelSmoother`` does. The grid points

@@ -1,12 +1,14 @@
 """Learn a weight for each band by the marginal likelihood of a kernel fit."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from .._numerics.components import principal_directions
 from .._numerics.ties import TIE
-from .._typing import Floats
+from .._typing import Floats, Indices
 
 # More steps fit the noise of the training responses.
 _STEPS = 30
@@ -32,40 +34,52 @@ def neg_log_posterior(
 
     Args:
         logs: The logarithms of a, c, g, s and the weights.
-        grams: The flattened Gram matrix of each band.
+        grams: The lower triangle of each band's Gram matrix, row by row.
         y: The standardised responses, of shape (n, q).
         noise: The relative noise variance of each row.
     """
     (a, c, g, s), weights, (n, q) = np.exp(logs[:4]), np.exp(logs[4:]), y.shape
-    linear = (weights @ grams).reshape(n, n)
-    squares = (
-        linear.diagonal()[:, np.newaxis] + linear.diagonal() - 2 * linear
-    ).clip(0)
+    rows, columns, places, diagonal = _triangle(n)
+    linear = weights @ grams
+    own = linear[diagonal]
+    squares = (own[rows] + own[columns] - 2 * linear).clip(0)
     r = np.sqrt(3 * g * squares)
     decay = np.exp(-r)
     smooth = (1 + r) * decay
-    covariance = a * linear + c * smooth + 1
-    covariance.flat[:: n + 1] += s * noise
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    packed = a * linear + c * smooth + 1
+    packed[diagonal] += s * noise
+    factor, failed = lapack.dpotrf(
+        lapack.dtpttr(n, packed)[0], overwrite_a=True
+    )
     if failed:  # Too little noise for rounding; the search then steps back.
         return 1 / TIE, np.zeros(len(logs))
-    inverse = lapack.dpotri(factor, lower=True)[0]
-    inverse = inverse + inverse.T - np.diag(inverse.diagonal())
-    solved = inverse @ y
+    solved = lapack.dpotrs(factor, y)[0]
     value = np.vdot(y, solved) / 2 + q * np.log(factor.diagonal()).sum()
 
-    by_covariance = (q * inverse - solved @ solved.T) / 2
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0]
+    # A cell off the diagonal stands for two.
+    by_covariance = (q * inverse.T - solved @ solved.T).take(places)
+    by_covariance[diagonal] /= 2
     by_squares = by_covariance * decay * (-1.5 * g * c)
     by_linear = a * by_covariance - 2 * by_squares
-    by_linear.flat[:: n + 1] += 2 * by_squares.sum(axis=1)
+    by_linear[diagonal] += sum(
+        np.bincount(ends, by_squares) for ends in (rows, columns)
+    )
     gradient = np.r_[
-        a * np.vdot(by_covariance, linear),
-        c * np.vdot(by_covariance, smooth),
-        np.vdot(by_squares, squares),
-        s * by_covariance.diagonal() @ noise,
-        weights * (grams @ by_linear.ravel()) + logs[4:] / _PRIOR**2,
+        a * by_covariance @ linear,
+        c * by_covariance @ smooth,
+        by_squares @ squares,
+        s * by_covariance[diagonal] @ noise,
+        weights * (grams @ by_linear) + logs[4:] / _PRIOR**2,
     ]
     return float(value + logs[4:] @ logs[4:] / (2 * _PRIOR**2)), gradient
+
+
+@lru_cache(maxsize=4)
+def _triangle(n: int) -> tuple[Indices, Indices, Indices, Indices]:
+    """Return the lower cells' rows, columns and flat places; the diagonal."""
+    rows, columns = np.tril_indices(n)
+    return rows, columns, rows * n + columns, np.flatnonzero(rows == columns)
 
 
 def learn_band_weights(
@@ -83,7 +97,7 @@ def learn_band_weights(
         neg_log_posterior,
         np.append(_START, np.zeros(len(grams))),
         args=(
-            grams.reshape(len(grams), -1),
+            grams.reshape(len(grams), -1).take(_triangle(len(y))[2], axis=1),
             y / y.std(),
             row_weights.mean() / row_weights,
         ),

@@ -13,12 +13,12 @@ from .._data.coordinates import even_bands, grid_bands
 from .._data.fdata import check_not_surfaces
 from .._data.inputs import read_training
 from .._engine.held_out import HeldOutRule
-from .._engine.training import Targets, read_targets
+from .._engine.training import read_targets
 from .._numerics.components import principal_directions
 from .._numerics.euclidean import map_rows
-from .._numerics.sampling import sample_rows
+from .._numerics.sampling import SCORED_CURVES, sample_rows
 from .._numerics.ties import TIE
-from .._typing import DataLike, Floats
+from .._typing import DataLike, Floats, Indices
 from .._validation import check_flag, check_integer
 from ._band_learning import learn_band_weights
 from ._base import LearntSemimetric
@@ -92,12 +92,18 @@ class BandWeightedDistance(LearntSemimetric):
         data, form = read_training(X)
         curves, targets = gridded_curves(data), read_targets(data, y)
         check_not_surfaces(curves, "BandWeightedDistance")
-        points, places = metric.embed(curves), metric.locations(curves[:1])
+        places = metric.locations(curves[:1])
         grids = [grid for grid, _ in grid_bands(curves, metric.intervals)]
         bands = self._bands(np.concatenate(grids))
         owners = np.searchsorted(bands.right[:-1], places)
 
-        points, responses, row_weights = _learning_rows(points, targets)
+        rows = _learning_rows(cast(HeldOutRule, targets.rule))
+        rule = cast(HeldOutRule, targets.rule).subset(rows)
+        points = rule.sample_means(metric.embed(curves[rows]))
+        responses = rule.sample_means(np.asarray(targets)[rows])
+        row_weights = np.bincount(rule.samples, rule.weights) / np.bincount(
+            rule.samples
+        )
         points = points - points[0]
         points -= points.mean(axis=0)
         points /= (unit := np.abs(points).max() or 1)
@@ -110,7 +116,7 @@ class BandWeightedDistance(LearntSemimetric):
         weights = learn_band_weights(grams, responses, row_weights)
         weights /= weights.mean()
 
-        self._form, self._metric = form, metric
+        self._form, self._metric, self._seen_rows = form, metric, rows
         factors = np.sqrt(weights / scales)[owners]
         size = min(len(points) // 3, _WHITENED) * check_flag(
             self.whiten, "whiten"
@@ -152,20 +158,18 @@ class BandWeightedDistance(LearntSemimetric):
         )
 
 
-def _learning_rows(
-    points: Floats, targets: Targets
-) -> tuple[Floats, Floats, Floats]:
-    """Return points, responses and weights whose noise is independent."""
-    rule = cast(HeldOutRule, targets.rule)
-    first = np.unique(rule.samples, return_index=True)[1]
-    step = max(min(1 + rule.gap // 2, len(first) // _FEWEST_THINNED), 1)
-    samples = np.arange(0, len(first), step)
+def _learning_rows(rule: HeldOutRule) -> Indices:
+    """Return the rows of some samples whose noise is independent."""
+    n_samples = int(rule.samples.max()) + 1
+    step = max(min(1 + rule.gap // 2, n_samples // _FEWEST_THINNED), 1)
+    samples = np.arange(0, n_samples, step)
+    # Rows that the weights never saw can be scored without a refit.
+    apart = rule.apart_from(sample_rows(len(rule), SCORED_CURVES))
+    spare = np.intersect1d(samples, rule.samples[apart])
+    if len(spare) >= _LEARNING_CURVES:
+        samples = spare
     samples = samples[sample_rows(len(samples), _LEARNING_CURVES)]
-    weights = np.bincount(rule.samples, rule.weights) / np.bincount(
-        rule.samples
-    )
-    means = rule.sample_means(points)[samples]
-    return means, np.asarray(targets)[first[samples]], weights[samples]
+    return np.flatnonzero(np.isin(rule.samples, samples))
 
 
 def _leading_excess(centered: Floats, size: int) -> tuple[Floats, Floats]:

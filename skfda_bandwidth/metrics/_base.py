@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeAlias
 import numpy as np
 from skfda import FDataGrid
 from skfda.misc.metrics import pairwise_metric_optimization
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self, TypeVar
 
@@ -16,14 +15,15 @@ from .._data.alignment import align_pair, regular_curves
 from .._engine.distances import DistanceRows, Measure
 from .._engine.held_out import HeldOutRule
 from .._numerics.euclidean import EuclideanMeasure
-from .._typing import DataLike, Floats
+from .._storage import VersionedEstimator
+from .._typing import DataLike, Floats, Indices
 from .._validation import check_finite, check_returned, redefines
 
 # What ``embed`` returns: anything with a length whose rows can be sliced.
 Embedding = TypeVar("Embedding", default=Floats)
 
 
-class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[misc]
+class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
     """Base class of the distances between curves.
 
     A subclass defines :meth:`embed`, and :meth:`compare` unless the
@@ -55,6 +55,8 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     takes_covariates = False
     takes_any_length = False
     _compares_coordinates = True
+    # The only rows whose responses fit saw, if it keeps to a sample.
+    _seen_rows: Indices | None = None
 
     def __init_subclass__(cls, **options: object) -> None:
         # As with __eq__ and __hash__, what was declared of a method does not

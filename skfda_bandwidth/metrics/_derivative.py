@@ -1,14 +1,21 @@
 """The L2 distance between derivatives."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.interpolate import BSpline
 from skfda import FDataBasis, FDataGrid
 
 from .._data.alignment import gridded_curves, regular_curves
 from .._data.bases import is_differentiable
-from .._data.coordinates import basis_coordinates, grid_bands, l2_coordinates
+from .._data.coordinates import (
+    basis_coordinates,
+    grid_bands,
+    l2_coordinates,
+    read_intervals,
+)
 from .._data.fdata import check_not_surfaces
-from .._numerics.euclidean import squared_norms
+from .._numerics.euclidean import map_rows, squared_norms
 from .._numerics.quadrature import gauss_legendre, weighted_values
 from .._typing import Curves, DataLike, Floats, Intervals
 from .._validation import MAX_CANDIDATES, check_flag, check_integer
@@ -16,6 +23,9 @@ from ._base import Semimetric
 from ._splines import band_splines
 
 _ROUNDING = 1e-11
+# On such a grid a kept matrix is as fast as splines, and for one curve far
+# faster.
+_MAPPED_POINTS = 800
 
 
 class DerivativeDistance(Semimetric):
@@ -73,6 +83,8 @@ class DerivativeDistance(Semimetric):
         order = check_integer(self.order, "order", minimum=0)
         if self.n_nodes is not None:
             check_integer(self.n_nodes, "n_nodes", maximum=MAX_CANDIDATES)
+        if self.n_knots is not None:
+            check_integer(self.n_knots, "n_knots", minimum=0)
         curves = regular_curves(X)
         check_not_surfaces(curves, "DerivativeDistance")
         points = self._coordinates(curves, order)
@@ -131,6 +143,29 @@ class DerivativeDistance(Semimetric):
                 curves, self.intervals, order, self.n_nodes
             )
 
+        grid, values = curves.grid_points[0], curves.data_matrix
+        if len(grid) > _MAPPED_POINTS:
+            return self._through_splines(curves, order)
+        spans = (
+            None
+            if self.intervals is None
+            else read_intervals(self.intervals, curves)
+        )
+        matrix = _as_matrix(
+            grid.tobytes(),
+            None if spans is None else tuple(map(tuple, spans)),
+            order,
+            self.n_knots,
+            self.n_nodes,
+        )
+        if order > 0:  # An offset would only cost digits.
+            values = values - values[:, :1]
+        points = map_rows(values.mT.reshape(-1, len(grid)), matrix)
+        return points.reshape(len(values), values.shape[2], -1).mT.reshape(
+            len(values), -1
+        )
+
+    def _through_splines(self, curves: FDataGrid, order: int) -> Floats:
         parts = []
         for grid, spline in band_splines(
             curves, self.intervals, order, self.n_knots
@@ -139,6 +174,26 @@ class DerivativeDistance(Semimetric):
             at_nodes = spline(nodes).transpose(1, 0, 2)
             parts.append(weighted_values(at_nodes, weights))
         return np.hstack(parts)
+
+
+@lru_cache(maxsize=16, typed=True)
+def _as_matrix(
+    grid: bytes,
+    intervals: Intervals | None,
+    order: int,
+    n_knots: int | None,
+    n_nodes: int | None,
+) -> Floats:
+    """Return the linear map from the values on a grid to the coordinates."""
+    points = np.frombuffer(grid)
+    metric = DerivativeDistance(
+        n_knots=n_knots, n_nodes=n_nodes, intervals=intervals
+    )
+    spans = [points[0], points[-1], *np.ravel(intervals or [])]
+    units = FDataGrid(
+        np.eye(len(points)), points, domain_range=(min(spans), max(spans))
+    )
+    return metric._through_splines(units, order)
 
 
 def has_derivative(curves: Curves, order: int, n_knots: int = 0) -> bool:

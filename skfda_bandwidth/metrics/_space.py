@@ -1,20 +1,33 @@
 """The training curves under a fitted metric."""
 
-from collections.abc import Sized
+import threading
+from collections.abc import Callable, Sized
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._engine.distances import DistanceRows
+from .._data.inputs import take_rows
+from .._engine.distances import DistanceRows, Measure
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
-from .._numerics.sampling import shuffled_by
+from .._numerics.components import PrincipalAxes
+from .._numerics.sampling import in_batches
+from .._storage import Rebuilding, derived
 from .._typing import Data, Floats, Indices, MetricLike
-from ._foreign import as_semimetric, fit_and_embed, is_precomputed
+from ._foreign import (
+    as_semimetric,
+    fit_and_embed,
+    fitted_clone,
+    is_precomputed,
+)
+
+# More curves are embedded in batches, as a metric makes several copies.
+_BATCH_CURVES = 2048
 
 
-class MetricSpace:
-    """Embeds the training curves once, and measures distances to them."""
+class MetricSpace(Rebuilding):
+    """Embeds the training curves on demand, and measures distances to them."""
 
     def __init__(
         self,
@@ -24,48 +37,116 @@ class MetricSpace:
     ) -> None:
         self.metric, self.training = metric, training
         self.semimetric = as_semimetric(metric)
-        if embedding is None:
-            embedding = self.semimetric.embed(training.data)
-        self.embedding: Any = _checked(embedding, training.data)
-        self._measure = self.semimetric.measure_to(self.embedding)
+        if embedding is not None:
+            self.embedding = _checked(embedding, training.data)
 
     @classmethod
     def fit(cls, metric: MetricLike, training: TrainingSet) -> "MetricSpace":
         """Fit a copy of `metric`, and return its space."""
-        fitted, embedding = fit_and_embed(
-            metric, training.data, training.targets
-        )
+        data, targets = training.data, training.targets
+        if len(data) > _BATCH_CURVES:
+            return cls(fitted_clone(metric, data, targets), training)
+        fitted, embedding = fit_and_embed(metric, data, targets)
         return cls(fitted, training, embedding)
 
-    def among_training(self, workers: Workers) -> DistanceRows:
-        """Return the distances between the training curves."""
+    @derived
+    def embedding(self) -> Any:
+        """The embedding of all the training curves."""
+        return self._embed(self.training.data)
+
+    @derived
+    def measure(self) -> Measure:
+        """Computes distances to the training curves."""
+        return self.semimetric.measure_to(self.embedding)
+
+    @property
+    def points(self) -> Floats:
+        """The training curves' coordinates, under a Euclidean metric."""
+        return self.semimetric.coordinates(self.embedding)
+
+    @derived
+    def axes(self) -> PrincipalAxes:
+        """The principal axes of `points`, which linear fits share."""
+        return PrincipalAxes(self.points)
+
+    def release(self) -> None:
+        """Free what a fit needs, but a prediction does not."""
+        vars(self).pop("axes", None)
+        if len(self.training) > _BATCH_CURVES:
+            vars(self).pop("embedding", None)
+
+    def part(self, rows: Indices) -> "MetricSpace":
+        """Return the space of some of the training curves."""
+        if len(rows) == len(self.training):
+            return self
+        if is_precomputed(self.metric) or "embedding" not in vars(self):
+            return MetricSpace(self.metric, self.training.subset(rows))
+        return MetricSpace(
+            self.metric, self.training.subset(rows), self.embedding[rows]
+        )
+
+    def embedded(self, rows: Indices) -> Any:
+        """Return the embedding of some training curves, in ascending order."""
+        if len(rows) == len(self.training):
+            return self.embedding
+        if "embedding" in vars(self):
+            return self.embedding[rows]
+        return self._embed(take_rows(self.training.data, rows))
+
+    def among_training(
+        self, workers: Workers, rows: Indices | None = None
+    ) -> DistanceRows:
+        """Return the distances from these training curves, or all, to all."""
         rule = self.training.rule
-        own = np.arange(len(rule))
-        return DistanceRows(self.embedding, self._measure, rule, own, workers)
+        own = np.arange(len(rule)) if rows is None else rows
+        return DistanceRows(
+            self.embedded(own), _LateMeasure(self), rule, own, workers
+        )
 
     def to_training(self, data: Data, workers: Workers) -> DistanceRows:
         """Return the distances from new curves to the training curves."""
-        rule, rows = self.training.rule, self.training.rows
+        rows = self.training.rows
         if is_precomputed(self.metric) and len(rows) < len(
             self.training.stand_ins
         ):
             data = np.asarray(data)[:, rows]
+        return self.from_embedded(self._embed(data), workers)
+
+    def from_embedded(self, queries: Sized, workers: Workers) -> DistanceRows:
+        """Return the distances from embedded curves to the training curves."""
         return DistanceRows(
-            _checked(self.semimetric.embed(data), data),
-            self._measure,
-            rule,
-            None,
-            workers,
+            queries, _LateMeasure(self), self.training.rule, None, workers
         )
 
-    def shuffled(self, workers: Workers) -> Indices:
-        """Return the rows in a random order that ignores their given order."""
-        totals = self.among_training(workers).stack(_totals, "Ordering curves")
-        return shuffled_by(totals, self.training.response.values)
+    def _embed(self, data: Data) -> Sized:
+        embed, n = self.semimetric.embed, len(data)
+        if n <= _BATCH_CURVES or not self.semimetric.is_euclidean:
+            return _checked(embed(data), data)
+        for rows in in_batches(n, _BATCH_CURVES):
+            batch = take_rows(data, np.arange(rows.start, rows.stop))
+            part = _checked(embed(batch), batch)
+            if not isinstance(part, np.ndarray):
+                return _checked(embed(data), data)
+            if rows.start == 0:
+                result = np.empty((n, *part.shape[1:]), part.dtype)
+            result[rows] = part
+        return result
 
 
-def _totals(block: Floats, rows: slice) -> Floats:
-    return np.asarray(block.sum(axis=1, where=block < np.inf))
+class _LateMeasure:
+    """A space's measure, built only if a fit asks for a distance."""
+
+    def __init__(self, space: MetricSpace) -> None:
+        self._space, self._building = space, threading.Lock()
+
+    def __call__(self, queries: object, columns: slice) -> Floats:
+        with self._building:
+            measure = self._space.measure
+        return measure(queries, columns)
+
+    def __reduce__(self) -> tuple[Callable[..., Measure], tuple[Measure]]:
+        # A worker gets it built, and so need not embed the curves again.
+        return partial, (self._space.measure,)
 
 
 def _checked(embedding: Sized, data: Data) -> Sized:

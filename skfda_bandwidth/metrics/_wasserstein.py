@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves
@@ -102,8 +101,12 @@ class WassersteinDistance(Semimetric):
         if a.shape[2] == 1 and self.p == 2:
             return super().compare(self.coordinates(a), self.coordinates(b))
         if a.shape[2] == 1 and self.p == 1:
-            flat = (x.reshape(len(x), -1) for x in (a, b))
-            return np.asarray(cdist(*flat, "cityblock") / a.shape[-1])
+            left, right = (x.reshape(len(x), -1) for x in (a, b))
+            sums = np.zeros((len(a), len(b)))
+            _add_gaps(
+                np.array(left, order="C"), np.array(right.T, order="C"), sums
+            )
+            return np.asarray(sums / a.shape[-1])
         distances = np.empty((len(a), len(b)))
         _merge(_with_levels(a), _with_levels(b), float(self.p), distances)
         return distances
@@ -169,6 +172,30 @@ def _with_levels(embedding: Floats) -> Floats:
         levels = np.broadcast_to(np.arange(1, m + 1) / m, embedding.shape)
         embedding = np.concatenate([embedding, levels], axis=2)
     return np.require(embedding, np.float64, ["C", "W"])
+
+
+@compiled
+def _add_gaps(rows: Floats, columns: Floats, out: Floats) -> None:
+    """Add up absolute differences, for several columns in each instruction."""
+    m = len(columns)
+    for k in range(0, m - 3, 4):
+        p, q, r, s = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
+        for i in range(len(rows)):
+            a, b, c, d = (
+                rows[i, k],
+                rows[i, k + 1],
+                rows[i, k + 2],
+                rows[i, k + 3],
+            )
+            sums = out[i]
+            for j in range(len(sums)):
+                sums[j] += (abs(a - p[j]) + abs(b - q[j])) + (
+                    abs(c - r[j]) + abs(d - s[j])
+                )
+    for k in range(m - m % 4, m):
+        for i in range(len(rows)):
+            for j in range(out.shape[1]):
+                out[i, j] += abs(rows[i, k] - columns[k, j])
 
 
 @compiled

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from skfda.misc.kernels import epanechnikov
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
@@ -16,11 +15,12 @@ from .._engine.distances import DistanceRows
 from .._engine.kernel_weights import check_kernel
 from .._numerics.sampling import sample_rows
 from .._numerics.ties import TIE, first_minimum
+from .._storage import VersionedEstimator
 from .._typing import DataLike, Floats, Indices, Kernel, Seed
 from .._validation import check_several, fresh_fit, redefines, warn
 
 
-class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
+class BandwidthSelector(VersionedEstimator, abc.ABC):
     """Base class of the rules that choose a bandwidth for each curve.
 
     A selector sees only distances and numeric responses, so it serves any

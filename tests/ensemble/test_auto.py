@@ -13,7 +13,7 @@ from skfda_bandwidth import (
     AutoKernelRegressor,
     NadarayaWatsonRegressor,
 )
-from skfda_bandwidth._ensemble import auto
+from skfda_bandwidth._engine import training
 from skfda_bandwidth._ensemble.stacking import _on_simplex
 from skfda_bandwidth._inference.probabilities import nearest_probabilities
 from skfda_bandwidth.datasets import load_tecator
@@ -155,7 +155,7 @@ def test_a_real_frame_with_many_rare_categories():
 
 
 def test_scoring_a_subset(monkeypatch):
-    monkeypatch.setattr(auto, "SCORED_CURVES", 60)
+    monkeypatch.setattr(training, "SCORED_CURVES", 100)
     X, y = simulate(700)
     model = AutoKernelRegressor().fit(X[:200], y[:200])
     assert model.score(X[200:], y[200:]) > 0.95

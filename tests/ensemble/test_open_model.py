@@ -28,9 +28,8 @@ def output(model, X):
 @pytest.mark.parametrize(("model", "X", "y"), CASES)
 def test_users_can_rebuild_it(model, X, y, scored, monkeypatch):
     for module in (
-        "_ensemble.auto",
+        "_engine.training",
         "_ensemble.candidates",
-        "_estimators.classifier",
     ):
         monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", scored)
     X, y, new = X[:60], y[:60], X[60:]

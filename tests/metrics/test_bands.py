@@ -37,7 +37,7 @@ def test_the_posterior_and_its_gradient():
     rng = np.random.default_rng(0)
     parts, y = rng.normal(size=(3, 15, 2)), rng.normal(size=(15, 2))
     logs, noise = rng.normal(size=7), rng.uniform(0.5, 2, 15)
-    arguments = (parts @ parts.mT).reshape(3, -1), y, noise
+    arguments = (parts @ parts.mT)[:, np.tri(15, dtype=bool)], y, noise
     a, c, g, s = np.exp(logs[:4])
     points = np.hstack(list(parts * np.exp(logs[4:] / 2)[:, None, None]))
     K = a * points @ points.T + 4 * c * matern(

@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.utils import gen_batches
 
 from ..._data.responses import centered
 from ..._engine.held_out import HeldOutRule
+from ..._numerics.sampling import in_batches
 from ..._numerics.ties import TIE
 from ..._typing import Floats
 
@@ -32,7 +32,7 @@ def loss_and_gradient(
     values = np.column_stack([y, np.ones(n)]) * row_weights
     loss, gradient = 0.0, np.zeros(len(weights))
     step = max(1, _BLOCK_VALUES // distances[0].size)
-    for rows in gen_batches(n, step):
+    for rows in in_batches(n, step):
         block = distances[rows]
         kernel = -weights @ block
         kernel[rule.hidden(np.arange(rows.start, rows.stop))] = -np.inf

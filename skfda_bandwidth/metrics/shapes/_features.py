@@ -4,11 +4,11 @@ import abc
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.utils import gen_batches
 from typing_extensions import Self
 
 from ..._data.alignment import on_even_steps
-from ..._data.inputs import read_training
+from ..._data.inputs import read_training, take_rows
+from ..._numerics.sampling import in_batches, sample_rows
 from ..._numerics.ties import TIE
 from ..._typing import DataLike, Floats, Mask
 from ..._validation import fresh_fit
@@ -17,6 +17,8 @@ from .._base import LearntSemimetric
 _EXAMPLES = 16
 _MIXED_COORDINATES = 3
 _MOST_SCALES = 12
+# Enough curves to draw the features from, and to scale them.
+_SAMPLED_CURVES = 2048
 # Curves are worked on in batches that stay in the cache.
 _BATCH_VALUES = 2**17
 # A feature that hardly varied in training must not dwarf the others later: its
@@ -42,13 +44,19 @@ class FeatureDistance(LearntSemimetric):
 
     def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
         """Choose the features and their scales, without looking at `y`."""
-        FeatureDistance.fit_embed(self, X)
+        self._fit_on_sample(X)
         return self
 
     def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Floats:
         """Fit, and return the standardised features of the same curves."""
+        features, is_all = self._fit_on_sample(X)
+        return features if is_all else self.embed(X)
+
+    def _fit_on_sample(self, X: DataLike) -> tuple[Floats, bool]:
+        """Return the features of the sample, and whether it is all of X."""
         curves, form = read_training(X)
-        values = on_even_steps(curves, type(self).__name__)
+        sample = take_rows(curves, sample_rows(len(curves), _SAMPLED_CURVES))
+        values = on_even_steps(sample, type(self).__name__)
         with fresh_fit(self):
             self._form, self._origin = form, np.median(values[:, 0], axis=0)
             values = values - self._origin
@@ -64,7 +72,7 @@ class FeatureDistance(LearntSemimetric):
             scales = self._scales(features, values.shape[1])
             self.scales_ = scales.ravel()
             self._means = features.mean(axis=0).ravel()
-        return self._standardized(features)
+        return self._standardized(features), len(sample) == len(curves)
 
     def embed(self, X: DataLike) -> Floats:
         """Return the standardised features."""
@@ -76,6 +84,7 @@ class FeatureDistance(LearntSemimetric):
 
     def _standardized(self, features: Floats) -> Floats:
         features = features.reshape(len(features), -1)
+        features -= self._means
         features /= self.scales_
         return features
 
@@ -123,4 +132,4 @@ def tapped(values: Floats, n_taps: int, step: int) -> Floats:
 def batches(values: Floats, width: int) -> Iterator[slice]:
     """Cut curves into batches, for work that holds `width` numbers a point."""
     size = max(1, _BATCH_VALUES // (values.shape[1] * width))
-    yield from gen_batches(len(values), size)
+    yield from in_batches(len(values), size)

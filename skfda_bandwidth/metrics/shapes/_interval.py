@@ -61,7 +61,7 @@ class IntervalDistance(FeatureDistance):
         return np.concatenate(parts, axis=2)
 
     def _standardized(self, features: Floats) -> Floats:
-        scores = super()._standardized(features) - self._means / self.scales_
+        scores = super()._standardized(features)
         return np.asarray(_LIMIT * np.tanh(scores / _LIMIT))
 
 

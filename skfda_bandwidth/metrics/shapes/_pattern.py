@@ -19,6 +19,7 @@ from ._features import (
     typical_curves,
 )
 
+# A multiple of 3, which is how many the compiled filter takes at a time.
 _TAPS = 9
 _THRESHOLDS = 8
 _MOST_PATTERNS = 100_000
@@ -118,12 +119,15 @@ class PatternDistance(FeatureDistance):
         shape = self._banks[0].thresholds.shape
         n_kinds = 3 if self._is_rich else 1
         features = np.zeros((len(self._banks), len(values), n_kinds, *shape))
-        pool = _pool_richly if self._is_rich else _pool_shares
-        for rows in batches(values, shape[1]):
+        if self._is_rich:
+            for rows in batches(values, shape[1]):
+                for bank, part in zip(self._banks, features, strict=True):
+                    outputs = _filtered(values[rows], bank)
+                    _pool_richly(outputs, bank.thresholds, part[rows])
+        else:
+            series = np.ascontiguousarray((values - values[:, :1]).mT)
             for bank, part in zip(self._banks, features, strict=True):
-                pool(
-                    _filtered(values[rows], bank), bank.thresholds, part[rows]
-                )
+                _shares(series, bank.filters, bank.step, bank.thresholds, part)
         return features.transpose(1, 2, 0, 3, 4).reshape(
             len(values), n_kinds, -1
         )
@@ -156,16 +160,33 @@ def _filtered(values: Floats, bank: _Bank) -> Floats:
 
 
 @compiled
-def _pool_shares(outputs: Floats, thresholds: Floats, out: Floats) -> None:
-    n, m, size = outputs.shape
+def _shares(
+    series: Floats, filters: Floats, step: int, thresholds: Floats, out: Floats
+) -> None:
+    """Filter and count in one go, so that the outputs stay in the cache."""
+    n, n_coordinates, m = series.shape
+    taps, outputs = np.empty((n_coordinates * _TAPS, m)), np.empty(m)
     for row in range(n):
-        for level in range(len(thresholds)):
-            bar, share = thresholds[level], out[row, 0, level]
+        for k in range(len(taps)):
+            shift = (k % _TAPS - _TAPS // 2) * step
             for t in range(m):
-                for j in range(size):
-                    share[j] += 1.0 if outputs[row, t, j] > bar[j] else 0.0
-            for j in range(size):
-                share[j] /= m
+                taps[k, t] = series[
+                    row, k // _TAPS, min(max(t + shift, 0), m - 1)
+                ]
+        for j in range(len(filters)):
+            for t in range(m):
+                outputs[t] = 0.0
+            for k in range(0, len(taps), 3):
+                a, b, c = filters[j, k], filters[j, k + 1], filters[j, k + 2]
+                x, y, z = taps[k], taps[k + 1], taps[k + 2]
+                if a != 0:  # Otherwise the filter skips this coordinate.
+                    for t in range(m):
+                        outputs[t] += a * x[t] + b * y[t] + c * z[t]
+            for level in range(len(thresholds)):
+                bar, count = thresholds[level, j], 0
+                for t in range(m):
+                    count += outputs[t] > bar
+                out[row, 0, level, j] = count / m
 
 
 @compiled

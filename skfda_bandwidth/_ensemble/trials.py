@@ -1,0 +1,78 @@
+"""Fit candidates, and score them on held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from .._engine.training import TrainingSet
+from .._engine.workers import SERIAL
+from .._estimators.single import learnt_on, smooth_held_out
+from .._typing import Floats, Indices, MetricLike
+from ..metrics._foreign import learns_from_y
+from ..metrics._space import MetricSpace
+from .candidates import Candidate
+from .stacking import Stack
+
+
+class Entry(NamedTuple):
+    """A metric, its name in the report, and the candidates under it."""
+
+    name: str
+    metric: MetricLike
+    candidates: list[Candidate]
+
+
+class Trial(NamedTuple):
+    """A fitted candidate, and its held-out predictions of the scored rows."""
+
+    metric_name: str
+    candidate: Candidate
+    predictions: Floats
+
+
+def run_trials(
+    training: TrainingSet,
+    scored: Indices,
+    learning: Indices | None,
+    entry: Entry,
+) -> list[Trial]:
+    """Fit a copy of each candidate under one metric.
+
+    Args:
+        training: What they are fitted on.
+        scored: The rows that are predicted.
+        learning: Other rows, to which a metric that learns from y keeps. With
+            None it learns from all, and again without those it predicts.
+        entry: The metric and the candidates.
+    """
+    if learning is not None and learns_from_y(entry.metric):
+        space = learnt_on(entry.metric, training, learning)
+    else:
+        space = MetricSpace.fit(entry.metric, training)
+    rows = space.among_training(SERIAL, scored).kept()
+    fits = [clone(c.estimator)._fit_in(space, rows) for c in entry.candidates]
+    smoothed = smooth_held_out(fits, rows, refit=learning is None)
+    space.release()
+    trials = []
+    for candidate, fit, values in zip(
+        entry.candidates, fits, smoothed, strict=True
+    ):
+        fit._calibrate(values, scored)
+        fitted = candidate._replace(estimator=fit)
+        trials.append(Trial(entry.name, fitted, fit._finish(values)))
+    return trials
+
+
+def stack_of(
+    trials: list[Trial], training: TrainingSet, scored: Indices
+) -> Stack:
+    """Return the stack of trials that predicted these rows."""
+    favourites = [i for i, t in enumerate(trials) if t.candidate.is_favourite]
+    return Stack(
+        np.array([trial.predictions for trial in trials]),
+        training.response.subset(scored),
+        np.array([trial.candidate.prior for trial in trials]),
+        training.rule.subset(scored),
+        next(iter(favourites), None),
+    )
