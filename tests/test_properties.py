@@ -164,9 +164,9 @@ def test_predictions_are_plausible_even_far_away(model, sample, gaussian):
     if is_classifier(model):
         assert found.min() >= 0
         assert_allclose(found.sum(axis=1), 1)
-    elif hasattr(model, "bandwidth"):
+    elif hasattr(model, "predict_bandwidth"):
         assert y[3:].min() <= found.min() <= found.max() <= y[3:].max()
-    if hasattr(model, "bandwidth"):
+    if hasattr(model, "predict_bandwidth"):
         bandwidths = model.predict_bandwidth(new)
         assert 0 < bandwidths.min() <= bandwidths.max() < np.inf
 
@@ -198,7 +198,7 @@ def test_degenerate_data(model, case):
     model, new = fitted(model, X, y), X.concatenate(simulate(3, seed=1)[0])
     found = output(model, new)
     assert np.isfinite(found).all()
-    if hasattr(model, "bandwidth"):
+    if hasattr(model, "predict_bandwidth"):
         assert model.predict_bandwidth(new).min() > 0
     if is_classifier(model):
         assert_allclose(found.sum(axis=1), 1)

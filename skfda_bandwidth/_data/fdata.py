@@ -18,7 +18,7 @@ _SURFACE_POINTS = 32
 class Resampled(FDataGrid):
     """Curves put on one grid, which keep their own values in `series`.
 
-    Only selecting rows keeps those: whatever else is derived has none.
+    Selecting rows or copying keeps those; whatever else is derived has none.
     """
 
     series: list[Floats]
@@ -41,6 +41,11 @@ class Resampled(FDataGrid):
         return self.of(
             super().__getitem__(key), [self.series[i] for i in rows]
         )
+
+    def copy(self, **changes: Any) -> Any:
+        """Return a copy; pandas' plain ones keep the series."""
+        result = FDataGrid.copy(self, **changes)
+        return result if changes else self.of(result, self.series)
 
     def take(self, indices: Any, *args: Any, **kwargs: Any) -> Self:
         """Select rows, as pandas does."""

@@ -13,6 +13,7 @@ from .._numerics.euclidean import squared_norms
 from .._numerics.ties import TIE
 from .._typing import Curves, DataLike, Floats, Indices, Labels
 from .._validation import check_finite, check_memory, check_not_vanishing
+from .alignment import gridded_curves
 from .coordinates import l2_coordinates
 from .curves import Scattered, is_bare, read_curves, unwrap_column
 from .fdata import values_of, with_values
@@ -128,6 +129,13 @@ class Response:
         if self.template is None:
             return values / self.units
         return l2_coordinates(with_values(self.template, values))
+
+    def at_points(self, values: Floats) -> Floats:
+        """Map rows like those of `values` to numbers; curves to a grid."""
+        if self.template is None:
+            return values
+        curves = gridded_curves(with_values(self.template, values))
+        return curves.data_matrix.reshape(len(values), -1)
 
     def decode(self, values: Floats) -> Floats | Curves:
         """Return predicted `values` in the form that `y` had."""

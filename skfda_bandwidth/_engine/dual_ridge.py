@@ -87,7 +87,7 @@ class DualRidge(abc.ABC):
         """
         (_, size), roots = sets.shape, self._roots[sets]
         flat = self._vectors(sets.ravel())
-        u = flat.reshape(*sets.shape, -1)
+        u = flat.reshape(*sets.shape, flat.shape[1])
         fitted = flat @ (factors[..., np.newaxis] * self._parts)
         residuals = self._rest * self._target[sets] + fitted.reshape(
             len(factors), *sets.shape, -1
@@ -138,6 +138,8 @@ class CompleteRidge(DualRidge):
         values, vectors = np.linalg.eigh(centered - shift * outer)
         self._values, self._all = _definite(values[1:]), vectors[:, 1:]
         self._back = self._roots * self._all
+        if self._values.sum() < _NEGLIGIBLE * gram.max():  # Equal curves.
+            self._values[:] = self._back[:] = 0
         self._parts = self._all.T @ self._target
 
     def _vectors(self, rows: Indices) -> Floats:
@@ -178,7 +180,9 @@ class LandmarkRidge(DualRidge):
         self.mean_row += shift
         inner -= np.outer(shift @ whiten, shift @ whiten)
         values, turn = np.linalg.eigh(inner)
-        kept = values > _NEGLIGIBLE * abs(values[-1])
+        kept = (values > _NEGLIGIBLE * values[-1]) & (
+            values.sum() > _NEGLIGIBLE * among.max()
+        )
         self._values, turn = values[kept], turn[:, kept]
         self._back = whiten @ turn * np.sqrt(self._values)
         self._parts = (turn / np.sqrt(self._values)).T @ cross

@@ -34,7 +34,6 @@ from .._validation import (
 from ..kernels import matern
 from ..metrics import EuclideanSumDistance
 from ..metrics._base import check_euclidean
-from ..metrics._space import MetricSpace
 from .classifier import LinearClassifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
@@ -84,6 +83,7 @@ class KernelRidge(SingleMetricEstimator):
         check_several(n := scored.n_columns)
         size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
         self._kernel, self._marks = self.kernel, sample_rows(n, size)
+        self._landmarks = self._space.part(self._marks)
         alphas = (
             _ALPHAS
             if self.alpha is None
@@ -204,10 +204,6 @@ class KernelRidge(SingleMetricEstimator):
     def _influences(self, data: Data) -> Floats:
         gram = self._gram(self._rows(data).queries)
         return self._ridge.influences(gram, self.alpha_)
-
-    @derived
-    def _landmarks(self) -> MetricSpace:
-        return self._space.part(self._marks)
 
     @derived
     def _ridge(self) -> DualRidge:

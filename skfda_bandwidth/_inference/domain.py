@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from .._data.inputs import take_rows
 from .._data.sketch import full_views
@@ -86,7 +87,20 @@ class Domain(Rebuilding):
         )
         self._largest = np.maximum(sound.max(axis=0), self._usual)
         self._scores = (own / self._usual).max(axis=1, initial=0)
-        self._slopes = self._steep_slopes()
+        response = training.response
+        self._ranges, self._slopes = (
+            np.zeros(1),
+            np.zeros((len(self._usual), 1)),
+        )
+        if response.classes is None:
+            y = response.at_points(response.values[rows])
+            # A curve response has one slope: that of its steepest point.
+            targets = (
+                y.T[..., np.newaxis] if response.template is None else [y]
+            )
+            self._ranges = np.array([np.ptp(t, axis=0).max() for t in targets])
+            if len(self._usual):
+                self._slopes = self._steep_slopes(list(targets))
 
     @derived
     def _views(self) -> "_Views":
@@ -105,11 +119,14 @@ class Domain(Rebuilding):
         is_judged = len(self._training) >= _FEWEST_CURVES
         ramps *= is_judged
         drifts = (ramps * reaches)[..., np.newaxis] * self._slopes
+        strangeness = ramps.max(axis=1, initial=0)
+        # Out of domain, nothing rules out any response that was ever seen.
+        anything = (strangeness == 1)[:, np.newaxis] * self._ranges
         return Novelty(
             self._p_values(scores, extra=1),
-            ramps.max(axis=1, initial=0),
+            strangeness,
             scores.clip(1, _STRANGE if is_judged else 1),
-            drifts.max(axis=1, initial=0),
+            np.maximum(drifts.max(axis=1, initial=0), anything),
         )
 
     def own_typicality(self) -> Floats:
@@ -147,14 +164,9 @@ class Domain(Rebuilding):
         blocks = row_blocks(len(data), len(self._reference))
         return np.vstack(list(workers.quiet.each(reach, blocks, "")))
 
-    def _steep_slopes(self) -> Floats:
+    def _steep_slopes(self, targets: list[Floats]) -> Floats:
         """Return how fast each target may change with distance, by view."""
-        response = self._training.response
-        is_number = response.classes is None and response.template is None
-        if not (is_number and len(self._usual)):
-            return np.zeros((len(self._usual), 1))
-        y = response.values[self._reference]
-        rows = sample_rows(len(y), _SLOPE_CURVES)
+        rows = sample_rows(len(self._reference), _SLOPE_CURVES)
         data = take_rows(self._training.data, self._reference[rows])
         # Not over less than the usual reach, where noise would dominate.
         runs = np.maximum(
@@ -163,11 +175,11 @@ class Domain(Rebuilding):
         with np.errstate(over="ignore"):
             slopes = [
                 np.quantile(
-                    np.abs(target[rows, None] - target) / runs,
+                    cdist(target[rows], target, "chebyshev") / runs,
                     _MOST,
                     axis=(1, 2),
                 )
-                for target in y.T
+                for target in targets
             ]
         return np.transpose(slopes)
 

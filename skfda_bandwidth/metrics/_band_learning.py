@@ -16,6 +16,9 @@ _STEPS = 30
 _PRIOR = 2
 # The logarithms of a, c, g and s below: a smooth fit with little noise.
 _START = (0, 0, -2, -3)
+# Those of a, c and g have a wide prior around it. Without one, rounding
+# steers the search wherever the data leave them open.
+_WIDE_PRIOR = 4
 # The noise keeps the matrix far from singular.
 _BOUNDS = [(-12, 12)] * 3 + [(-14, 2)]
 _LARGEST_LOG = 10
@@ -70,9 +73,13 @@ def neg_log_posterior(
         c * by_covariance @ smooth,
         by_squares @ squares,
         s * by_covariance[diagonal] @ noise,
-        weights * (grams @ by_linear) + logs[4:] / _PRIOR**2,
+        weights * (grams @ by_linear),
     ]
-    return float(value + logs[4:] @ logs[4:] / (2 * _PRIOR**2)), gradient
+    pulls = np.r_[
+        (logs[:3] - _START[:3]) / _WIDE_PRIOR**2, 0, logs[4:] / _PRIOR**2
+    ]
+    penalty = pulls @ (logs - np.pad(_START, (0, len(weights)))) / 2
+    return float(value + penalty), gradient + pulls
 
 
 @lru_cache(maxsize=4)

@@ -49,9 +49,8 @@ def test_the_posterior_and_its_gradient():
         .sum()
     )
     value, gradient = neg_log_posterior(logs, *arguments)
-    assert_allclose(
-        value, logs[4:] @ logs[4:] / 8 - likelihood - 15 * np.log(2 * np.pi)
-    )
+    prior = logs[4:] @ logs[4:] / 8 + np.sum((logs[:3] - [0, 0, -2]) ** 2) / 32
+    assert_allclose(value, prior - likelihood - 15 * np.log(2 * np.pi))
     numeric = approx_fprime(
         logs, lambda t: neg_log_posterior(t, *arguments)[0]
     )

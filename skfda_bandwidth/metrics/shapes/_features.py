@@ -102,7 +102,8 @@ def typical_curves(values: Floats, size: int = _EXAMPLES) -> Floats:
     steps = np.diff(values, axis=1).reshape(len(values), -1)
     # A slight irregular tilt keeps different curves from being tied.
     tilt = np.sin(np.arange(1, steps.shape[1] + 1) ** 2) / 100
-    order = np.argsort(np.abs(steps).sum(axis=1) + steps @ tilt)
+    levels = values[:, 0].sum(axis=1) / (100 * np.pi)
+    order = np.argsort(np.abs(steps).sum(axis=1) + steps @ tilt + levels)
     ranks = (np.arange(size) + 0.5) * len(values) / size
     return np.asarray(values[order[np.unique(ranks.astype(np.intp))]])
 
