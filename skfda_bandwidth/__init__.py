@@ -16,6 +16,7 @@ from ._estimators.nadaraya_watson import (
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
 )
+from ._estimators.partially_linear import PartiallyLinearRegressor
 from ._inference.domain import OutOfDomainWarning
 from ._inference.gross_errors import GrossErrorWarning
 from ._inspection.bandwidth import BandwidthDisplay
@@ -23,6 +24,7 @@ from ._inspection.comparison import compare_selectors
 from ._inspection.diagnostics import DiagnosticsDisplay
 from ._inspection.importance import ImportanceDisplay, band_importance
 from ._inspection.neighbors import NeighborsDisplay
+from ._inspection.no_effect import no_effect_test
 from ._inspection.weights import WeightsDisplay
 from ._skfda.hat_matrix import SelectorHatMatrix
 from ._skfda.smoother import SelectorSmoother
@@ -43,6 +45,7 @@ __all__ = [
     "NadarayaWatsonRegressor",
     "NeighborsDisplay",
     "OutOfDomainWarning",
+    "PartiallyLinearRegressor",
     "SelectorHatMatrix",
     "SelectorSmoother",
     "WeightsDisplay",
@@ -51,6 +54,7 @@ __all__ = [
     "datasets",
     "kernels",
     "metrics",
+    "no_effect_test",
     "pack_curves",
     "selection",
 ]

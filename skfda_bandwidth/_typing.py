@@ -29,3 +29,4 @@ Seed: TypeAlias = int | np.random.RandomState | None
 Counts: TypeAlias = int | Iterable[int]
 Numbers: TypeAlias = float | Iterable[float]
 Intervals: TypeAlias = Sequence[tuple[float, float]]
+Loss: TypeAlias = Literal["squared", "absolute"]

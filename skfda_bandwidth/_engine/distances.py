@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._typing import Floats, Indices, Mask
 from .._validation import check_memory
 from .held_out import HeldOutRule
+from .local_polynomial import LocalPolynomial
 from .workers import Workers, row_blocks
 
 R = TypeVar("R")
@@ -44,6 +45,8 @@ class DistanceRows:
         own: If the rows are training curves, each one's own column.
         workers: Who computes the blocks.
         is_stored: Whether `queries` are the distances themselves.
+        along: If the columns are the points of a grid rather than curves, the
+            fit that smooths along it.
     """
 
     queries: Any
@@ -52,6 +55,7 @@ class DistanceRows:
     own: Indices | None = None
     workers: Workers = field(default_factory=Workers)
     is_stored: bool = False
+    along: LocalPolynomial | None = None
 
     @classmethod
     def from_square(cls, matrix: Floats) -> "DistanceRows":

@@ -120,6 +120,12 @@ class HeldOutRule:
         )
         return np.append(i, k), np.append(order[j], near)
 
+    def hidden_sums(self, values: Floats) -> Floats:
+        """Return for each row the weighted sum over those hidden from it."""
+        cells = self.hidden(np.arange(len(self)))
+        hiding = sparse.csr_array((np.ones(len(cells[0])), cells)).sign()
+        return np.asarray(hiding @ (values * self.weights[:, np.newaxis]))
+
     def hidden_sets(self, rows: Indices) -> Iterator[tuple[Indices, Indices]]:
         """Yield places in `rows`, and the rows hidden from them.
 
@@ -170,6 +176,16 @@ class HeldOutRule:
         Those left out one row at a time, although Tecator has a few copies.
         """
         return self.row_by_row() if self.is_incidental else self
+
+    def clusters(self) -> Indices:
+        """Number the rows, alike where their errors may be dependent.
+
+        With a gap, groups are joined by the stretch in which they begin.
+        """
+        if self.gap == 0:
+            return self.groups
+        starts = self.positions[np.unique(self.groups, return_index=True)[1]]
+        return renumbered((starts // (2 * self.gap + 1))[self.groups])
 
     def apart_from(self, rows: Indices) -> Indices:
         """Return the rows that are hidden from none of these."""

@@ -80,7 +80,7 @@ def check_kernel(kernel: Kernel) -> None:
             f"kernel failed on an array ({error}). Write it with NumPy "
             "functions, or wrap it in numpy.vectorize."
         ) from error
-    if not _raw_weights(probe, np.ones((2, 1)), kernel, 0.0).any():
+    if not raw_weights(probe, np.ones((2, 1)), kernel, 0.0).any():
         raise ValueError(
             "The kernel returned only zeros on [0, 2]. Make it positive "
             "near 0."
@@ -89,11 +89,11 @@ def check_kernel(kernel: Kernel) -> None:
 
 def has_unbounded_support(kernel: Kernel) -> bool:
     """Whether curves beyond the bandwidth get any weight."""
-    beyond = _raw_weights(np.array([[1.5]]), np.ones((1, 1)), kernel, 0.0)
+    beyond = raw_weights(np.array([[1.5]]), np.ones((1, 1)), kernel, 0.0)
     return bool(beyond.item() > 0)
 
 
-def _raw_weights(
+def raw_weights(
     distances: Floats,
     bandwidths: Floats,
     kernel: Kernel,
@@ -140,7 +140,7 @@ def window_weights(
 
     An empty window falls back on the nearest training curves.
     """
-    weights = _raw_weights(distances, bandwidths[:, np.newaxis], kernel)
+    weights = raw_weights(distances, bandwidths[:, np.newaxis], kernel)
     weights *= row_weights
     totals = weights.sum(axis=1)
     empty = totals == 0
@@ -181,7 +181,7 @@ def window_means(
         nearest = distances.min(axis=1, keepdims=True)
         sums = np.empty((*shape, values.shape[1]))
         for i in range(shape[1]):
-            weights = _raw_weights(
+            weights = raw_weights(
                 distances, bandwidths[:, [i]], kernel, nearest
             )
             weights **= exponent
@@ -209,7 +209,7 @@ def own_weights(
     """Return the weight that each left-out curve has in its own fit."""
     shape = others.totals.shape
     nearest = distances.min(axis=1, keepdims=True)
-    peak = _raw_weights(np.zeros(shape), bandwidths, kernel, nearest)
+    peak = raw_weights(np.zeros(shape), bandwidths, kernel, nearest)
     peak *= row_weights[:, np.newaxis]
     with np.errstate(divide="ignore"):
         return np.where(others.empty, 1.0, 1 / (1 + others.totals / peak))

@@ -1,6 +1,5 @@
 """Estimators that choose the semimetric as well as the smoothing."""
 
-import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -23,7 +22,7 @@ from .._validation import check_several
 from ..metrics._foreign import is_precomputed
 from ..metrics._space import MetricSpace
 from .bank import Metrics, default_metrics, named_metrics
-from .candidates import candidates_under
+from .candidates import candidates_under, partially_linear_under
 from .race import race
 from .trials import Entry
 
@@ -54,9 +53,6 @@ class AutoKernel(KernelEstimator):
 
     def _fit(self, training: TrainingSet) -> None:
         check_several(len(training))
-        self._seed = int(
-            check_random_state(self.random_state).randint(2**31 - 1)
-        )
         self.metrics_ = self._bank(training.data)
         entries = [self._entry(*pair) for pair in self.metrics_.items()]
         trials, stack, self.report_ = race(entries, training, self._workers)
@@ -68,7 +64,7 @@ class AutoKernel(KernelEstimator):
         )
         used = trials[: len(self.weights_)]
         self.estimators_ = [trial.candidate.estimator for trial in used]
-        for each in self.estimators_:
+        for _, each in self._in_spaces():
             if (
                 each._training is not training
             ):  # A worker's copy of the curves.
@@ -79,6 +75,7 @@ class AutoKernel(KernelEstimator):
         candidates = candidates_under(
             metric, len(self._training), classifies=is_classifier(self)
         )
+        candidates += partially_linear_under(metric, self._training)
         params = self.get_params(deep=False)
         shared = {k: params[k] for k in ("gap", "class_weight") if k in params}
         for candidate in candidates:
@@ -95,7 +92,10 @@ class AutoKernel(KernelEstimator):
             return np.vstack(parts)
 
         parts = self._workers.each(under, self._spaces(), "Predicting")
-        return np.asarray(sum(parts))
+        others = (
+            weight * each._predict(data) for weight, each in self._others()
+        )
+        return np.asarray(sum(parts) + sum(others))
 
     def _predict_held_out(
         self, rows: Indices, *, refit: bool = True
@@ -109,6 +109,8 @@ class AutoKernel(KernelEstimator):
             )
             smooth = partial(smooth_held_out, rows=scored, refit=refit)
             values[rest] += self._weigh(space, smooth)
+        for weight, each in self._others():
+            values[rest] += weight * each._predict_held_out(rest)
         return values[rows]
 
     def _influences(self, data: Data) -> Floats:
@@ -121,13 +123,31 @@ class AutoKernel(KernelEstimator):
         smooth: Callable[[list[SingleMetricEstimator]], Iterable[Floats]],
     ) -> Floats:
         """Add up the estimators of one space, which share their distances."""
-        inside = [e._space is space for e in self.estimators_]
-        fits = list(itertools.compress(self.estimators_, inside))
-        parts = [f._finish(v) for f, v in zip(fits, smooth(fits), strict=True)]
-        return np.tensordot(self.weights_[inside], parts, 1)
+        weights, fits = zip(
+            *(pair for pair in self._in_spaces() if pair[1]._space is space),
+            strict=True,
+        )
+        parts = [
+            f._finish(v) for f, v in zip(fits, smooth(list(fits)), strict=True)
+        ]
+        return np.tensordot(weights, parts, 1)
+
+    def _in_spaces(self) -> list[tuple[float, SingleMetricEstimator]]:
+        pairs = zip(self.weights_, self.estimators_, strict=True)
+        return [
+            (w, e) for w, e in pairs if isinstance(e, SingleMetricEstimator)
+        ]
+
+    def _others(self) -> list[tuple[float, KernelEstimator]]:
+        pairs = zip(self.weights_, self.estimators_, strict=True)
+        return [
+            (w, e)
+            for w, e in pairs
+            if not isinstance(e, SingleMetricEstimator)
+        ]
 
     def _spaces(self) -> list[MetricSpace]:
-        return list(dict.fromkeys(e._space for e in self.estimators_))
+        return list(dict.fromkeys(e._space for _, e in self._in_spaces()))
 
     def _given_metrics(self) -> list[MetricLike | None]:
         bank = (
@@ -136,6 +156,9 @@ class AutoKernel(KernelEstimator):
             else named_metrics(self.metrics).values()
         )
         return [*bank, *self._extra().values()]
+
+    def _metrics_for(self, data: Data) -> list[MetricLike]:
+        return list(self._bank(data).values())
 
     def _extra(self) -> dict[str, MetricLike]:
         return named_metrics(
@@ -150,9 +173,10 @@ class AutoKernel(KernelEstimator):
                 f"only alone, got {given!r}. Pass None for the default bank."
             )
         if self.metrics is None:
-            bank = default_metrics(
-                data, self._seed, classifies=is_classifier(self)
+            seed = int(
+                check_random_state(self.random_state).randint(2**31 - 1)
             )
+            bank = default_metrics(data, seed, classifies=is_classifier(self))
         else:
             bank = named_metrics(self.metrics)
         for name, metric in self._extra().items():
@@ -165,7 +189,8 @@ class AutoKernelRegressor(Regressor, AutoKernel):
 
     It tries a bank of semimetrics, each with a local constant fit and, if it
     is Euclidean, a local and a global linear one. Six more learn a weight for
-    each band of the domain, and get a kernel ridge fit. It then averages the
+    each band of the domain, and get a kernel ridge fit. On a mixed frame it
+    also tries partially linear fits. It then averages the
     fits, with weights from their held-out errors. A metric that learns from
     `y` is judged by learning it again without the rows that it predicts. With
     over 400 curves the candidates first race on samples of them, and only the

@@ -3,6 +3,13 @@
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from .._data.design import Design
+from .._data.tables import holds_curves
+from .._engine.training import TrainingSet
+from .._estimators.base import KernelEstimator
 from .._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -15,22 +22,31 @@ from .._estimators.nadaraya_watson import (
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
 )
-from .._estimators.single import SingleMetricEstimator
+from .._estimators.partially_linear import PartiallyLinearRegressor
 from .._numerics.sampling import SCORED_CURVES
 from .._typing import MetricLike
-from ..metrics import BandWeightedDistance, JointDistance
+from ..metrics import (
+    BandWeightedDistance,
+    DerivativeDistance,
+    EuclideanSumDistance,
+    JointDistance,
+    L2Distance,
+)
 from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
 from .bank import leading_part, prior_weight
 
 _GLOBAL_COMPONENTS = 300
+# Each coefficient of a partially linear fit costs time, and needs rows.
+_MOST_COEFFICIENTS = 20
+_ROWS_PER_COEFFICIENT = 5
 
 
 class Candidate(NamedTuple):
     """An estimator, its name in the report, and its weight beforehand."""
 
     name: str
-    estimator: SingleMetricEstimator
+    estimator: KernelEstimator
     prior: float = 1
     is_favourite: bool = False
 
@@ -84,3 +100,43 @@ def candidates_under(
     if isinstance(part, BandWeightedDistance) and n_curves > SCORED_CURVES:
         fits.append(local)
     return fits
+
+
+def partially_linear_under(
+    metric: MetricLike, training: TrainingSet
+) -> list[Candidate]:
+    """Return a fit with linear covariates, for a metric of the curves."""
+    frame, response = training.data, training.response
+    if not (
+        isinstance(frame, pd.DataFrame)
+        and isinstance(metric, EuclideanSumDistance)
+        and response.values.shape[1] == 1
+        and response.classes is None
+        and response.template is None
+    ):
+        return []
+    is_curve = [holds_curves(column) for _, column in frame.items()]
+    part = leading_part(metric)
+    # It is fitted once for each coefficient, so only the cheap views have it,
+    # and the plainest with bands.
+    if isinstance(part, BandWeightedDistance) and not part.whiten:
+        part = part.metric if isinstance(part.metric, L2Distance) else part
+    if all(is_curve) or not (
+        np.array_equal(np.asarray(metric.weights), is_curve)
+        and isinstance(part, L2Distance | DerivativeDistance)
+    ):
+        return []
+    design = Design.of(frame, frame.columns[np.logical_not(is_curve)])
+    most = min(_MOST_COEFFICIENTS, len(frame) / _ROWS_PER_COEFFICIENT)
+    if len(design.names) > most or design.redundant(frame):
+        return []
+    ridge = KernelRidgeRegressor(
+        metric=EuclideanSumDistance(metrics=metric.metrics),
+        max_landmarks=SCORED_CURVES,
+    )
+    fit = PartiallyLinearRegressor(estimator=ridge, drop_gross_errors=False)
+    return [
+        Candidate(
+            "partially linear", fit, prior_weight(metric, classifies=False)
+        )
+    ]

@@ -125,14 +125,12 @@ def _run(
     )
     report = pd.DataFrame(
         {
-            "metric": [trial.metric_name for trial in trials],
+            "metric": [trial.entry.name for trial in trials],
             "fit": [trial.candidate.name for trial in trials],
             "error": stack.errors,
             "weight": stack.weights(),
             "validation": [
-                refits
-                if learns_from_y(t.candidate.estimator.metric_)
-                else plain
+                refits if learns_from_y(t.entry.metric) else plain
                 for t in trials
             ],
             "curves": len(training),

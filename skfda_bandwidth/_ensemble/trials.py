@@ -7,7 +7,11 @@ from sklearn.base import clone
 
 from .._engine.training import TrainingSet
 from .._engine.workers import SERIAL
-from .._estimators.single import learnt_on, smooth_held_out
+from .._estimators.single import (
+    SingleMetricEstimator,
+    learnt_on,
+    smooth_held_out,
+)
 from .._typing import Floats, Indices, MetricLike
 from ..metrics._foreign import learns_from_y
 from ..metrics._space import MetricSpace
@@ -26,7 +30,7 @@ class Entry(NamedTuple):
 class Trial(NamedTuple):
     """A fitted candidate, and its held-out predictions of the scored rows."""
 
-    metric_name: str
+    entry: Entry
     candidate: Candidate
     predictions: Floats
 
@@ -46,21 +50,30 @@ def run_trials(
             None it learns from all, and again without those it predicts.
         entry: The metric and the candidates.
     """
-    if learning is not None and learns_from_y(entry.metric):
-        space = learnt_on(entry.metric, training, learning)
-    else:
-        space = MetricSpace.fit(entry.metric, training)
-    rows = space.among_training(SERIAL, scored).kept()
-    fits = [clone(c.estimator)._fit_in(space, rows) for c in entry.candidates]
-    smoothed = smooth_held_out(fits, rows, refit=learning is None)
-    space.release()
+    shared = [
+        c
+        for c in entry.candidates
+        if isinstance(c.estimator, SingleMetricEstimator)
+    ]
     trials = []
-    for candidate, fit, values in zip(
-        entry.candidates, fits, smoothed, strict=True
-    ):
-        fit._calibrate(values, scored)
-        fitted = candidate._replace(estimator=fit)
-        trials.append(Trial(entry.name, fitted, fit._finish(values)))
+    if shared:
+        if learning is not None and learns_from_y(entry.metric):
+            space = learnt_on(entry.metric, training, learning)
+        else:
+            space = MetricSpace.fit(entry.metric, training)
+        rows = space.among_training(SERIAL, scored).kept()
+        fits = [clone(c.estimator)._fit_in(space, rows) for c in shared]
+        smoothed = smooth_held_out(fits, rows, refit=learning is None)
+        space.release()
+        for candidate, fit, values in zip(shared, fits, smoothed, strict=True):
+            fit._calibrate(values, scored)
+            fitted = candidate._replace(estimator=fit)
+            trials.append(Trial(entry, fitted, fit._finish(values)))
+    for candidate in entry.candidates:
+        if candidate not in shared:
+            fit = candidate.estimator._fitted_copy(training)
+            fitted = candidate._replace(estimator=fit)
+            trials.append(Trial(entry, fitted, fit._predict_held_out(scored)))
     return trials
 
 

@@ -8,20 +8,24 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
+from .._data.form import InputForm
 from .._data.inputs import read_training, take_rows
 from .._data.responses import Response
 from .._data.rows import listed, read_groups, read_weights, row_labels
 from .._data.tables import holds_covariates
 from .._engine.training import Source, TrainingSet
 from .._engine.workers import Workers
+from .._inference.calibration import Calibration
 from .._inference.diagnosis import Review, diagnosis
+from .._inference.distribution import ConditionalDistribution
 from .._inference.domain import Domain, Novelty, OutOfDomainWarning
 from .._inference.gross_errors import GrossErrorWarning, gross_curves
-from .._inference.intervals import PredictionIntervals
+from .._inference.intervals import PredictionBands, PredictionIntervals
 from .._storage import VersionedEstimator
 from .._typing import Data, DataLike, Floats, Indices, MetricLike
 from .._validation import check_flag, check_memory, fresh_fit, warn
@@ -41,7 +45,11 @@ class _Later:
     domain: Domain | None = None
     # By the number of rows that calibrate them.
     held_out: dict[int, Floats] = field(default_factory=dict)
-    intervals: dict[int, PredictionIntervals] = field(default_factory=dict)
+    calibrations: dict[int, Calibration] = field(default_factory=dict)
+    intervals: dict[int, PredictionIntervals | PredictionBands] = field(
+        default_factory=dict
+    )
+    distributions: list[ConditionalDistribution] = field(default_factory=list)
 
 
 class KernelEstimator(VersionedEstimator, abc.ABC):
@@ -58,6 +66,10 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     @abc.abstractmethod
     def _given_metrics(self) -> list[MetricLike | None]:
         """Return the user's metrics, and None for any left to the default."""
+
+    @abc.abstractmethod
+    def _metrics_for(self, data: Data) -> list[MetricLike]:
+        """Return the metrics that a fit on these data would try."""
 
     @abc.abstractmethod
     def _read_response(self, y: DataLike, n_curves: int) -> Response:
@@ -107,28 +119,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 of one group are held out together. By default replicates
                 are inferred; a distinct label for each row turns that off.
         """
-        metrics = self._given_metrics()
-        data, form = read_training(
-            X,
-            precomputed=any(map(is_precomputed, metrics)),
-            as_series=any(
-                m is not None and as_semimetric(m).takes_any_length
-                for m in metrics
-            ),
-            by_column=any(
-                holds_covariates(X)
-                if m is None
-                else as_semimetric(m).takes_covariates
-                for m in metrics
-            ),
-        )
-        response = self._read_response(y, len(data))
-        n = len(data)
-        weights = self._weigh_rows(read_weights(sample_weight, n), response)
-        labels = row_labels(X, y, n)
-        source = Source(
-            form, data, response, weights, read_groups(groups, n), labels
-        )
+        source = self._read_source(X, y, sample_weight, groups)
         with fresh_fit(self):
             self._fit_source(source, getattr(y, "columns", None))
             self._warn_of_gross_errors()
@@ -199,14 +190,53 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
         return tags
 
+    def _read_source(
+        self,
+        X: DataLike,
+        y: DataLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> Source:
+        data, form = self._read_training(X)
+        n = len(data)
+        response = self._read_response(y, n)
+        weights = self._weigh_rows(read_weights(sample_weight, n), response)
+        labels = row_labels(X, y, n)
+        return Source(
+            form, data, response, weights, read_groups(groups, n), labels
+        )
+
+    def _read_training(self, X: DataLike) -> tuple[Data, InputForm]:
+        metrics = self._given_metrics()
+        return read_training(
+            X,
+            precomputed=any(map(is_precomputed, metrics)),
+            as_series=self._takes_any_length(),
+            by_column=any(
+                holds_covariates(X)
+                if m is None
+                else as_semimetric(m).takes_covariates
+                for m in metrics
+            ),
+        )
+
+    def _takes_any_length(self) -> bool:
+        return any(
+            m is not None and as_semimetric(m).takes_any_length
+            for m in self._given_metrics()
+        )
+
     def _weigh_rows(self, weights: Floats, response: Response) -> Floats:
         return weights
+
+    def _assemble(self, source: Source) -> TrainingSet:
+        return TrainingSet.assemble(source, self.gap)
 
     def _fit_source(
         self, source: Source, names: Iterable[Hashable] | None
     ) -> None:
         """Fit, and again without any gross errors that the fit reveals."""
-        whole = TrainingSet.assemble(source, self.gap)
+        whole = self._assemble(source)
         is_wrong = gross_curves(whole.data, whole.response)
         drops = check_flag(self.drop_gross_errors, "drop_gross_errors")
         for rounds_left in reversed(range(_ROUNDS)):
@@ -241,6 +271,13 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 f"wild value in X or y. {fate}. Check them in diagnose().",
                 GrossErrorWarning,
             )
+
+    def _fitted_copy(self, training: TrainingSet) -> Self:
+        """Fit a clone on rows that are read and screened already."""
+        fit: Self = clone(self)
+        fit._remember(training)
+        fit._fit(training)
+        return fit
 
     def _remember(self, training: TrainingSet) -> None:
         self._forget_derived()

@@ -1,7 +1,5 @@
 """Nadaraya-Watson regression and classification."""
 
-from functools import partial
-
 import numpy as np
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import is_classifier
@@ -17,12 +15,9 @@ from .._typing import (
     Data,
     DataLike,
     Floats,
-    Indices,
     Kernel,
     MetricLike,
-    Numbers,
 )
-from .._validation import check_candidates, check_number
 from ..metrics import WeightedSumDistance
 from ..selection import KNeighborsSelector
 from ..selection._argument import Bandwidth, fitted_selector
@@ -129,39 +124,8 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
         0.98
     """
 
-    _shares_targets = True
+    _separate_targets = 1
     _screened_rows = _PILOT_ROWS
-
-    def predict_quantiles(
-        self, X: DataLike, quantiles: Numbers = (0.05, 0.5, 0.95)
-    ) -> Floats:
-        """Return quantiles of the kernel-weighted training responses.
-
-        The bandwidth was selected for the mean, so a window may hold too few
-        curves for extreme quantiles; :meth:`predict_interval` is calibrated.
-
-        Returns:
-            The smallest responses whose weights reach each level, of shape
-            (n, quantiles), or (n, targets, quantiles) with several targets.
-        """
-        given = check_candidates(quantiles, "quantiles")
-        levels = [check_number(q, "quantiles", minimum=0) for q in given]
-        if max(levels) > 1:
-            raise ValueError(
-                f"quantiles must lie between 0 and 1, got {max(levels):g}."
-            )
-        data, _ = self._read_new(X)
-        self._check_numeric_response("predict_quantiles")
-        parts = [part._quantiles(data, levels) for part in self._parts()]
-        result = np.hstack(parts)
-        return result[:, 0] if result.shape[1] == 1 else result
-
-    def _quantiles(self, data: Data, levels: list[float]) -> Floats:
-        distances = self._rows(data)
-        y = self._training.response.values
-        work = partial(_weighted_quantiles, y, np.argsort(y, axis=0), levels)
-        result = self._weighting.reduce(distances, work, "Quantiles")
-        return result.reshape(len(result), y.shape[1], len(levels))
 
 
 class NadarayaWatsonClassifier(SingleMetricClassifier, NadarayaWatson):
@@ -203,18 +167,6 @@ class NadarayaWatsonClassifier(SingleMetricClassifier, NadarayaWatson):
             verbose=verbose,
         )
         self.class_weight = class_weight
-
-
-def _weighted_quantiles(
-    y: Floats, orders: Indices, levels: list[float], weights: Floats
-) -> Floats:
-    columns = []
-    for values, order in zip(y.T, orders.T, strict=True):
-        reached = np.cumsum(weights[:, order], axis=1)
-        for level in levels:
-            enough = (reached >= level - TIE) & (reached > 0)
-            columns.append(values[order[enough.argmax(axis=1)]])
-    return np.column_stack(columns)
 
 
 def _say_of_each_target(

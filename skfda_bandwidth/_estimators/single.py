@@ -54,12 +54,7 @@ class SingleMetricEstimator(KernelEstimator):
         return self._rows(self.conform(X)).to_array()
 
     def _fit(self, training: TrainingSet) -> None:
-        metric = self.metric
-        if metric is None:
-            is_frame = isinstance(training.data, pd.DataFrame)
-            metric = (
-                self._metric_for_covariates() if is_frame else L2Distance()
-            )
+        (metric,) = self._metrics_for(training.data)
         space = MetricSpace.fit(metric, training)
         self._fit_in(space, space.among_training(self._workers))
 
@@ -82,6 +77,12 @@ class SingleMetricEstimator(KernelEstimator):
 
     def _given_metrics(self) -> list[MetricLike | None]:
         return [self.metric]
+
+    def _metrics_for(self, data: Data) -> list[MetricLike]:
+        if self.metric is not None:
+            return [self.metric]
+        is_frame = isinstance(data, pd.DataFrame)
+        return [self._metric_for_covariates() if is_frame else L2Distance()]
 
     def _spaces(self) -> list[MetricSpace]:
         return [self._space]

@@ -65,22 +65,30 @@ class Display(abc.ABC):
         return self
 
 
-def check_estimator(model: BaseEstimator) -> KernelEstimator:
-    """Return `model` if it is a fitted estimator of this package."""
+def check_kind(model: BaseEstimator) -> KernelEstimator:
+    """Return `model` if it is an estimator of this package."""
     if not isinstance(model, KernelEstimator):
         raise TypeError(
             "model must be an estimator such as NadarayaWatsonRegressor, got "
             f"{type(model).__name__}. Of a pipeline pass the last step; of a "
             "search, best_estimator_."
         )
-    check_is_fitted(model)
     return model
+
+
+def check_estimator(model: BaseEstimator) -> KernelEstimator:
+    """Return `model` if it is a fitted estimator of this package."""
+    check_is_fitted(check_kind(model))
+    return cast(KernelEstimator, model)
 
 
 def leading_fit(model: KernelEstimator) -> KernelEstimator:
     """Return the fit of the first target, and of many the heaviest."""
     first = getattr(model, "by_target_", [model])[0]
-    return cast(KernelEstimator, getattr(first, "estimators_", [first])[0])
+    first = getattr(first, "estimators_", [first])[0]
+    if hasattr(first, "estimator_"):  # A partially linear model's curve part.
+        return leading_fit(first.estimator_)
+    return cast(KernelEstimator, first)
 
 
 def curves_to_draw(

@@ -98,7 +98,7 @@ class NeighborsDisplay(Display):
             curves, column = curves_to_draw(data, covariate)
             if embedded:
                 metric = as_semimetric(leading_fit(model).metric_)
-                if column is not None:
+                if column is not None and metric.takes_covariates:
                     metric = metric.metric_of(column)
                 curves = metric.as_curves(
                     curves if column is not None else data

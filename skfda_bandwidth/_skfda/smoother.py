@@ -1,6 +1,7 @@
 """Kernel smoothing of curves along their domain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,18 +16,23 @@ from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from .._data.curves import Scattered, is_bare, read_curves, unwrap_column
+from .._data.fdata import check_not_surfaces
 from .._data.form import CurveForm
 from .._data.rows import listed, row_labels
 from .._engine.distances import DistanceRows
 from .._engine.held_out import HeldOutRule
+from .._engine.local_polynomial import LocalPolynomial
 from .._inference.gross_errors import GrossErrorWarning, spiked_curves
 from .._numerics.grids import grid_as_points
 from .._storage import VersionedEstimator
 from .._typing import Curves, DataLike, Floats, Kernel, Labels
-from .._validation import fresh_fit, warn
+from .._validation import check_integer, fresh_fit, warn
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._weighting import Weighting
+
+# Enough for a second derivative without bias at the edges.
+_HIGHEST_DEGREE = 3
 
 
 class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[misc]
@@ -41,6 +47,11 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         bandwidth: A selector, or a number in the units of the grid. By
             default :class:`~skfda_bandwidth.selection.LeaveOneOutSelector`.
         kernel: A function from an array to an array of weights.
+        degree: 0 for a local mean, 1 for a local line, which has no bias at
+            the edges, up to 3. The cross-validation selectors score that fit;
+            Chagny-Roche and the bootstrap always choose for a local mean.
+        derivative: Return this derivative of the fit, at most `degree`. The
+            bandwidth is still chosen for the curve.
         output_points: The grid of the result; by default that seen in fit.
 
     Attributes:
@@ -67,10 +78,14 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         *,
         bandwidth: Bandwidth = None,
         kernel: Kernel = epanechnikov,
+        degree: int = 0,
+        derivative: int = 0,
         output_points: ArrayLike | None = None,
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
+        self.degree = degree
+        self.derivative = derivative
         self.output_points = output_points
 
     def fit(self, X: DataLike, y: None = None) -> Self:
@@ -82,6 +97,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         grid, values = curves.grid_points, _by_point(curves[~is_spiked])
         if len(values) < 2:
             raise ValueError("X has 1 feature(s): nothing to smooth along.")
+        along = self._polynomial(curves)
         bandwidth = (
             LeaveOneOutSelector() if self.bandwidth is None else self.bandwidth
         )
@@ -90,10 +106,14 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             self.input_points_ = grid
             self.output_points_ = output = self._output_grid(curves)
             self.selector_ = fitted_selector(
-                bandwidth, _distances(None, grid), values, self.kernel
+                bandwidth,
+                replace(_distances(None, grid), along=along),
+                values,
+                self.kernel,
             )
             self._form, self.gross_errors_ = form, np.flatnonzero(is_spiked)
             self._weighting = Weighting(self.selector_, self.kernel)
+            self._along, self._derivative = along, self.derivative
             self.bandwidths_ = self._weighting.bandwidths(
                 _distances(output, grid)
             )
@@ -113,9 +133,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         """Return the smoothed curves, in the form that X has."""
         curves = self._read_new(X)
         output = self.output_points_
-        means = self._weighting.average(
-            _distances(output, self.input_points_), _by_point(curves)
-        )
+        means = self._smooth(output, _by_point(curves), self._derivative)
         values = np.moveaxis(
             means.reshape(*map(len, output), len(curves), -1), -2, 0
         )
@@ -154,7 +172,11 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         """Return the weights of the input points at each output point."""
         check_is_fitted(self)
         distances = _distances(self.output_points_, self.input_points_)
-        return self._weighting.weights(distances)
+        if self._along.degree == 0:
+            return self._weighting.weights(distances)
+        return self._through_polynomials(
+            distances, self._derivative, np.asarray
+        )
 
     @property
     def hat_matrix_(self) -> Floats:
@@ -164,9 +186,63 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
     def score(self, X: DataLike, y: None = None) -> float:
         """Return minus the mean squared leave-one-point-out error of X."""
         values = _by_point(self._read_new(X))
-        distances = _distances(None, self.input_points_)
-        fitted = self._weighting.average(distances, values)
-        return -float(np.mean((values - fitted) ** 2))
+        return -float(np.mean((values - self._smooth(None, values, 0)) ** 2))
+
+    def _polynomial(self, curves: FDataGrid) -> LocalPolynomial:
+        degree = check_integer(
+            self.degree, "degree", minimum=0, maximum=_HIGHEST_DEGREE
+        )
+        order = check_integer(
+            self.derivative,
+            "derivative",
+            minimum=0,
+            maximum=degree,
+            because=f" for degree={degree}",
+        )
+        if order:
+            check_not_surfaces(curves, f"derivative={order}")
+        fewest = min(map(len, curves.grid_points))
+        if fewest < degree + 2:
+            raise ValueError(
+                f"degree={degree} needs at least {degree + 2} grid points, "
+                f"got {fewest}. Lower the degree."
+            )
+        return LocalPolynomial(grid_as_points(curves.grid_points), degree)
+
+    def _smooth(
+        self, output: Sequence[Floats] | None, values: Floats, derivative: int
+    ) -> Floats:
+        """Return the fit on `output`; for None, without each point itself."""
+        distances = _distances(output, self.input_points_)
+        if self._along.degree == 0:
+            return self._weighting.average(distances, values)
+        offset = np.median(values, axis=0)  # It would only cost digits.
+        centered = values - offset
+        fits = self._through_polynomials(
+            distances, derivative, lambda w: w @ centered
+        )
+        return fits if derivative else fits + offset
+
+    def _through_polynomials(
+        self,
+        distances: DistanceRows,
+        derivative: int,
+        function: Callable[[Floats], Floats],
+    ) -> Floats:
+        bandwidths, kernel = (
+            self._weighting.bandwidths(distances),
+            self._weighting.kernel,
+        )
+
+        def work(block: Floats, rows: slice) -> Floats:
+            at = distances.queries[rows]
+            return function(
+                self._along.weights(
+                    block, at, bandwidths[rows], kernel, derivative
+                )
+            )
+
+        return distances.stack(work, "Smoothing")
 
     def _in_training_order(self, values: Floats) -> Floats:
         """Undo the sorting of the training grid, if the result lies on it."""

@@ -16,7 +16,7 @@ from .._engine.kernel_weights import check_kernel
 from .._numerics.sampling import sample_rows
 from .._numerics.ties import TIE, first_minimum
 from .._storage import VersionedEstimator
-from .._typing import DataLike, Floats, Indices, Kernel, Seed
+from .._typing import DataLike, Floats, Indices, Kernel, Loss, Seed
 from .._validation import check_several, fresh_fit, redefines, warn
 
 
@@ -79,6 +79,23 @@ class Problem(NamedTuple):
     y: Floats
     spread: float
     kernel: Kernel
+    is_absolute: bool = False
+    # If set, the errors are those of smoothing values with this much noise.
+    noise: float | None = None
+
+    def under(self, loss: Loss) -> "Problem":
+        """Return the problem whose errors are measured by this loss."""
+        if loss not in ("squared", "absolute"):
+            raise ValueError(
+                f"loss must be 'squared' or 'absolute', got {loss!r}."
+            )
+        return self._replace(is_absolute=loss == "absolute")
+
+    def first_minimum(self, errors: Floats) -> Indices:
+        """Return the first least error along the last axis, up to rounding."""
+        return first_minimum(
+            errors**2 if self.is_absolute else errors, self.spread
+        )
 
     def mean(self, errors: Floats) -> Floats:
         """Return the weighted mean of the scored rows' errors."""
@@ -178,6 +195,8 @@ class GlobalSelector(BlockSelector):
 class LocalSelector(BlockSelector):
     """A selector that minimises a criterion of its own at each new curve."""
 
+    _is_absolute = False
+
     @abc.abstractmethod
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         """Return each row's candidates, and the terms of its criterion."""
@@ -195,5 +214,7 @@ class LocalSelector(BlockSelector):
     def _bandwidths(self, distances: Floats) -> Floats:
         candidates, terms = self._terms(distances)
         total = np.sum(list(terms.values()), axis=0)
-        best = first_minimum(total, self._spread)
+        best = first_minimum(
+            total**2 if self._is_absolute else total, self._spread
+        )
         return candidates[np.arange(len(best)), best]

@@ -8,12 +8,11 @@ import numpy as np
 from .._engine.kernel_weights import window_means
 from .._engine.neighbors import geometric_counts, neighbor_radii
 from .._numerics.euclidean import squared_norms
-from .._numerics.ties import first_minimum
 from .._typing import Counts, Floats, Indices
 from .._validation import check_number
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, given_counts
-from ._errors import count_errors
+from ._errors import along_grid, best_count
 
 
 class BootstrapSelector(LocalSelector):
@@ -58,13 +57,14 @@ class BootstrapSelector(LocalSelector):
 
     def _select(self, problem: Problem) -> None:
         factor = check_number(self.oversmoothing, "oversmoothing", minimum=1)
-        problem = problem.kept()
-        distances, y, spread, kernel = problem
+        problem, best = along_grid(problem.kept())
+        distances, y, kernel = problem.distances, problem.y, problem.kernel
         most = distances.rule.most_neighbors
-        counts = geometric_counts(1, most, N_CANDIDATES)
-        criterion = problem.mean(count_errors(problem, counts))
-        best = int(counts[first_minimum(criterion, spread)])
-        pilot = np.array([min(round(factor * best), most)])
+        if best == 1:  # A wider pilot would lose the detail.
+            factor = 1
+        pilot = np.array(
+            [min(round(factor * (best or best_count(problem))), most)]
+        )
         if self.n_neighbors is None:
             candidates = geometric_counts(1, pilot[0], N_CANDIDATES)
         else:

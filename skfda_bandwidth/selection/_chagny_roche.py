@@ -17,6 +17,7 @@ from .._typing import Floats, Indices
 from .._validation import check_number
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, check_n_candidates, quantile_levels
+from ._errors import along_grid
 
 
 class ChagnyRocheSelector(LocalSelector):
@@ -30,10 +31,8 @@ class ChagnyRocheSelector(LocalSelector):
         A(h) = \max_{h' \le h} \big( \|\hat r_{h'}(x) - \hat r_h(x)\|^2
         - V(h') \big)_+
 
-    The method is due to :footcite:t:`chagny+roche_2016`. The form of
-    :math:`A` and :math:`V` was read from two independent implementations
-    that cite them, and :math:`\kappa = 0.1` from one of those, not from the
-    article. The estimate of :math:`\sigma^2` is this package's own.
+    The method is due to :footcite:t:`chagny+roche_2016`; the manual's page of
+    methods says where these formulas come from.
 
     Args:
         kappa: The weight of the variance. Larger values smooth more.
@@ -43,7 +42,9 @@ class ChagnyRocheSelector(LocalSelector):
         quantile_range: Take the candidates from these quantiles of the new
             curve's own distances, as the paper does with ``(0.05, 0.5)``.
             By default they are the neighbour radii for :math:`k` spaced
-            geometrically from :math:`\lceil \ln n \rceil` to :math:`n / 2`.
+            geometrically from :math:`\lceil \ln n \rceil` to :math:`n / 2`,
+            and in a :class:`~skfda_bandwidth.SelectorSmoother` from the best
+            single :math:`k` if that is less.
         n_candidates: How many candidates to make.
 
     Attributes:
@@ -76,7 +77,7 @@ class ChagnyRocheSelector(LocalSelector):
         self.n_candidates = n_candidates
 
     def _select(self, problem: Problem) -> None:
-        distances, y, _, kernel = problem
+        distances, y, kernel = problem.distances, problem.y, problem.kernel
         rule, scans = distances.rule, distances.rule.scans_per_sample
         log_n = math.log(len(y) / scans)
         kappa = check_number(self.kappa, "kappa", minimum=0)
@@ -84,7 +85,14 @@ class ChagnyRocheSelector(LocalSelector):
         levels = None
         if self.quantile_range is not None:
             levels = quantile_levels(self.quantile_range, size)
-        if self.noise_variance is None:
+        problem, best = along_grid(problem)
+        if (
+            self.noise_variance is None
+            and best == 1
+            and problem.noise is not None
+        ):
+            noise = problem.noise
+        elif self.noise_variance is None:
             nearest = distances.stack(_nearest, "Nearest neighbours")
             noise = float(problem.mean(squared_norms(y - y[nearest])) / 2)
         else:
@@ -94,9 +102,8 @@ class ChagnyRocheSelector(LocalSelector):
         self.noise_variance_ = noise
         self._variance_scale = kappa * noise * log_n * scans
         self._levels = levels
-        self._counts = geometric_counts(
-            math.ceil(log_n * scans), len(y) // 2, size
-        )
+        first = min(math.ceil(log_n * scans), best or len(y))
+        self._counts = geometric_counts(first, len(y) // 2, size)
         self._y, self._weights = y, rule.weights
         self._kernel = kernel
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._numerics.ties import first_minimum
-from .._typing import Floats, Numbers, Seed
+from .._typing import Floats, Loss, Numbers, Seed
 from ._base import GlobalSelector, Problem
 from ._candidates import N_CANDIDATES, bandwidth_candidates
 from ._errors import bandwidth_errors
@@ -26,6 +25,8 @@ class LeaveOneOutSelector(GlobalSelector):
         quantile_range: Take evenly spaced quantiles of the pairwise
             distances instead; the paper uses ``(0.05, 0.5)``.
         n_candidates: How many candidates to make.
+        loss: ``"squared"``, or ``"absolute"`` for the norm of each residual,
+            which a few large ones sway less.
         max_samples: Score only this many curves, each against all the
             training curves, so that the cost grows linearly.
         random_state: Seeds that subset.
@@ -55,12 +56,14 @@ class LeaveOneOutSelector(GlobalSelector):
         bandwidths: Numbers | None = None,
         quantile_range: tuple[float, float] | None = None,
         n_candidates: int = N_CANDIDATES,
+        loss: Loss = "squared",
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.bandwidths = bandwidths
         self.quantile_range = quantile_range
         self.n_candidates = n_candidates
+        self.loss = loss
         self.max_samples = max_samples
         self.random_state = random_state
 
@@ -70,13 +73,13 @@ class LeaveOneOutSelector(GlobalSelector):
 
     def _select(self, problem: Problem) -> None:
         factor = self._error_factor()
-        problem = self._scored(problem).kept()
+        problem = self._scored(problem.under(self.loss)).kept()
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates
         )
         criterion = problem.mean(bandwidth_errors(problem, candidates, factor))
         self._warn_if_still_falling("bandwidths", candidates, criterion)
-        best = first_minimum(criterion, problem.spread)
+        best = problem.first_minimum(criterion)
         self.candidates_ = candidates
         self.criterion_ = criterion
         self.bandwidth_ = float(candidates[best])

@@ -5,11 +5,11 @@ import numpy as np
 from .._engine.neighbors import neighbor_radii
 from .._numerics.compiled import compiled
 from .._numerics.ties import TIE
-from .._typing import Floats, Indices, Numbers
+from .._typing import Floats, Indices, Loss, Numbers
 from .._validation import check_flag, check_integer
 from ._base import LocalSelector, Problem
 from ._candidates import N_CANDIDATES, bandwidth_candidates
-from ._errors import bandwidth_errors
+from ._errors import along_grid, bandwidth_errors
 
 
 class LocalCVSelector(LocalSelector):
@@ -23,17 +23,21 @@ class LocalCVSelector(LocalSelector):
 
     Args:
         min_neighbors: Only balls with this many samples (at most half of
-            them) compete. If none has, that neighbour radius is used.
+            them) compete. If none has, that neighbour radius is used. In a
+            :class:`~skfda_bandwidth.SelectorSmoother` windows as small as the
+            best single one compete too, judged on a ball of this size.
         normalize: Divide by the number of curves in the ball. If false,
             divide by :math:`n` as the paper prints it, which nearly always
             picks the smallest candidate.
         bandwidths: Your own candidates; see :class:`LeaveOneOutSelector`.
         quantile_range: Take quantiles of the pairwise distances instead.
         n_candidates: How many candidates to make.
+        loss: ``"squared"``, or ``"absolute"`` for the norm of each residual,
+            which a few large ones sway less.
 
     Attributes:
         candidates\_: The bandwidths tried, ascending.
-        errors\_: The squared error by training curve and candidate.
+        errors\_: The error by training curve and candidate.
 
     Examples:
         >>> import numpy as np
@@ -56,17 +60,19 @@ class LocalCVSelector(LocalSelector):
         bandwidths: Numbers | None = None,
         quantile_range: tuple[float, float] | None = None,
         n_candidates: int = N_CANDIDATES,
+        loss: Loss = "squared",
     ) -> None:
         self.min_neighbors = min_neighbors
         self.normalize = normalize
         self.bandwidths = bandwidths
         self.quantile_range = quantile_range
         self.n_candidates = n_candidates
+        self.loss = loss
 
     def _select(self, problem: Problem) -> None:
         fewest = check_integer(self.min_neighbors, "min_neighbors")
         check_flag(self.normalize, "normalize")
-        problem = problem.kept()
+        problem, best = along_grid(problem.under(self.loss).kept())
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates
         )
@@ -76,13 +82,20 @@ class LocalCVSelector(LocalSelector):
         fewest = round(fewest * rule.scans_per_sample)
         self._fewest = min(fewest, len(rule) // 2)
         self._weights = rule.weights
+        self._is_absolute = problem.is_absolute
+        self._narrowest = min(best or self._fewest, self._fewest)
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         shape = (len(distances), len(self.candidates_))
         sums, masses, counts = np.zeros((3, *shape))
+        count: Indices = np.array([self._fewest])
+        least = np.zeros(len(distances))
+        if self._narrowest < self._fewest:
+            least = neighbor_radii(distances, count)[:, 0] * (1 + TIE)
         _sum_within_balls(
             np.require(distances, np.float64, ["C", "W"]),
             self.candidates_ * (1 - TIE),
+            least,
             np.require(self.errors_, np.float64, ["C", "W"]),
             np.require(self._weights, np.float64, ["C", "W"]),
             sums,
@@ -93,11 +106,15 @@ class LocalCVSelector(LocalSelector):
             np.where(counts, masses, 1) if self.normalize else self._n_training
         )
         sums[counts < self._fewest] = np.inf
+        if self._narrowest < self._fewest:
+            ordered = np.partition(distances, self._narrowest - 1, axis=1)
+            sums[self.candidates_ <= ordered[:, [self._narrowest - 1]]] = (
+                np.inf
+            )
 
         candidates = np.tile(self.candidates_, (len(distances), 1))
         far = np.flatnonzero(counts[:, -1] < self._fewest)
         if len(far):
-            count: Indices = np.array([self._fewest])
             candidates[far] = neighbor_radii(distances[far], count)
         return candidates, {"local error": sums}
 
@@ -106,6 +123,7 @@ class LocalCVSelector(LocalSelector):
 def _sum_within_balls(
     distances: Floats,
     radii: Floats,
+    least: Floats,
     errors: Floats,
     weights: Floats,
     sums: Floats,
@@ -119,6 +137,7 @@ def _sum_within_balls(
             total, mass, count = sums[row], masses[row], counts[row]
             for i in range(start, min(start + 256, distances.shape[1])):
                 d, error, weight = distances[row, i], errors[i], weights[i]
+                d = -1.0 if d < least[row] else d
                 for c in range(len(radii)):
                     inside = 1.0 if d < radii[c] else 0.0
                     total[c] += inside * weight * error[c]

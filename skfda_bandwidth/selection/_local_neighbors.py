@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._engine.neighbors import first_nearest, neighbor_radii
-from .._numerics.ties import first_minimum
-from .._typing import Counts, Floats
+from .._engine.neighbors import first_nearest, geometric_counts, neighbor_radii
+from .._typing import Counts, Floats, Loss
 from ._base import LocalSelector, Problem
-from ._candidates import given_counts
-from ._errors import count_errors
+from ._candidates import N_CANDIDATES, given_counts
+from ._errors import along_grid, count_errors
 
 
 class LocalKNeighborsSelector(LocalSelector):
@@ -28,11 +27,14 @@ class LocalKNeighborsSelector(LocalSelector):
     Args:
         n_neighbors: The candidates for :math:`k`. By default
             ``range(10, n // 2 + 1, ceil(n / 100))``, starting at ``n // 4``
-            below 22 curves.
+            below 22 curves. In a :class:`~skfda_bandwidth.SelectorSmoother`
+            they run geometrically, from the best single :math:`k`.
+        loss: ``"squared"`` or ``"absolute"``. It changes ``errors_``, but not
+            which of a curve's errors is least.
 
     Attributes:
         candidates\_: The values of :math:`k` tried, ascending.
-        errors\_: The squared error by training curve and candidate.
+        errors\_: The error by training curve and candidate.
         n_neighbors\_: The :math:`k` of each training curve.
 
     Examples:
@@ -46,15 +48,23 @@ class LocalKNeighborsSelector(LocalSelector):
         .. footbibliography::
     """
 
-    def __init__(self, *, n_neighbors: Counts | None = None) -> None:
+    def __init__(
+        self, *, n_neighbors: Counts | None = None, loss: Loss = "squared"
+    ) -> None:
+        self.loss = loss
         self.n_neighbors = n_neighbors
 
     def _select(self, problem: Problem) -> None:
         n, rule = len(problem.y), problem.distances.rule.as_published()
-        problem = problem._replace(
+        problem = problem.under(self.loss)._replace(
             distances=replace(problem.distances, rule=rule)
         )
-        if self.n_neighbors is None:
+        problem, best = along_grid(problem)
+        if self.n_neighbors is None and best is not None:
+            candidates = geometric_counts(
+                best, max(n // 2, best), N_CANDIDATES
+            )
+        elif self.n_neighbors is None:
             first = 10 if n // 2 > 10 else max(n // 4, 1)
             counts = np.arange(first, n // 2 + 1, math.ceil(n / 100))
             candidates = np.unique(counts.clip(1, rule.most_neighbors))
@@ -63,7 +73,7 @@ class LocalKNeighborsSelector(LocalSelector):
         errors = count_errors(problem, candidates)
         self.candidates_ = candidates
         self.errors_ = errors
-        self.n_neighbors_ = candidates[first_minimum(errors, problem.spread)]
+        self.n_neighbors_ = candidates[problem.first_minimum(errors)]
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         errors = self.errors_[first_nearest(distances)]

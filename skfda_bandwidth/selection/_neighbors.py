@@ -5,8 +5,8 @@ import numpy as np
 from .._engine.kernel_weights import window_means
 from .._engine.neighbors import geometric_counts, neighbor_radii
 from .._numerics.euclidean import squared_norms
-from .._numerics.ties import TIE, first_minimum
-from .._typing import Counts, Floats, Indices, Seed
+from .._numerics.ties import TIE
+from .._typing import Counts, Floats, Indices, Loss, Seed
 from .._validation import check_flag
 from ._base import GlobalSelector, Problem
 from ._candidates import N_CANDIDATES, given_counts
@@ -28,6 +28,8 @@ class KNeighborsSelector(GlobalSelector):
     Args:
         n_neighbors: The candidates for :math:`k`, or a single one. By
             default they run geometrically from 1 to :math:`n - 2`.
+        loss: ``"squared"``, or ``"absolute"`` for the norm of each residual,
+            which a few large ones sway less.
         calibrate: For one-hot classes: score each :math:`k` after the best mix
             with equal probabilities, so that a good but overconfident model
             beats one that says nothing.
@@ -37,7 +39,7 @@ class KNeighborsSelector(GlobalSelector):
 
     Attributes:
         candidates\_: The values of :math:`k` tried, ascending.
-        criterion\_: The mean squared leave-one-out error of each.
+        criterion\_: The mean leave-one-out error of each.
         n_neighbors\_: The first that minimises it.
 
     Examples:
@@ -55,11 +57,13 @@ class KNeighborsSelector(GlobalSelector):
         self,
         *,
         n_neighbors: Counts | None = None,
+        loss: Loss = "squared",
         calibrate: bool = False,
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
+        self.loss = loss
         self.calibrate = calibrate
         self.max_samples = max_samples
         self.random_state = random_state
@@ -70,15 +74,20 @@ class KNeighborsSelector(GlobalSelector):
             candidates = geometric_counts(1, rule.most_neighbors, N_CANDIDATES)
         else:
             candidates = given_counts(self.n_neighbors, rule)
-        problem = self._scored(problem)
+        problem = self._scored(problem.under(self.loss))
         if check_flag(self.calibrate, "calibrate"):
+            if problem.is_absolute:
+                raise ValueError(
+                    "calibrate=True scores probabilities by their squared "
+                    "errors. Drop it, or loss='absolute'."
+                )
             criterion = _calibrated_errors(problem, candidates)
         else:
             criterion = problem.mean(count_errors(problem, candidates))
         self._warn_if_still_falling(
             "n_neighbors", candidates, criterion, (1, rule.most_neighbors)
         )
-        best = first_minimum(criterion, problem.spread)
+        best = problem.first_minimum(criterion)
         self.candidates_ = candidates
         self.criterion_ = criterion
         self.n_neighbors_ = int(candidates[best])
@@ -89,7 +98,7 @@ class KNeighborsSelector(GlobalSelector):
 
 def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
     """Return the Brier score of each count, after the best shrinkage."""
-    distances, y, _, kernel = problem
+    distances, y, kernel = problem.distances, problem.y, problem.kernel
     y = y - y.min(axis=0)  # One-hot again.
     y -= 1 / y.shape[1]
     targets = y[distances.own]

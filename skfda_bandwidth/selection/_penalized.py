@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .._typing import Floats, Numbers, Seed
+from .._typing import Floats, Loss, Numbers, Seed
 from .._validation import check_not_class, check_returned
 from ._candidates import N_CANDIDATES
 from ._leave_one_out import LeaveOneOutSelector
@@ -29,7 +29,8 @@ class PenalizedSelector(LeaveOneOutSelector):
     :math:`u_i` is the weight of curve :math:`i` in its own fit. A curve with
     :math:`u_i = 1`, or where :math:`\Xi` is not finite and positive, scores
     its leave-one-out error. The other arguments, and the attributes, are
-    those of :class:`LeaveOneOutSelector`.
+    those of :class:`LeaveOneOutSelector`; the absolute loss takes the root of
+    each term.
 
     Args:
         penalty: :math:`\Xi`: ``"aic"``, ``"gcv"``, ``"fpe"``,
@@ -58,6 +59,7 @@ class PenalizedSelector(LeaveOneOutSelector):
         bandwidths: Numbers | None = None,
         quantile_range: tuple[float, float] | None = (0.05, 0.5),
         n_candidates: int = N_CANDIDATES,
+        loss: Loss = "squared",
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -65,6 +67,7 @@ class PenalizedSelector(LeaveOneOutSelector):
             bandwidths=bandwidths,
             quantile_range=quantile_range,
             n_candidates=n_candidates,
+            loss=loss,
             max_samples=max_samples,
             random_state=random_state,
         )

@@ -38,7 +38,7 @@ def solve(gram, seen, new, penalty):
 @pytest.mark.parametrize(
     ("groups", "gap"), [(ROWS, 0), (GROUPS, 0), (GROUPS, 2)]
 )
-@pytest.mark.parametrize("size", [N, 12])
+@pytest.mark.parametrize("size", [N, 12, 2])
 def test_criterion_and_predictions(groups, gap, size):
     model = KernelRidgeRegressor(
         bandwidth=[0.3, 2], alpha=[1e-4, 0.1], max_landmarks=size, gap=gap

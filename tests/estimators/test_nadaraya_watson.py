@@ -188,18 +188,3 @@ def test_a_users_own_selector_and_semimetric():
     h = np.quantile(D[D > 0], 0.2)
     expected = [naive.estimate(d, y, h, model.kernel) for d in D]
     assert_allclose(model.predict(X), expected)
-
-
-def test_quantiles_are_those_of_the_weighted_responses():
-    X, y = simulate(80)
-    model = NadarayaWatsonRegressor(bandwidth=0.5).fit(X[:70], y[:70])
-    levels = [0, 0.1, 0.5, 0.9, 1]
-    expected = [
-        np.quantile(
-            y[:70][w > 0], levels, weights=w[w > 0], method="inverted_cdf"
-        )
-        for w in model.predict_weights(X[70:])
-    ]
-    assert_array_equal(model.predict_quantiles(X[70:], levels), expected)
-    model.fit(X[:70], np.column_stack([-y, y])[:70])
-    assert_array_equal(model.predict_quantiles(X[70:], levels)[:, 1], expected)

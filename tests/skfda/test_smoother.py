@@ -1,21 +1,25 @@
 """Smoothing along the domain."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from skfda import FDataGrid
 from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
-from skfda.misc.kernels import epanechnikov
+from skfda.misc.kernels import epanechnikov, normal
 from skfda.preprocessing.smoothing import KernelSmoother
 
 from skfda_bandwidth import SelectorSmoother
 from skfda_bandwidth.selection import (
     ChagnyRocheSelector,
+    LeaveOneOutSelector,
     LocalCVSelector,
+    PenalizedSelector,
 )
 from tests.registry import SELECTORS
-from tests.samples import simulate
+from tests.samples import reference, simulate
 
 SURFACES = FDataGrid(
     np.random.default_rng(0).normal(size=(3, 6, 7, 2)),
@@ -96,3 +100,102 @@ def test_pandas_output_names_the_points():
     assert list(smoother.fit_transform(table)) == list(table)
     smoother.set_params(output_points=[0.25, 0.5])
     assert list(smoother.fit_transform(values)) == ["0.25", "0.5"]
+
+
+@pytest.mark.parametrize("degree", [0, 2])
+@pytest.mark.parametrize("noise", [0.003, 0.01])
+@pytest.mark.parametrize(
+    "selector", [LocalCVSelector(), ChagnyRocheSelector()]
+)
+def test_local_selectors_keep_the_detail_of_a_clean_doppler(
+    selector, noise, degree
+):
+    t = np.linspace(0, 1, 1024)
+    truth = np.sqrt(t * (1 - t)) * np.sin(2.1 * np.pi / (t + 0.05))
+    noisy = [truth + np.random.default_rng(0).normal(0, noise, len(t))]
+    local, single = (
+        SelectorSmoother(bandwidth=b, degree=degree).fit_transform(noisy)
+        - truth
+        for b in (selector, None)
+    )
+    assert np.mean(local**2) < np.mean(single**2)
+
+
+@pytest.mark.parametrize(
+    ("degree", "derivative"), [(1, 0), (1, 1), (2, 0), (2, 1), (2, 2)]
+)
+def test_local_polynomials_match_r(degree, derivative):
+    table = reference("r_polynomials")
+    smoother = SelectorSmoother(
+        bandwidth=0.1, kernel=normal, degree=degree, derivative=derivative
+    )
+    found = smoother.fit_transform(FDataGrid([table["y"]], table["t"]))
+    expected = table[f"d{degree}_{derivative}"]
+    assert_allclose(found.data_matrix.ravel(), expected, rtol=1e-7)
+    assert_allclose(smoother.hat_matrix_ @ table["y"], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("bandwidth", [*SELECTORS, 1e-9, 1e9])
+def test_a_polynomial_is_reproduced_edges_included(bandwidth, degree):
+    X, _ = simulate(3, uneven=True)
+    at, truth = (
+        np.linspace(0, 1, 40),
+        np.polynomial.Polynomial([5, -2, 3, 1][: degree + 1]),
+    )
+    exact = FDataGrid([truth(X.grid_points[0])], X.grid_points)
+    for order in 0, degree:
+        smoother = SelectorSmoother(
+            bandwidth=bandwidth,
+            degree=degree,
+            derivative=order,
+            output_points=at,
+        )
+        found = smoother.fit(X).transform(exact).data_matrix.ravel()
+        assert_allclose(found, truth.deriv(order)(at), rtol=1e-5)
+
+
+def test_a_local_plane_reproduces_a_plane():
+    s, t = np.meshgrid(*SURFACES.grid_points, indexing="ij")
+    plane = FDataGrid([1 + 2 * s - t], SURFACES.grid_points)
+    found = SelectorSmoother(degree=1).fit_transform(plane)
+    assert_allclose(found.data_matrix, plane.data_matrix, atol=1e-9)
+
+
+@pytest.mark.parametrize("penalized", [False, True])
+def test_selectors_score_the_polynomial_itself(penalized):
+    t, y = reference("r_polynomials")[["t", "y"]].to_numpy().T
+
+    def weights(i, h, seen):
+        roots = np.sqrt(epanechnikov((t - t[i]) / h) * seen)
+        terms = np.vander(t - t[i], 3, increasing=True) * roots[:, None]
+        return np.linalg.pinv(terms)[0] * roots
+
+    def error(i, h):
+        w = weights(i, h, penalized | (t != t[i]))
+        return (y[i] - w @ y) ** 2 * np.exp(2 * w[i])
+
+    widths = [0.3, 0.45, 3]
+    kind = PenalizedSelector if penalized else LeaveOneOutSelector
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        smoother = SelectorSmoother(
+            bandwidth=kind(bandwidths=widths), degree=2
+        )
+        smoother.fit(FDataGrid([y], t))
+    expected = [np.mean([error(i, h) for i in range(30)]) for h in widths]
+    assert_allclose(smoother.selector_.criterion_, expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "X", "message"),
+    [
+        ({"degree": 4}, SURFACES, "at most 3"),
+        ({"derivative": 1}, [[1, 2, 3]], "too large for degree=0"),
+        ({"degree": 1, "derivative": 1}, SURFACES, "holds surfaces"),
+        ({"degree": 2}, [[1, 2, 3]], "at least 4 grid points"),
+    ],
+)
+def test_impossible_degrees(options, X, message):
+    with pytest.raises(ValueError, match=message):
+        SelectorSmoother(**options).fit(X)

@@ -1,0 +1,129 @@
+"""Kernel-weighted polynomials through the values on a grid."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Floats, Indices, Kernel
+from .kernel_weights import WindowMeans, has_unbounded_support, raw_weights
+
+# The least bandwidth, over the distance of the last point that a polynomial
+# needs: just beyond it, or where a Gaussian kernel still reaches it.
+_LEAST_REACH = 1.01
+_LEAST_UNBOUNDED_REACH = 0.25
+# Where a surface's points lie on a line, the slope across it is left at 0.
+_SINGULAR = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class LocalPolynomial:
+    """Fits of one degree around any point of a domain.
+
+    A window with too few points for the degree is widened until it has them.
+
+    Attributes:
+        points: The grid, a row for each point.
+        degree: The total degree.
+    """
+
+    points: Floats
+    degree: int
+
+    @cached_property
+    def powers(self) -> Indices:
+        """The exponents of each term, from the constant upwards."""
+        each = itertools.product(
+            range(self.degree + 1), repeat=self.points.shape[1]
+        )
+        return np.array(
+            sorted((p for p in each if sum(p) <= self.degree), key=sum)
+        )
+
+    def widened(
+        self, block: Floats, bandwidths: Floats, kernel: Kernel
+    ) -> Floats:
+        """Return the bandwidths in use, by row and candidate."""
+        last = len(self.powers) - 1
+        reach = (
+            _LEAST_UNBOUNDED_REACH
+            if has_unbounded_support(kernel)
+            else _LEAST_REACH
+        )
+        return np.maximum(
+            bandwidths, reach * np.partition(block, last, axis=1)[:, [last]]
+        )
+
+    def weights(
+        self,
+        block: Floats,
+        at: Floats,
+        bandwidths: Floats,
+        kernel: Kernel,
+        derivative: int,
+    ) -> Floats:
+        """Return what each grid value counts in the fit, or its derivative."""
+        widths = self.widened(block, bandwidths[:, np.newaxis], kernel)
+        near, weights, _ = self._fit(block, at, widths, kernel, derivative)
+        result = np.zeros_like(block)
+        result[:, near] = weights
+        return result
+
+    def means(
+        self,
+        block: Floats,
+        at: Floats,
+        y: Floats,
+        bandwidths: Floats,
+        kernel: Kernel,
+    ) -> WindowMeans:
+        """Return the fits under each bandwidth, as `window_means` does."""
+        means, totals = [], []
+        used = self.widened(block, bandwidths, kernel)
+        for widths in used.T:
+            near, weights, total = self._fit(
+                block, at, widths[:, np.newaxis], kernel, 0
+            )
+            means.append(weights @ y[near])
+            totals.append(total)
+        # With its own point, a window that was too small interpolates.
+        empty = used > bandwidths
+        return WindowMeans(
+            np.stack(means, axis=1), np.column_stack(totals), empty
+        )
+
+    def _fit(
+        self,
+        block: Floats,
+        at: Floats,
+        widths: Floats,
+        kernel: Kernel,
+        derivative: int,
+    ) -> tuple[Indices, Floats, Floats]:
+        """Return the columns in use, their weights, and the effective total.
+
+        A value at the point itself would have the share K(0) / (K(0) + total).
+        """
+        raw = raw_weights(block, widths, kernel)
+        near = np.flatnonzero(raw.any(axis=0))
+        raw, offsets = raw[:, near], self.points[near] - at[:, np.newaxis]
+        # In units of the window's spread, which may be far below its width.
+        units = np.sqrt(
+            (raw * (offsets**2).sum(axis=2)).sum(axis=1) / raw.sum(axis=1)
+        )
+        offsets /= units[:, np.newaxis, np.newaxis]
+        terms = np.ones((len(block), len(self.powers), len(near)))
+        for term, powers in enumerate(self.powers):
+            for axis in np.repeat(np.arange(len(powers)), powers):
+                terms[:, term] *= offsets[..., axis]
+        weighted = terms * raw[:, np.newaxis]
+        inverse = np.linalg.pinv(
+            weighted @ terms.mT, _SINGULAR, hermitian=True
+        )
+        weights = (inverse[:, [derivative]] @ weighted)[:, 0]
+        weights *= (
+            math.factorial(derivative) / units[:, np.newaxis] ** derivative
+        )
+        return near, weights, 1 / inverse[:, 0, 0]

@@ -1,0 +1,171 @@
+"""A test of whether the response depends on the curves at all."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+from skfda.misc.kernels import epanechnikov
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from .._engine.kernel_weights import window_weights
+from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._engine.training import TrainingSet
+from .._engine.workers import Workers
+from .._estimators.partially_linear import PartiallyLinearRegressor
+from .._estimators.single import learnt_on
+from .._numerics.sampling import sample_rows
+from .._numerics.ties import TIE
+from .._typing import DataLike, Floats, Seed
+from .._validation import check_integer, check_several
+from ..metrics._foreign import learns_from_y
+from ..metrics._space import MetricSpace
+from .base import check_kind
+
+# The work grows with the square of the rows, and with the resamples.
+_MOST_ROWS = 2000
+_MOST_RESAMPLES = 20_000
+# Windows with fewer samples have no power, and would only raise the bar.
+_FEWEST_NEIGHBORS = 4
+_N_COUNTS = 6
+
+
+class NoEffectResult(NamedTuple):
+    """The largest standardised statistic, and its p-value."""
+
+    statistic: float
+    pvalue: float
+
+
+def no_effect_test(
+    estimator: BaseEstimator,
+    X: DataLike,
+    y: DataLike,
+    *,
+    groups: ArrayLike | None = None,
+    n_resamples: int = 999,
+    random_state: Seed = 0,
+) -> NoEffectResult:
+    r"""Test whether the mean of `y` depends on the curves at all.
+
+    .. math::
+        T = \sum_i e_i^\top \sum_j w_j(X_i) \, e_j
+
+    Here :math:`e` is the centred response, and :math:`w` are kernel weights
+    under the held-out rule. The test takes the largest standardised :math:`T`
+    over six numbers of neighbours, and does the same in each resample of a
+    wild bootstrap, which flips the signs of whole groups. So its level holds
+    with the bandwidth selected, with unequal noise and with replicates. Of
+    over 2,000 rows a sample is used.
+
+    Args:
+        estimator: Gives the metric and the gap, and need not be fitted. For
+            an automatic model the largest is over its bank too, but for the
+            metrics that learn from `y`. If there is no other, such a metric
+            learns on half of the rows and is tested on the rest. For a
+            :class:`PartiallyLinearRegressor`, :math:`e` is what the linear
+            columns leave unexplained.
+        X: Curves or a frame, as in ``fit``.
+        y: Numbers, curves or, with a classifier, labels.
+        groups: As in ``fit``; by default replicates are inferred.
+        n_resamples: The number of resamples.
+        random_state: Seeds them.
+
+    Returns:
+        A result with ``statistic`` and ``pvalue``.
+
+    Examples:
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> no_effect_test(NadarayaWatsonRegressor(), X, y[:, 0]).pvalue
+        0.001
+    """
+    model = check_kind(estimator)
+    size = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
+    source = model._read_source(X, y, None, groups)
+    is_known = ~np.isnan(source.response.values).any(axis=1)
+    check_several(int(is_known.sum()))
+    training = model._assemble(
+        source._replace(weights=source.weights * is_known)
+    )
+    training = training.subset(sample_rows(len(training), _MOST_ROWS))
+    linear = np.empty((len(training), 0))
+    if isinstance(model, PartiallyLinearRegressor):
+        frame, (design, training) = training.data, model._split(training)
+        linear = design.matrix(frame)
+
+    metrics = model._metrics_for(training.data)
+    if blind := [metric for metric in metrics if not learns_from_y(metric)]:
+        spaces = [MetricSpace.fit(metric, training) for metric in blind]
+    else:
+        learning, tested = training.rule.folds(training.shuffled, 2)[0]
+        spaces = [
+            learnt_on(m, training, learning).part(tested) for m in metrics
+        ]
+        training, linear = spaces[0].training, linear[tested]
+
+    clusters = training.rule.clusters()
+    signs = check_random_state(random_state).choice(
+        [-1.0, 1.0], (clusters.max() + 1, size + 1)
+    )
+    signs[:, 0] = 1
+    basis = linalg.orth(
+        _unit_columns(
+            np.column_stack(
+                [np.ones(len(linear)), linear - linear.mean(axis=0)]
+            )
+        )
+    )
+    products, flips = _products(training, basis), signs[clusters]
+    largest = np.max(
+        [
+            _standardized(s, products, basis, flips, model._workers)
+            for s in spaces
+        ],
+        axis=(0, 1),
+    )
+    return NoEffectResult(
+        float(largest[0]), float(np.mean(largest >= largest[0] - TIE))
+    )
+
+
+def _unit_columns(matrix: Floats) -> Floats:
+    largest = np.abs(matrix).max(axis=0)
+    return np.asarray(matrix / np.where(largest > 0, largest, 1))
+
+
+def _products(training: TrainingSet, basis: Floats) -> Floats:
+    """Return the inner products of the residuals of the null model."""
+    y = training.response.matrix
+    y = (y - y[0]) / (np.abs(y - y[0]).max() or 1)
+    residuals = y - basis @ (basis.T @ y)
+    return np.asarray(residuals @ residuals.T)
+
+
+def _standardized(
+    space: MetricSpace,
+    products: Floats,
+    basis: Floats,
+    signs: Floats,
+    workers: Workers,
+) -> Floats:
+    """Return the statistic by number of neighbours and resample."""
+    rule = space.training.rule
+    distances = space.among_training(workers).stack(
+        lambda block, _: block, "Distances"
+    )
+    fewest = round(_FEWEST_NEIGHBORS * rule.scans_per_sample)
+    counts = geometric_counts(fewest, rule.most_neighbors, _N_COUNTS)
+    found = []
+    for radii in neighbor_radii(distances, counts).T:
+        weights, _ = window_weights(
+            distances, radii, epanechnikov, rule.weights
+        )
+        # The null model is fitted again in each resample.
+        weights -= basis @ (basis.T @ weights)
+        weights -= weights @ basis @ basis.T
+        sums = ((weights * products) @ signs * signs).sum(axis=0)
+        found.append((sums - sums.mean()) / max(sums.std(), TIE))
+    return np.array(found)

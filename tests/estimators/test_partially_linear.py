@@ -1,0 +1,185 @@
+"""Partially linear regression."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone, is_regressor
+from sklearn.model_selection import GridSearchCV
+
+from skfda_bandwidth import (
+    AutoKernelRegressor,
+    DiagnosticsDisplay,
+    NadarayaWatsonClassifier,
+    NadarayaWatsonRegressor,
+    NeighborsDisplay,
+    PartiallyLinearRegressor,
+)
+from skfda_bandwidth.metrics import DerivativeDistance
+from tests.registry import ESTIMATORS
+from tests.samples import reference, simulate
+
+TRUTH = [2, -1, 0.5]
+
+
+def sample(n, seed=0):
+    """Return covariates that depend on the curves, as the response does."""
+    X, effect = simulate(n, seed=seed, noise=0)
+    rng = np.random.default_rng([seed, 1])
+    dose, site = effect + rng.normal(size=n), rng.choice(["b", "a", "c"], n)
+    y = np.column_stack([dose, site == "b", site == "c"]) @ TRUTH
+    frame = pd.DataFrame({"curve": X, "dose": dose, "site": site})
+    return frame, y + 2 * effect + rng.normal(0, 0.2, n)
+
+
+FRAME, Y = sample(400)
+X_TRAIN, Y_TRAIN = FRAME[:100], Y[:100]
+
+
+def test_a_flat_smoother_gives_rs_linear_model():
+    data = reference("r_linear_data")
+    frame = pd.DataFrame({"curve": simulate(80)[0]}).join(
+        data[["dose", "site"]]
+    )
+    model = PartiallyLinearRegressor(
+        estimator=NadarayaWatsonRegressor(bandwidth=1e9)
+    )
+    table = model.fit(frame, data["y"], groups=data["group"]).summary()
+    expected = reference("r_coefficients")
+    assert list(table.index) == [
+        "dose",
+        "site: north vs east",
+        "site: west vs east",
+    ]
+    assert_allclose(table["coefficient"], expected["coefficient"], rtol=1e-6)
+    # R also estimates the intercept again without each group.
+    assert_allclose(table["std_error"], expected["std_error"], rtol=0.04)
+
+
+@pytest.mark.parametrize("estimator", list(filter(is_regressor, ESTIMATORS)))
+def test_any_regressor_serves(estimator):
+    model = PartiallyLinearRegressor(estimator=estimator).fit(X_TRAIN, Y_TRAIN)
+    table, new = model.summary(0.999), FRAME[100:]
+    assert ((table["lower"] < TRUTH) & (table["upper"] > TRUTH)).all()
+    assert (table["p_value"] < 0.001).all()
+    coded = np.column_stack(
+        [new["dose"], new["site"] == "b", new["site"] == "c"]
+    )
+    assert_allclose(
+        model.predict(new),
+        coded @ model.coef_ + model.estimator_.predict(new[["curve"]]),
+    )
+    for low, high in (
+        model.predict_interval(new).T,
+        model.predict_quantiles(new, [0.05, 0.95]).T,
+    ):
+        assert 0.8 < np.mean((low <= Y[100:]) & (Y[100:] <= high)) < 0.98
+    assert_allclose(
+        pickle.loads(pickle.dumps(model)).predict(new), model.predict(new)
+    )
+
+
+def test_the_intervals_cover():
+    covered = []
+    for seed in range(60):
+        table = PartiallyLinearRegressor().fit(*sample(60, seed)).summary()
+        covered.append((table["lower"] < TRUTH) & (table["upper"] > TRUTH))
+    assert 0.9 < np.mean(covered) < 0.99
+
+
+def test_copies_of_rows_do_not_shrink_the_errors():
+    rows = np.arange(100).repeat(3)
+    once, thrice = (
+        PartiallyLinearRegressor().fit(X_TRAIN.iloc[r], Y_TRAIN[r]).summary()
+        for r in (rows[::3], rows)
+    )
+    assert_allclose(thrice, once, rtol=1e-6)
+
+
+def test_units_order_and_baseline():
+    expected = PartiallyLinearRegressor().fit(X_TRAIN, Y_TRAIN)
+    other = X_TRAIN.assign(dose=X_TRAIN["dose"] * 1e9)[::-1]
+    found = PartiallyLinearRegressor().fit(other, Y_TRAIN[::-1])
+    assert_allclose(found.coef_ * [1e9, 1, 1], expected.coef_, rtol=1e-6)
+    other = X_TRAIN.astype(
+        {"site": pd.CategoricalDtype(["c", "a", "b", "unused"])}
+    )
+    found = PartiallyLinearRegressor().fit(other, Y_TRAIN)
+    assert list(found.coef_.index[1:]) == ["site: a vs c", "site: b vs c"]
+
+
+def test_a_new_category_lies_among_the_others():
+    model, new = (
+        PartiallyLinearRegressor().fit(X_TRAIN, Y_TRAIN),
+        FRAME[100:101],
+    )
+    shares = X_TRAIN["site"].value_counts(normalize=True)
+    with pytest.warns(UserWarning, match="new category"):
+        found = model.predict(new.assign(site="z"))
+    parts = [model.predict(new.assign(site=level)) for level in shares.index]
+    assert_allclose(found, shares @ np.array(parts))
+
+
+def test_a_wrong_lab_value_is_set_aside():
+    y = Y_TRAIN + 1000 * (np.arange(100) == 7)
+    with pytest.warns(UserWarning, match="rows 7 have"):
+        model = PartiallyLinearRegressor().fit(X_TRAIN, y)
+    assert_allclose(model.coef_, TRUTH, atol=0.2)
+
+
+def test_several_targets_chosen_columns_searches_and_displays():
+    targets = pd.DataFrame({"up": Y_TRAIN, "down": -Y_TRAIN})
+    model = PartiallyLinearRegressor(linear=["dose"]).fit(X_TRAIN, targets)
+    assert_allclose(model.coef_["dose"], [2, -2], atol=0.2)
+    assert list(model.summary().index) == [("up", "dose"), ("down", "dose")]
+    inner = NadarayaWatsonRegressor(metric=DerivativeDistance())
+    search = GridSearchCV(
+        PartiallyLinearRegressor(estimator=inner),
+        {"estimator__metric__order": [0, 2]},
+        cv=2,
+        error_score="raise",
+    )
+    best = search.fit(X_TRAIN, Y_TRAIN).best_estimator_
+    assert search.best_score_ > 0.9
+    assert (
+        NeighborsDisplay.from_estimator(
+            best, FRAME[:1], embedded=True
+        ).weights.sum()
+        > 0.9
+    )
+    assert DiagnosticsDisplay.from_estimator(best).ax_.has_data()
+
+
+def test_the_automatic_model_tries_it():
+    model = AutoKernelRegressor().fit(X_TRAIN, Y_TRAIN)
+    assert model.report_.loc[0, "fit"] == "partially linear"
+    assert np.mean((model.predict(FRAME[100:]) - Y[100:]) ** 2) < 2.5 * 0.2**2
+    first = model.estimators_[0]
+    assert_allclose(clone(first).fit(X_TRAIN, Y_TRAIN).coef_, first.coef_)
+
+
+@pytest.mark.parametrize(
+    ("options", "X", "message"),
+    [
+        ({}, X_TRAIN["curve"].array, "must be a DataFrame"),
+        ({}, X_TRAIN[["curve"]], "at least one linear column"),
+        ({}, X_TRAIN[["dose", "site"]], "one for the estimator"),
+        ({"linear": ["curve"]}, X_TRAIN, "linear names 'curve'"),
+        (
+            {},
+            X_TRAIN.assign(twice=2 * X_TRAIN["dose"]),
+            "'twice' is constant, or",
+        ),
+        ({}, X_TRAIN.assign(lab="one"), "'lab' is constant"),
+        (
+            {"estimator": NadarayaWatsonClassifier()},
+            X_TRAIN,
+            "must be a regressor",
+        ),
+    ],
+)
+def test_bad_input(options, X, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        PartiallyLinearRegressor(**options).fit(X, Y_TRAIN)

@@ -1,0 +1,83 @@
+"""The test of no effect."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from skfda import FDataGrid
+from sklearn.base import is_classifier
+
+from skfda_bandwidth import (
+    NadarayaWatsonRegressor,
+    PartiallyLinearRegressor,
+    no_effect_test,
+)
+from skfda_bandwidth._engine.neighbors import geometric_counts
+from skfda_bandwidth.metrics import FPLSDistance, HausdorffDistance
+from tests import naive
+from tests.registry import ESTIMATORS
+from tests.samples import simulate
+
+X, Y = simulate(60)
+
+
+def test_it_matches_a_plain_bootstrap():
+    y = Y + np.random.default_rng(0).normal(0, 2, 60)
+    signs = np.random.RandomState(0).choice([-1.0, 1.0], (60, 100))
+    signs[:, 0] = 1
+    D, scores = naive.l2(X, X), []
+    for k in geometric_counts(4, 58, 6):
+        radii = np.sort(D)[:, k : k + 2].mean(axis=1, keepdims=True)
+        W = (1 - (D / radii) ** 2).clip(0) - np.eye(60)
+        W /= W.sum(axis=1, keepdims=True)
+        samples = [e - e.mean() for e in signs.T * (y - y.mean())]
+        T = np.array([e @ W @ e for e in samples])
+        scores.append((T - T.mean()) / T.std())
+    largest = np.max(scores, axis=0)
+    found = no_effect_test(NadarayaWatsonRegressor(), X, y, n_resamples=99)
+    assert_allclose(found, [largest[0], np.mean(largest >= largest[0])])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *ESTIMATORS,
+        NadarayaWatsonRegressor(metric=HausdorffDistance()),
+        NadarayaWatsonRegressor(metric=FPLSDistance()),
+    ],
+)
+def test_it_finds_an_effect(model):
+    y = Y > 0.3 if is_classifier(model) else Y
+    assert no_effect_test(model, X, y).pvalue < 0.01
+
+
+def test_curve_responses():
+    curves = FDataGrid(np.outer(Y, np.arange(5)))
+    assert no_effect_test(NadarayaWatsonRegressor(), X, curves).pvalue < 0.01
+
+
+@pytest.mark.parametrize("case", ["unequal", "replicates", "learnt", "linear"])
+def test_its_level(case):
+    rng, pvalues = np.random.default_rng(0), []
+    for seed in range(150):
+        curves, signal = simulate(40, seed=seed)
+        y, model = rng.normal(size=40), NadarayaWatsonRegressor()
+        if case == "unequal":
+            y *= np.exp(signal)
+        elif case == "replicates":
+            values = curves.data_matrix[..., 0].repeat(3, axis=0)
+            curves, y = values + rng.normal(0, 0.01, values.shape), y.repeat(3)
+        elif case == "learnt":
+            model.set_params(metric=FPLSDistance())
+        else:
+            dose = signal + rng.normal(0, 0.5, 40)
+            curves, y = (
+                pd.DataFrame({"curve": curves, "dose": dose}),
+                y + 5 * dose,
+            )
+            model = PartiallyLinearRegressor()
+        pvalues.append(
+            no_effect_test(model, curves, y, n_resamples=199).pvalue
+        )
+    assert 0 < np.mean(np.less_equal(pvalues, 0.05)) < 0.1
+    assert 0.42 < np.mean(pvalues) < 0.6
