@@ -193,7 +193,7 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     also tries partially linear fits. It then averages the
     fits, with weights from their held-out errors. A metric that learns from
     `y` is judged by learning it again without the rows that it predicts. With
-    over 400 curves the candidates first race on samples of them, and only the
+    over 600 curves the candidates first race on samples of them, and only the
     best few metrics are fitted on all.
 
     Args:

@@ -19,6 +19,8 @@ from .trials import Entry, Trial, run_trials, stack_of
 # The first heat tells good from bad, and the second good from better.
 _FIRST_HEAT = 400
 _SECOND_HEAT = 2000
+# A heat on nearly all the curves would save little, and may drop a winner.
+_LEAST_GROWTH = 1.5
 # How many metrics go on to a round that is cheap, and to one that is not.
 _MANY, _FEW = 6, 4
 _CHEAP_CURVES = 1000
@@ -74,7 +76,7 @@ def _rounds(training: TrainingSet, n_metrics: int) -> list[_Round]:
     n, scans = len(training), min(training.rule.scans_per_sample, _MOST_SCANS)
     first, second = round(_FIRST_HEAT * scans), _SECOND_HEAT
     last = _MANY if n <= _CHEAP_CURVES * scans else _FEW
-    if n <= first or n_metrics <= last:
+    if n <= _LEAST_GROWTH * first or n_metrics <= last:
         return [_Round(n, n_metrics)]
     if n <= 2 * second or n_metrics <= _MANY:
         return [_Round(first, n_metrics), _Round(n, last)]
