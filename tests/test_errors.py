@@ -302,8 +302,9 @@ def test_a_bad_confidence_level(level):
 def test_every_prediction_before_fit(model):
     for name in dir(model):
         if name.startswith("predict"):
+            values = [0] * name.endswith(("cdf", "density"))
             with pytest.raises(NotFittedError):
-                getattr(model, name)(X)
+                getattr(model, name)(X, *values)
 
 
 OVERSIZED = """

@@ -1,4 +1,4 @@
-"""Measure each speed and memory target beside its peer, and print a table.
+"""Time the selectors and the distances beside their peers, and print tables.
 
 Usage: python examples/benchmarks/speed.py [SECTION ...]
 """
@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 from timing import in_new_process, machine, peak_megabytes, seconds, simulate
 
 from skfda_bandwidth import (
+    AutoKernelRegressor,
     EmptyNeighborhoodWarning,
     NadarayaWatsonRegressor,
     metrics,
@@ -30,16 +31,15 @@ from skfda_bandwidth import (
 )
 
 LARGE = 20_000
+LETTERS = str.maketrans("0123456789", "abcdefghij")
 warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
 
 
-def row(work, ours, peer, peer_time, target):
+def row(work, ours, peer, peer_time):
     ratio = ours / peer_time
-    verdict = f"{ratio:.2f}x the time"
-    if "faster" in target:
-        verdict = f"{1 / ratio:.2f}x faster"
-    cells = [work, f"{ours:.3g} s", f"{peer}: {peer_time:.3g} s", verdict]
-    print("|", " | ".join([*cells, target]), "|", flush=True)
+    verdict = f"{ratio:.2g} times" if ratio > 1 else f"1 / {1 / ratio:.3g}"
+    cells = [work, f"{ours:.2g} s", f"{peer}: {peer_time:.2g} s", verdict]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def model(selector, **options):
@@ -60,7 +60,10 @@ def grid_search():
         {"kernel_estimator__bandwidth": ours.selector_.candidates_},
     )
     peer = seconds(search.fit, X, y, repeats=1)
-    row("Leave-one-out, n = 1,000", time, "grid search", peer, "200x faster")
+    row("Leave-one-out, n = 1,000", time, "grid search", peer)
+    distances = metrics.L2Distance().pairwise
+    alone = seconds(lambda: ours.bandwidth.fit(distances(X), y), repeats=10)
+    row("Its distances and selection alone", alone, "grid search", peer)
 
 
 def selectors():
@@ -74,22 +77,22 @@ def selectors():
 
     times = {"X @ X.T": seconds(blocked_product)}
     fitted = {}
-    for name, peer, target in [
-        ("LeaveOneOut", "X @ X.T", 3),
-        ("KNeighbors", "X @ X.T", 5),
-        ("Penalized", "LeaveOneOut", 1.5),
-        ("LocalCV", "LeaveOneOut", 1.5),
-        ("LocalKNeighbors", "KNeighbors", 1.5),
+    for name, peer in [
+        ("LeaveOneOut", "X @ X.T"),
+        ("KNeighbors", "X @ X.T"),
+        ("Penalized", "LeaveOneOut"),
+        ("LocalCV", "LeaveOneOut"),
+        ("LocalKNeighbors", "KNeighbors"),
     ]:
         fitted[name] = model(getattr(selection, f"{name}Selector")())
         times[name] = seconds(fitted[name].fit, X, y, repeats=2)
         work = f"Fit {name}, n = 20,000"
-        row(work, times[name], peer, times[peer], f"at most {target}x")
+        row(work, times[name], peer, times[peer])
 
     for name in "LeaveOneOut", "KNeighbors":
         two = model(fitted[name].bandwidth, n_jobs=2)
         time = seconds(two.fit, X, y, repeats=2)
-        row(f"Fit {name}, n_jobs=2", time, "one", times[name], "1.6x faster")
+        row(f"Fit {name}, n_jobs=2", time, "one", times[name])
 
     fixed = model(fitted["LeaveOneOut"].selector_.bandwidth_).fit(X, y)
     peer = seconds(fixed.predict, new)
@@ -97,7 +100,7 @@ def selectors():
         fitted[name] = model(getattr(selection, f"{name}Selector")()).fit(X, y)
     for name in "LocalKNeighbors", "LocalCV", "ChagnyRoche", "Bootstrap":
         time = seconds(fitted[name].predict, new)
-        row(f"Predict 5,000, {name}", time, "fixed h", peer, "at most 5x")
+        row(f"Predict 5,000, {name}", time, "fixed h", peer)
 
 
 def distances():
@@ -107,7 +110,7 @@ def distances():
         there = directed_hausdorff(a, b, rng)[0]
         return max(there, directed_hausdorff(b, a, rng)[0])
 
-    def compare(name, metric, m, function, as_input, target):
+    def compare(name, metric, m, function, as_input):
         X, Y = simulate(300, m)[0], simulate(300, m, seed=1)[0]
         ours = seconds(metric.pairwise, X, Y)
         a, b = (
@@ -116,30 +119,15 @@ def distances():
         )
         # SciPy is timed on a tenth of the pairs.
         peer = seconds(lambda: [function(x, z) for x in a[:30] for z in b])
-        row(f"{name}, 300 x 300, {m} points", ours, "SciPy", 10 * peer, target)
+        row(f"{name}, 300 x 300, {m} points", ours, "SciPy", 10 * peer)
 
     def graph(t, x):
         return np.column_stack([t, x])
 
-    for m, target in (100, "10x faster"), (512, "5x faster"):
-        metric = metrics.HausdorffDistance()
-        compare("Hausdorff", metric, m, hausdorff, graph, target)
-    compare(
-        "Hausdorff of values",
-        metrics.HausdorffDistance(time_scale=0),
-        100,
-        hausdorff,
-        lambda t, x: x[:, np.newaxis].copy(),
-        "10x faster",
-    )
-    compare(
-        "Wasserstein",
-        metrics.WassersteinDistance(),
-        100,
-        wasserstein_distance,
-        lambda t, x: x,
-        "200x faster",
-    )
+    for m in 100, 512:
+        compare("Hausdorff", metrics.HausdorffDistance(), m, hausdorff, graph)
+        metric = metrics.WassersteinDistance()
+        compare("Wasserstein", metric, m, wasserstein_distance, lambda t, x: x)
 
 
 def weights():
@@ -161,7 +149,21 @@ def weights():
     learning = "skfda_bandwidth.metrics.mixed._weight_learning.minimize"
     with mock.patch(learning, by_differences):
         peer = seconds(metric.fit, X, y, repeats=1)
-    row("13 weights, n = 1,000", ours, "differences", peer, "10x faster")
+    row("13 weights, n = 1,000", ours, "differences", peer)
+
+
+def columns():
+    X, y = simulate(200, 50)
+    times = {}
+    for size in 50, 500:
+        values = np.random.default_rng(1).normal(size=(200, size))
+        # Labels without numbers, which would make them one curve.
+        labels = [f"{j:03}".translate(LETTERS) for j in range(size)]
+        frame = pd.DataFrame(values, columns=labels)
+        frame["curve"] = X
+        fit = AutoKernelRegressor().fit
+        times[size] = seconds(fit, frame, y + values[:, 0], repeats=1)
+    row("Automatic fit, 200 rows, 500 columns", times[500], "50", times[50])
 
 
 def cost(name, n, m, n_new, options=None):
@@ -183,9 +185,8 @@ def growth():
     )
     print("| Memory above the data | In all |\n" + "|---" * 7 + "|")
     for name, n, m in [
-        *(("KNeighbors", n, 100) for n in (1000, 5000, LARGE, 100_000)),
-        *(("LeaveOneOut", n, 100) for n in (LARGE, 100_000)),
-        *(("KNeighbors", 2000, m) for m in (100, 1000, 10_000)),
+        *(("KNeighbors", n, 100) for n in (1000, LARGE, 100_000)),
+        *(("KNeighbors", 2000, m) for m in (100, 10_000)),
     ]:
         fit, predict, extra, peak = in_new_process(cost, name, n, m, n // 10)
         print(
@@ -244,13 +245,14 @@ def first_call():
 
 
 if __name__ == "__main__":
-    print(f"{machine()}\n\n| Work | Ours | Peer | Result | Target |")
-    print("|---" * 5 + "|")
+    print(f"{machine()}\n\n| Work | Ours | Peer | Ours / peer |")
+    print("|---" * 4 + "|")
     sections = [
         grid_search,
         selectors,
         distances,
         weights,
+        columns,
         growth,
         million,
         first_call,

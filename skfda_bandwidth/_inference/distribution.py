@@ -140,7 +140,7 @@ class ConditionalDistribution:
     ) -> Floats:
         """Join ``function(mixtures, rows)`` over blocks of new curves."""
         means = (predicted[:, self._target] - self._origin) / self._unit
-        drifts = novelty.drift[:, [self._target]]
+        drifts = novelty.allowance(predicted)[:, [self._target]]
 
         def work(block: Floats, rows: slice) -> Floats:
             centers, scales, weights, _ = self._mixtures(

@@ -61,12 +61,23 @@ class Novelty(NamedTuple):
         strangeness: 0 within the training curves, rising to 1 out of domain.
         stretch: The distance in units of what most training curves have.
         drift: By target, how far the response may have moved on the way.
+        ends: The least and the greatest training responses.
     """
 
     typicality: Floats
     strangeness: Floats
     stretch: Floats
     drift: Floats
+    ends: Floats
+
+    def allowance(self, centers: Floats) -> Floats:
+        """Return what a range around these predictions needs on each side.
+
+        Out of domain, nothing rules out any response that was ever seen.
+        """
+        farthest = np.abs(centers - self.ends[:, np.newaxis]).max(axis=0)
+        is_strange = self.strangeness[:, np.newaxis] == 1
+        return np.maximum(self.drift, is_strange * farthest)
 
 
 class Domain(Rebuilding):
@@ -88,19 +99,15 @@ class Domain(Rebuilding):
         self._largest = np.maximum(sound.max(axis=0), self._usual)
         self._scores = (own / self._usual).max(axis=1, initial=0)
         response = training.response
-        self._ranges, self._slopes = (
-            np.zeros(1),
-            np.zeros((len(self._usual), 1)),
-        )
-        if response.classes is None:
-            y = response.at_points(response.values[rows])
+        y = response.at_points(response.values[rows])
+        self._ends = np.array([y.min(axis=0), y.max(axis=0)])
+        self._slopes = np.zeros((len(self._usual), 1))
+        if response.classes is None and len(self._usual):
             # A curve response has one slope: that of its steepest point.
-            targets = (
-                y.T[..., np.newaxis] if response.template is None else [y]
+            is_curve = response.template is not None
+            self._slopes = self._steep_slopes(
+                [y] if is_curve else np.hsplit(y, y.shape[1])
             )
-            self._ranges = np.array([np.ptp(t, axis=0).max() for t in targets])
-            if len(self._usual):
-                self._slopes = self._steep_slopes(list(targets))
 
     @derived
     def _views(self) -> "_Views":
@@ -119,14 +126,12 @@ class Domain(Rebuilding):
         is_judged = len(self._training) >= _FEWEST_CURVES
         ramps *= is_judged
         drifts = (ramps * reaches)[..., np.newaxis] * self._slopes
-        strangeness = ramps.max(axis=1, initial=0)
-        # Out of domain, nothing rules out any response that was ever seen.
-        anything = (strangeness == 1)[:, np.newaxis] * self._ranges
         return Novelty(
             self._p_values(scores, extra=1),
-            strangeness,
+            ramps.max(axis=1, initial=0),
             scores.clip(1, _STRANGE if is_judged else 1),
-            np.maximum(drifts.max(axis=1, initial=0), anything),
+            drifts.max(axis=1, initial=0),
+            self._ends,
         )
 
     def own_typicality(self) -> Floats:

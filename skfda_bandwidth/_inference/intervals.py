@@ -58,8 +58,9 @@ class PredictionIntervals:
         radii *= novelty.stretch[:, np.newaxis]
         is_bounded = self._ends_at_0 & np.isfinite(radii)
         is_bounded &= novelty.strangeness[:, np.newaxis] < 1
-        low = centers - radii * self._sides[0] - novelty.drift
-        high = centers + radii * self._sides[1] + novelty.drift
+        allowance = novelty.allowance(centers)
+        low = centers - radii * self._sides[0] - allowance
+        high = centers + radii * self._sides[1] + allowance
         shift = is_bounded * (-centers).clip(0)
         return np.stack(
             [np.where(is_bounded, low.clip(0), low), high + shift], axis=-1
@@ -99,8 +100,10 @@ class PredictionBands:
         """Return the two ends, by curve and point."""
         ratio = conformal_quantile(self._scores, self._rule, level)
         radii = self._noise.at(data, centers, workers) * ratio * self._widths
-        radii = radii * novelty.stretch[:, np.newaxis] + novelty.drift
         middle = self._response.at_points(centers)
+        radii = radii * novelty.stretch[:, np.newaxis] + novelty.allowance(
+            middle
+        )
         return np.stack([middle - radii, middle + radii], axis=-1)
 
 

@@ -137,7 +137,7 @@ class NeighborsDisplay(Display):
             else:
                 names, codes = np.unique(self.labels, return_inverse=True)
                 lines.set_color([f"C{code}" for code in codes])
-                lines.set_alpha(0.1 + 0.9 * self.weights / top)
+                lines.set_alpha(0.1 + 0.9 * (self.weights / top))
                 shares = np.bincount(codes, self.weights) / self.weights.sum()
                 for code in np.argsort(-shares)[:_NAMED_CLASSES]:
                     name = f"class {literal(names[code])}: {shares[code]:.0%}"

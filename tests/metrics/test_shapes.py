@@ -53,7 +53,11 @@ def test_patterns(pooling):
                     ]
                 )
         rows.append(np.transpose(row)[: 3 if pooling == "rich" else 1].ravel())
-    assert_allclose(metric.embed(X) * metric.scales_, rows, atol=1e-12)
+    assert_allclose(
+        metric.embed(X) * metric.scales_,
+        rows - np.mean(rows, axis=0),
+        atol=1e-12,
+    )
 
 
 def test_shapelets():
@@ -79,7 +83,11 @@ def test_shapelets():
                     ]
                 )
         rows.append(np.transpose(row).ravel())
-    assert_allclose(metric.embed(X) * metric.scales_, rows, atol=1e-9)
+    assert_allclose(
+        metric.embed(X) * metric.scales_,
+        rows - np.mean(rows, axis=0),
+        atol=1e-9,
+    )
 
 
 def test_interval_quantiles():

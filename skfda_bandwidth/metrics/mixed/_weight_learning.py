@@ -74,4 +74,5 @@ def learn_weights(distances: Floats, y: Floats, rule: HeldOutRule) -> Floats:
         bounds=[(0, _LARGEST_WEIGHT)] * len(start),
         options={"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200},
     )
-    return np.asarray(result.x / units)
+    # A step to the bound may stop short by rounding.
+    return np.asarray(np.where(result.x > TIE, result.x, 0) / units)
