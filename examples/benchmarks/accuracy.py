@@ -113,9 +113,14 @@ def regression(folder):
     )
     table = pd.DataFrame(dict(rows)).T
     print_table(table, ".4g")
-    ratios = table["ratio"]
-    print(f"\nGeometric mean of the ratios: {stats.gmean(ratios):.2f}")
-    print(f"Median: {ratios.median():.2f}")
+    for name, ratios in (
+        ("first 25", table["ratio"][:25]),
+        ("all", table["ratio"]),
+    ):
+        print(
+            f"\nRatios, {name}: geometric mean {stats.gmean(ratios):.2f}, "
+            f"median {ratios.median():.2f}"
+        )
 
 
 def classification_scores(path):

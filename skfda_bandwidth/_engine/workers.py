@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Generic, TypeVar
@@ -90,6 +90,7 @@ class Workers:
 
     n_jobs: int | None = None
     verbose: int = 0
+    shares_memory: bool = False
 
     def __post_init__(self) -> None:
         n_jobs: object = self.n_jobs
@@ -110,7 +111,9 @@ class Workers:
             results: Iterable[R] = map(work, blocks)
             if n_jobs > 1:
                 stack.enter_context(_ONE_BLAS_THREAD)
-                results = _in_parallel(_Job(work), blocks, n_jobs)
+                results = _in_parallel(
+                    _Job(work), blocks, n_jobs, self.shares_memory
+                )
             yield from self.shown(results, len(blocks), label)
 
     def shown(self, items: Iterable[R], total: int, label: str) -> Iterator[R]:
@@ -137,7 +140,13 @@ class Workers:
     @property
     def quiet(self) -> "Workers":
         """The same workers, without progress bars."""
-        return Workers(self.n_jobs)
+        return replace(self, verbose=0)
+
+    @property
+    def threads(self) -> "Workers":
+        """As many threads, for work whose data are too large to send."""
+        n_jobs = min(joblib.effective_n_jobs(self.n_jobs), joblib.cpu_count())
+        return Workers(n_jobs, shares_memory=True)
 
 
 # For work that already runs inside a worker.
@@ -145,11 +154,14 @@ SERIAL = Workers(1)
 
 
 def _in_parallel(
-    job: _Job[T, R], blocks: Sequence[T], n_jobs: int
+    job: _Job[T, R], blocks: Sequence[T], n_jobs: int, shares_memory: bool
 ) -> Iterable[R]:
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    if shares_memory:
+        backend = joblib.parallel.ThreadingBackend(nesting_level=1)
     results: Iterable[R] = joblib.Parallel(
         n_jobs=n_jobs,
+        backend=backend if shares_memory else None,
         prefer="threads",
         return_as="generator" if backend.supports_return_generator else "list",
     )(joblib.delayed(_run)(job, block) for block in blocks)

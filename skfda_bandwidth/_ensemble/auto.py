@@ -27,6 +27,8 @@ from .race import race
 from .trials import Entry
 
 _PREDICTED_AT_ONCE = 1024
+# These are predicted before workers would have started.
+_FEW_CURVES = 16
 
 
 class AutoKernel(KernelEstimator):
@@ -91,7 +93,8 @@ class AutoKernel(KernelEstimator):
                 parts.append(self._weigh(space, partial(_smooth_each, rows)))
             return np.vstack(parts)
 
-        parts = self._workers.each(under, self._spaces(), "Predicting")
+        workers = self._workers if len(data) > _FEW_CURVES else SERIAL
+        parts = workers.each(under, self._spaces(), "Predicting")
         others = (
             weight * each._predict(data) for weight, each in self._others()
         )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._engine.held_out import N_FOLDS
 from .._engine.training import TrainingSet
-from .._engine.workers import Workers
+from .._engine.workers import SERIAL, Workers
 from .._numerics.sampling import sample_rows
 from ..metrics._foreign import learns_from_y
 from .stacking import Stack
@@ -60,8 +60,12 @@ def race(
     rounds = _rounds(training, len(entries))
     dropped: list[pd.DataFrame] = []
     with workers.progress(100, "Fitting") as advance:
-        run = partial(_run, workers, _Clock(rounds, advance))
+        clock = _Clock(rounds, advance)
+        run = partial(_run, workers, clock)
         for heat, following in itertools.pairwise(rounds):
+            if len(entries) <= following.n_metrics:  # None need be dropped.
+                advance(*clock.steps(1))
+                continue
             part = training.subset(sample_rows(len(training), heat.n_curves))
             outcome = run(entries, part, is_heat=True)
             goes_on = _survivors(outcome.report, following.n_metrics)
@@ -113,7 +117,9 @@ def _run(
         learning, scored = training.rule.folds(training.shuffled, 2)[0]
         if min(len(learning), len(scored)) < len(training) / N_FOLDS:
             learning, scored = None, training.scored  # Few and uneven groups.
-    work, trials = partial(run_trials, training, scored, learning), []
+    # The few metrics of a large round may differ too much to share out evenly.
+    inner = workers.threads if len(training) > _CHEAP_CURVES else SERIAL
+    work, trials = partial(run_trials, training, scored, learning, inner), []
     results = workers.quiet.each(work, entries, "")
     for found, steps in zip(results, clock.steps(len(entries)), strict=True):
         trials += found

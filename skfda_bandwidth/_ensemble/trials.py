@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._engine.training import TrainingSet
-from .._engine.workers import SERIAL
+from .._engine.workers import Workers
 from .._estimators.single import (
     SingleMetricEstimator,
     learnt_on,
@@ -39,6 +39,7 @@ def run_trials(
     training: TrainingSet,
     scored: Indices,
     learning: Indices | None,
+    workers: Workers,
     entry: Entry,
 ) -> list[Trial]:
     """Fit a copy of each candidate under one metric.
@@ -48,6 +49,7 @@ def run_trials(
         scored: The rows that are predicted.
         learning: Other rows, to which a metric that learns from y keeps. With
             None it learns from all, and again without those it predicts.
+        workers: Who computes the blocks.
         entry: The metric and the candidates.
     """
     shared = [
@@ -60,8 +62,8 @@ def run_trials(
         if learning is not None and learns_from_y(entry.metric):
             space = learnt_on(entry.metric, training, learning)
         else:
-            space = MetricSpace.fit(entry.metric, training)
-        rows = space.among_training(SERIAL, scored).kept()
+            space = MetricSpace.fit(entry.metric, training, workers)
+        rows = space.among_training(workers, scored).kept()
         fits = [clone(c.estimator)._fit_in(space, rows) for c in shared]
         smoothed = smooth_held_out(fits, rows, refit=learning is None)
         space.release()

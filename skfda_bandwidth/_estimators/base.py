@@ -337,7 +337,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         """Predict and judge every given row, be it in use or not."""
         places = self._training.stand_ins
         predicted = self._held_out(np.arange(len(self._training)))[places]
-        typicality = self._domain().own_typicality()[places]
+        typicality = self._domain().own_typicality(self._workers)[places]
         unused = np.flatnonzero(places < 0)
         if len(unused):
             data = take_rows(self._source.data, unused)

@@ -55,7 +55,7 @@ class SingleMetricEstimator(KernelEstimator):
 
     def _fit(self, training: TrainingSet) -> None:
         (metric,) = self._metrics_for(training.data)
-        space = MetricSpace.fit(metric, training)
+        space = MetricSpace.fit(metric, training, self._workers)
         self._fit_in(space, space.among_training(self._workers))
 
     def _fit_in(self, space: MetricSpace, scored: DistanceRows) -> Self:

@@ -20,6 +20,8 @@ from .gross_errors import gross_curves
 # The third neighbour, so that a pair of strange curves vouches for nothing.
 _NEIGHBOR = 3
 _REFERENCE_CURVES = 1000
+# Enough to tell how far from those the loneliest training curves lie.
+_JUDGED_CURVES = 5000
 _SLOPE_CURVES = 200
 # A curve this many times lonelier than any training curve is out of domain.
 # Under one clean curve in a hundred is, even after a few dozen.
@@ -77,7 +79,7 @@ class Novelty(NamedTuple):
         """
         farthest = np.abs(centers - self.ends[:, np.newaxis]).max(axis=0)
         is_strange = self.strangeness[:, np.newaxis] == 1
-        return np.maximum(self.drift, is_strange * farthest)
+        return np.asarray(np.maximum(self.drift, is_strange * farthest))
 
 
 class Domain(Rebuilding):
@@ -91,8 +93,13 @@ class Domain(Rebuilding):
         self._training = training
         self._reference = rows = sample_rows(len(training), _REFERENCE_CURVES)
         self._rule = training.rule.subset(rows)
-        own = self._reaches(training.data, workers, are_training=True)
-        sound = own[~gross_curves(training.data, training.response)]
+        positions = sample_rows(len(training), _JUDGED_CURVES)
+        judged = training.subset(positions)
+        self._judged_rule, own = (
+            judged.rule,
+            self._reaches(training.data, workers, positions),
+        )
+        sound = own[~gross_curves(judged.data, judged.response)]
         self._usual = np.maximum(
             np.quantile(sound, _MOST, axis=0), self._views.floors
         )
@@ -117,7 +124,7 @@ class Domain(Rebuilding):
         """Judge new curves."""
         if isinstance(data, np.ndarray):
             data = np.take(data, self._training.rows, axis=1)
-        reaches = self._reaches(data, workers, are_training=False)
+        reaches = self._reaches(data, workers)
         with np.errstate(over="ignore"):
             scores = (reaches / self._usual).max(axis=1, initial=0)
             beyond = (reaches / self._largest - 1) / (_STRANGE - 1)
@@ -134,12 +141,18 @@ class Domain(Rebuilding):
             self._ends,
         )
 
-    def own_typicality(self) -> Floats:
+    def own_typicality(self, workers: Workers) -> Floats:
         """Return the typicality of each training curve among the others."""
-        return self._p_values(self._scores, extra=0)
+        scores, n = self._scores, len(self._training)
+        if len(scores) < n:
+            own = self._reaches(self._training.data, workers, np.arange(n))
+            scores = (own / self._usual).max(axis=1, initial=0)
+        # A row beyond all that were judged counts as one of them.
+        least = self._judged_rule.group_shares.min()
+        return np.asarray(self._p_values(scores, extra=0).clip(least))
 
     def _p_values(self, scores: Floats, extra: int) -> Floats:
-        rule, order = self._training.rule, np.argsort(self._scores)
+        rule, order = self._judged_rule, np.argsort(self._scores)
         tails = np.append(rule.group_shares[order][::-1].cumsum()[::-1], 0)
         shares = tails[
             np.searchsorted(self._scores[order], scores * (1 - TIE))
@@ -148,25 +161,29 @@ class Domain(Rebuilding):
         return np.asarray(np.minimum((n * shares + extra) / (n + extra), 1))
 
     def _reaches(
-        self, data: Data, workers: Workers, *, are_training: bool
+        self, data: Data, workers: Workers, own: Indices | None = None
     ) -> Floats:
-        """Return the distance to the third neighbour, by row and view."""
+        """Return the distance to the third neighbour, by row and view.
+
+        With `own`, they are those rows of the training curves, held out.
+        """
+        asked = np.arange(len(data)) if own is None else own
         wanted = round(_NEIGHBOR * self._rule.scans_per_sample)
         rank = min(wanted, self._rule.most_neighbors) - 1
         views, places = self._views, np.full(len(self._training), -1)
         places[self._reference] = np.arange(len(self._reference))
 
         def reach(rows: slice) -> Floats:
-            numbers = np.arange(rows.start, rows.stop)
+            numbers = asked[rows]
             blocks = views.distances(take_rows(data, numbers))
-            if are_training and len(self._training) > 1:
+            if own is not None and len(self._training) > 1:
                 i, j = self._training.rule.hidden(numbers)
                 blocks[:, i[places[j] >= 0], places[j[places[j] >= 0]]] = (
                     np.inf
                 )
             return np.partition(blocks, rank, axis=2)[..., rank].T
 
-        blocks = row_blocks(len(data), len(self._reference))
+        blocks = row_blocks(len(asked), len(self._reference))
         return np.vstack(list(workers.quiet.each(reach, blocks, "")))
 
     def _steep_slopes(self, targets: list[Floats]) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from .._data.inputs import take_rows
 from .._engine.distances import DistanceRows, Measure
 from .._engine.training import TrainingSet
-from .._engine.workers import Workers
+from .._engine.workers import SERIAL, Workers
 from .._numerics.components import PrincipalAxes
 from .._numerics.sampling import in_batches
 from .._storage import Rebuilding, derived
@@ -34,18 +34,27 @@ class MetricSpace(Rebuilding):
         metric: MetricLike,
         training: TrainingSet,
         embedding: Sized | None = None,
+        workers: Workers = SERIAL,
     ) -> None:
+        self._threads = workers.threads
         self.metric, self.training = metric, training
         self.semimetric = as_semimetric(metric)
         if embedding is not None:
             self.embedding = _checked(embedding, training.data)
 
     @classmethod
-    def fit(cls, metric: MetricLike, training: TrainingSet) -> "MetricSpace":
+    def fit(
+        cls,
+        metric: MetricLike,
+        training: TrainingSet,
+        workers: Workers = SERIAL,
+    ) -> "MetricSpace":
         """Fit a copy of `metric`, and return its space."""
         data, targets = training.data, training.targets
         if len(data) > _BATCH_CURVES:
-            return cls(fitted_clone(metric, data, targets), training)
+            return cls(
+                fitted_clone(metric, data, targets), training, None, workers
+            )
         fitted, embedding = fit_and_embed(metric, data, targets)
         return cls(fitted, training, embedding)
 
@@ -122,13 +131,19 @@ class MetricSpace(Rebuilding):
         embed, n = self.semimetric.embed, len(data)
         if n <= _BATCH_CURVES or not self.semimetric.is_euclidean:
             return _checked(embed(data), data)
-        for rows in in_batches(n, _BATCH_CURVES):
+
+        def embed_rows(rows: slice) -> Sized:
             batch = take_rows(data, np.arange(rows.start, rows.stop))
-            part = _checked(embed(batch), batch)
-            if not isinstance(part, np.ndarray):
-                return _checked(embed(data), data)
-            if rows.start == 0:
-                result = np.empty((n, *part.shape[1:]), part.dtype)
+            return _checked(embed(batch), batch)
+
+        first, *rest = in_batches(n, _BATCH_CURVES // 2)
+        part = embed_rows(first)
+        if not isinstance(part, np.ndarray):
+            return _checked(embed(data), data)
+        result = np.empty((n, *part.shape[1:]), part.dtype)
+        result[first] = part
+        parts = self._threads.each(embed_rows, rest, "")
+        for rows, part in zip(rest, parts, strict=True):
             result[rows] = part
         return result
 
