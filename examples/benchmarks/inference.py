@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from accuracy import print_table
 from joblib import Parallel, delayed
+from scipy.signal import lfilter
 from skfda import FDataGrid
 from timing import simulate
 
@@ -139,6 +140,14 @@ def rejects(seed, setting, effect, n=100):
         rows = np.arange(n).repeat(3)
         scans = X.data_matrix[rows] + rng.normal(0, 0.01, (3 * n, 40, 1))
         X, y = FDataGrid(scans, X.grid_points), y[rows]
+    if setting == "time order":
+        drift = np.sqrt(1 - 0.8**2)
+        values, errors = (
+            lfilter([drift], [1, -0.8], v, axis=0)
+            for v in (X.data_matrix, errors)
+        )
+        X = FDataGrid(values, X.grid_points)
+        y = errors + effect * np.sin(2 * lfilter([drift], [1, -0.8], a))
     test = sb.no_effect_test(
         sb.NadarayaWatsonRegressor(), X, y, random_state=seed
     )
@@ -152,7 +161,13 @@ def no_effect():
             "power, effect 0.5": mean_of(rejects, 200, setting, 0.5),
             "power, effect 1": mean_of(rejects, 200, setting, 1),
         }
-        for setting in ("plain", "unequal noise", "skewed noise", "replicates")
+        for setting in (
+            "plain",
+            "unequal noise",
+            "skewed noise",
+            "replicates",
+            "time order",
+        )
     }
     print_table(pd.DataFrame(rows).T, ".3f")
 

@@ -6,6 +6,7 @@ FOLDER is as for accuracy.py. No model is told the groups or the gap.
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +111,7 @@ def wrong_labels(folder, rng):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="holds the data sets")
     folder, rng = parser.parse_args().folder, np.random.default_rng(0)

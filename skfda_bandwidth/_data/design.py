@@ -50,7 +50,7 @@ class Design:
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """Code a checked frame; a new category is the mean of the others."""
-        parts = []
+        parts = [np.empty((len(frame), 0))]
         for label, shares in self.shares.items():
             if shares is None:
                 parts.append(to_floats(frame[label]))

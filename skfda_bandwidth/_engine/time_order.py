@@ -40,6 +40,11 @@ _LEAST_TURN = 0.1
 # Dependence fades slowly: the gap is twice what shows this much of the rise.
 _SEEN = 0.8
 _N_GAPS = 7
+# A serial correlation counts from this many standard errors, until it has
+# faded to this, or would leave fewer stretches than this to compare.
+_SERIAL_ERRORS = 2
+_FADED = 0.1
+_FEWEST_STRETCHES = 8
 
 
 def inferred_gap(
@@ -57,6 +62,30 @@ def inferred_gap(
     return min(
         overlap or _dependence(survey, response, rule, largest), largest
     )
+
+
+def with_serial_gap(
+    rule: HeldOutRule, response: Response, residuals: Floats
+) -> HeldOutRule:
+    """Widen the gap as far as the residuals of adjacent groups are correlated.
+
+    A dependence too weak to spoil a prediction still spoils a p-value.
+    """
+    first = np.unique(rule.groups, return_index=True)[1]
+    y, e, n = response.values[first], residuals[first], len(first)
+    if response.classes is None:
+        is_sorted = _is_sorted(y)
+    else:
+        is_sorted = np.diff(y, axis=0).any(axis=1).sum() < 2 * y.shape[1]
+    e = (e - e.mean(axis=0)) / (np.abs(e).max() or 1)
+    correlation = np.vdot(e[1:], e[:-1]) / (np.vdot(e, e) or 1)
+    if is_sorted or correlation < _SERIAL_ERRORS / n**0.5:
+        return rule
+    reach = min(
+        math.log(_FADED) / math.log(correlation), n / (2 * _FEWEST_STRETCHES)
+    )
+    step = (np.ptp(rule.positions) + 1) / n
+    return replace(rule, gap=max(rule.gap, math.ceil(reach * step)))
 
 
 def _overlap(curves: Curves) -> int:

@@ -14,6 +14,7 @@ from .._data.headers import quoted
 from .._data.inputs import read_training, take_rows
 from .._data.responses import Response
 from .._data.tables import as_pandas, holds_covariates, holds_curves
+from .._engine.time_order import with_serial_gap
 from .._engine.training import Source, TrainingSet
 from .._inference.coefficients import (
     LeastSquares,
@@ -22,7 +23,8 @@ from .._inference.coefficients import (
 )
 from .._numerics.sampling import sample_rows
 from .._typing import Data, DataLike, Floats, Indices, MetricLike
-from .._validation import check_not_class, check_number
+from .._validation import check_not_class, check_number, warn
+from ..metrics._foreign import is_precomputed
 from ..metrics._space import MetricSpace
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
@@ -120,11 +122,26 @@ class PartiallyLinearRegressor(Regressor):
             )
             for part in self._parts()
         ]
-        if not hasattr(self, "by_target_"):
-            return tables[0]
-        return pd.concat(tables, keys=self._target_names)
+        table = (
+            pd.concat(tables, keys=self._target_names)
+            if hasattr(self, "by_target_")
+            else tables[0]
+        )
+        if len(lone := table.index[table["std_error"].isna()]):
+            warn(
+                f"The coefficients {list(lone)} rest on a single row, group "
+                "or stretch of rows, so they have no standard error. Merge "
+                "rare categories, and do not use one column as both a "
+                "covariate and the groups."
+            )
+        return table
 
     def _read_training(self, X: DataLike) -> tuple[Data, InputForm]:
+        if any(map(is_precomputed, self._given_metrics())):
+            raise ValueError(
+                "The estimator's metric cannot be 'precomputed', as X also "
+                "holds the linear columns. Pass a metric object."
+            )
         table = as_pandas(X)
         if not isinstance(table, pd.DataFrame):
             raise TypeError(
@@ -175,33 +192,55 @@ class PartiallyLinearRegressor(Regressor):
             fit, residuals = unexplained(values)
             return residuals, _leverage(fit)
 
-        columns, leverages = zip(
-            *self._workers.each(column, list(matrix.T), "Linear columns"),
-            strict=True,
+        own, leverages = (
+            np.empty(matrix[rows].shape),
+            np.empty(matrix.shape[1]),
         )
-        own = np.column_stack(columns)
-        regression = LeastSquares(own, training.rule)
-        step = regression.solve(y[rows] - training.rule.mean(y[rows]))
+        columns = self._workers.each(column, list(matrix.T), "Linear columns")
+        for j, found in enumerate(columns):
+            own[:, j], leverages[j] = found
+        regression, centered = (
+            LeastSquares(own, training.rule),
+            y[rows] - y[rows[0]],
+        )
+        step = regression.solve(centered - training.rule.mean(centered))
         coefficients = np.zeros_like(step)
         for _ in range(_MOST_STEPS):
             coefficients += step
             self.estimator_, residuals = unexplained(y - matrix @ coefficients)
             step = regression.solve(residuals)
             shifts = regression.shifts(residuals - own @ step)
-            self._errors = standard_errors(shifts)
-            if (np.abs(step) <= _SETTLED * self._errors).all():
+            if (np.abs(step) <= _SETTLED * standard_errors(shifts)).all():
                 break
-        # Held-out residuals of neighbours are dependent, as far as both fits
-        # follow single rows. What is left of the step is doubt too.
-        self._errors /= np.sqrt(
-            1 - np.minimum(leverages, _leverage(self.estimator_))
-        )
-        self._errors = np.hypot(self._errors, step)
-        self._freedom = max(min(len(shifts), len(rows) - len(step)) - 1, 1)
         moves = (own * (shifts + step)[training.rule.clusters()]).sum(axis=1)
         self._held_out_fits = (y[rows] - residuals + moves)[:, np.newaxis]
         self._coefficients = coefficients
-        self.coef_ = self.summary()["coefficient"]
+        self.coef_ = pd.Series(
+            coefficients, self._design.names, name="coefficient"
+        )
+
+        errors = self._jackknife(matrix[rows], own, residuals - own @ step)
+        # Held-out residuals of neighbours are dependent, as far as both fits
+        # follow single rows. What is left of the step is doubt too.
+        errors /= np.sqrt(
+            1 - np.minimum(leverages, _leverage(self.estimator_))
+        )
+        self._errors = np.hypot(errors, step)
+
+    def _jackknife(
+        self, matrix: Floats, own: Floats, residuals: Floats
+    ) -> Floats:
+        """Return the standard errors; NaN where the data cannot tell."""
+        rule, response = self._training.rule, self._training.response
+        if self.gap is None and self._inner().gap is None:
+            rule = with_serial_gap(rule, response, residuals[:, np.newaxis])
+        shifts = LeastSquares(own, rule).shifts(residuals)
+        self._freedom = max(min(len(shifts), len(own) - own.shape[1]) - 1, 1)
+        whole = np.column_stack(
+            [matrix - matrix.mean(axis=0), np.ones(len(own))]
+        )
+        is_lone = LeastSquares(whole, rule).rests_on_one_cluster()[:-1]
+        return np.where(is_lone, np.nan, standard_errors(shifts))
 
     def _gather(self, source: Source) -> None:
         super()._gather(source)

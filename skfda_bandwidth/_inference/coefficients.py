@@ -1,6 +1,6 @@
 """Least squares, and its errors by leaving out one cluster at a time."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,13 @@ from scipy import stats
 
 from .._engine.held_out import HeldOutRule
 from .._numerics.sampling import in_batches
-from .._typing import Floats
+from .._typing import Floats, Indices, Mask
 
 _BATCH_VALUES = 2**21
 # Keeps a coefficient finite without the only cluster that tells of it.
 _RIDGE = 1e-8
+# Its variance then grows by more than this factor.
+_UNDETERMINED = 1e5
 
 
 class LeastSquares:
@@ -33,20 +35,35 @@ class LeastSquares:
 
     def shifts(self, residuals: Floats) -> Floats:
         """Return how the coefficients move without each cluster."""
-        order, size = np.argsort(self._clusters), len(self._inner)
+        shifts = [
+            np.linalg.solve(
+                inners,
+                -np.array([residuals[m] @ self._weighted[m] for m in members])[
+                    ..., np.newaxis
+                ],
+            )
+            for members, inners in self._without_each()
+        ]
+        return np.asarray(np.vstack(shifts)[..., 0] / self._units)
+
+    def rests_on_one_cluster(self) -> Mask:
+        """Mark the coefficients that are undetermined without some cluster."""
+        variances = [
+            np.linalg.inv(inners).diagonal(0, 1, 2).max(axis=0)
+            for _, inners in self._without_each()
+        ]
+        usual = np.linalg.inv(self._inner).diagonal()
+        return np.asarray(np.max(variances, axis=0) > _UNDETERMINED * usual)
+
+    def _without_each(self) -> Iterator[tuple[list[Indices], Floats]]:
+        """Yield batches of clusters, and the inner products without each."""
+        order, size = np.argsort(self._clusters), max(len(self._inner), 1)
         members = np.split(order, np.bincount(self._clusters).cumsum()[:-1])
-        shifts = []
         for batch in in_batches(len(members), _BATCH_VALUES // size**2):
-            inners = [
+            own = [
                 self._weighted[m].T @ self._matrix[m] for m in members[batch]
             ]
-            pulls = np.array(
-                [residuals[m] @ self._weighted[m] for m in members[batch]]
-            )
-            shifts.append(
-                np.linalg.solve(self._inner - inners, -pulls[..., np.newaxis])
-            )
-        return np.asarray(np.vstack(shifts)[..., 0] / self._units)
+            yield members[batch], self._inner - np.array(own)
 
 
 def standard_errors(shifts: Floats) -> Floats:

@@ -17,6 +17,7 @@ from .._numerics.ties import TIE, first_minimum
 from .._typing import Data, Floats, Indices
 from .calibration import Calibration
 from .domain import Novelty
+from .intervals import ends_at_zero
 from .noise import CHOOSING_ROWS, noise_counts
 
 # The bandwidth in y, as a share of the local standard deviation.
@@ -31,17 +32,29 @@ _ROUNDING = 1e-14
 # The range that the tails are adjusted to, and the log-odds of its end.
 _CENTRAL = 0.9
 _REACH = float(logit((1 + _CENTRAL) / 2))
-# The sharpness starts at 1 with the weight of this many rows. Many equal
-# responses may not move it far.
+# The sharpness starts at 1 with the weight of this many rows.
 _PRIOR_ROWS = 20
 _MOST_SHARPNESS = 1.5
+# A value is a point mass if it has this share of the rows, and this many.
+# Mere rounding seldom gives that.
+_ATOM_SHARE = 0.08
+_ATOM_ROWS = 6
 
 
 class _Window(NamedTuple):
-    """The neighbours of some curves, and their weights."""
+    """Some curves' neighbours, their weights, and the mass of each atom."""
 
     near: Indices
     weights: Floats
+    masses: Floats
+
+
+class _Choice(NamedTuple):
+    """The number of neighbours, and how their components are made."""
+
+    n_neighbors: int
+    is_moved: bool
+    share: float
 
 
 class ConditionalDistribution:
@@ -51,6 +64,7 @@ class ConditionalDistribution:
     around the new prediction. That choice, the view, the number of neighbours
     and the bandwidth in y have the best held-out logarithmic score. Last,
     the tails are adjusted to hold their share of the held-out responses.
+    A value that many rows have, such as a count, stays a point mass.
     """
 
     def __init__(
@@ -59,41 +73,91 @@ class ConditionalDistribution:
         self._calibration, self._target = calibration, target
         self._rule = rule = calibration.training.rule
         y = calibration.training.response.values[:, target]
+        values, codes = np.unique(y, return_inverse=True)
+        shares = np.bincount(codes, rule.group_shares)
+        least = max(_ATOM_SHARE, _ATOM_ROWS / rule.n_independent)
+        is_atom = shares >= least * (1 - TIE)
+        if shares[is_atom].sum() > 0.5:  # Counts or scores: so are the rest.
+            is_atom = np.bincount(codes) > rule.scans_per_sample
+        self._atoms, self._atom_shares = values[is_atom], shares[is_atom]
+        self._on_atoms = y[:, np.newaxis] == self._atoms
+        self._ends_at_0 = bool(ends_at_zero(y[:, np.newaxis])[0])
         # In these units nothing overflows, and the choice is free of them.
-        self._origin = y[0] + rule.mean(y - y[0])
+        self._origin = 0 if self._ends_at_0 else y[0] + rule.mean(y - y[0])
         self._unit = np.abs(y - self._origin).max() or TIE * (abs(y[0]) or 1)
-        self._y = (y - self._origin) / self._unit
-        self._held_out = (
-            calibration.held_out[:, target] - self._origin
-        ) / self._unit
+        self._y = self._scaled(y)
+        self._held_out = self._scaled(calibration.held_out[:, target])
         self._spreads = [
-            max(float(rule.mean(self._draws(moved) ** 2)) ** 0.5, TIE)
+            max(float(np.std(self._draws(moved))), TIE)
             for moved in (False, True)
         ]
-
-        counts, own = (
-            noise_counts(rule)[::-1],
-            sample_rows(len(y), CHOOSING_ROWS),
+        self._view, self._choice = self._best_choice(workers)
+        self._sharpness = (
+            1 if is_atom.any() else self._calibrated_sharpness(workers)
         )
-        options = list(itertools.product(counts, (True, False), _SHARES))
+
+    def evaluate(
+        self,
+        function: Callable[[Mixtures, slice], Floats],
+        data: Data,
+        predicted: Floats,
+        novelty: Novelty,
+        workers: Workers,
+    ) -> Floats:
+        """Join ``function(mixtures, rows)`` over blocks of new curves."""
+        means = self._scaled(predicted[:, self._target])
+        drifts = novelty.allowance(predicted)[:, [self._target]]
+
+        def work(block: Floats, rows: slice) -> Floats:
+            window = self._window(block, self._choice.n_neighbors)
+            plain = self._mixtures(window, means[rows], self._choice)
+            middle, stretch = (
+                plain.centers[:, -1:],
+                novelty.stretch[rows, np.newaxis],
+            )
+            centers = middle + stretch * (plain.centers - middle)
+            scales = (
+                self._unit * stretch * plain.scales + drifts[rows] / _REACH
+            )
+            # A strange curve may well have a response that is no atom.
+            doubt = novelty.strangeness[rows, np.newaxis] * plain.masses
+            plain.weights[:, -1] += doubt.sum(axis=1)
+            found = plain._replace(
+                centers=self._origin + self._unit * centers,
+                scales=scales.clip(_ROUNDING * abs(self._origin)),
+                atoms=self._atoms,
+                masses=plain.masses - doubt,
+                sharpness=self._sharpness,
+            )
+            return function(found, rows)
+
+        distances = self._calibration.to(self._view, data, predicted, workers)
+        return distances.stack(work, "Distributions")
+
+    def _best_choice(self, workers: Workers) -> tuple[int, _Choice]:
+        counts, calibration = noise_counts(self._rule)[::-1], self._calibration
+        own = sample_rows(len(self._y), CHOOSING_ROWS)
+        choices = list(
+            itertools.starmap(
+                _Choice, itertools.product(counts, (True, False), _SHARES)
+            )
+        )
 
         def losses(block: Floats, rows: slice) -> Floats:
-            predicted, truth = (
-                self._held_out[own[rows]],
-                self._y[own[rows], np.newaxis],
-            )
             windows = {count: self._window(block, count) for count in counts}
-            densities = [
-                self._mixtures(
-                    windows[count], predicted, moved, share
-                ).density(truth)
-                for count, moved, share in options
-            ]
-            return np.asarray(-np.log(np.hstack(densities).clip(TIE**2)))
+            at, likelihoods = own[rows], []
+            for choice in choices:
+                found = self._mixtures(
+                    windows[choice.n_neighbors], self._held_out[at], choice
+                )
+                mass = (found.masses * self._on_atoms[at]).sum(axis=1)
+                density = found.density(self._y[at, np.newaxis])[:, 0]
+                likelihoods.append(np.where(mass > 0, mass, density))
+            return np.asarray(-np.log(np.transpose(likelihoods).clip(TIE**2)))
 
         table = np.array(
             [
-                rule.mean(
+                self._rule.mean(
                     calibration.among(view, own, workers).stack(
                         losses, "Distributions"
                     ),
@@ -103,17 +167,15 @@ class ConditionalDistribution:
             ]
         )
         best = int(first_minimum(np.exp(table - table.min()).ravel(), 1))
-        self._view, option = divmod(best, len(options))
-        self._count, self._is_moved, self._share = options[option]
-        self._sharpness = self._calibrated_sharpness(workers)
+        return best // len(choices), choices[best % len(choices)]
 
     def _calibrated_sharpness(self, workers: Workers) -> float:
         """Make the central range hold its share of the held-out responses."""
 
         def ranks(block: Floats, rows: slice) -> Floats:
-            window = self._window(block, self._count)
+            window = self._window(block, self._choice.n_neighbors)
             mixtures = self._mixtures(
-                window, self._held_out[rows], self._is_moved, self._share
+                window, self._held_out[rows], self._choice
             )
             return mixtures.cdf(self._y[rows, np.newaxis])[:, 0]
 
@@ -130,40 +192,9 @@ class ConditionalDistribution:
         reach = np.clip(usual / _REACH, 1 / _MOST_SHARPNESS, _MOST_SHARPNESS)
         return float(reach ** (-n / (n + _PRIOR_ROWS)))
 
-    def evaluate(
-        self,
-        function: Callable[[Mixtures, slice], Floats],
-        data: Data,
-        predicted: Floats,
-        novelty: Novelty,
-        workers: Workers,
-    ) -> Floats:
-        """Join ``function(mixtures, rows)`` over blocks of new curves."""
-        means = (predicted[:, self._target] - self._origin) / self._unit
-        drifts = novelty.allowance(predicted)[:, [self._target]]
-
-        def work(block: Floats, rows: slice) -> Floats:
-            centers, scales, weights, _ = self._mixtures(
-                self._window(block, self._count),
-                means[rows],
-                self._is_moved,
-                self._share,
-            )
-            middle, stretch = (
-                centers[:, -1:],
-                novelty.stretch[rows, np.newaxis],
-            )
-            centers = self._origin + self._unit * (
-                middle + stretch * (centers - middle)
-            )
-            scales = self._unit * stretch * scales + drifts[rows] / _REACH
-            scales = scales.clip(_ROUNDING * abs(self._origin))
-            return function(
-                Mixtures(centers, scales, weights, self._sharpness), rows
-            )
-
-        distances = self._calibration.to(self._view, data, predicted, workers)
-        return distances.stack(work, "Distributions")
+    def _scaled(self, values: Floats) -> Floats:
+        scaled = (values - self._origin) / self._unit
+        return np.asarray(scaled.clip(0) if self._ends_at_0 else scaled)
 
     def _draws(self, is_moved: bool) -> Floats:
         return np.asarray(self._y - is_moved * self._held_out)
@@ -176,23 +207,31 @@ class ConditionalDistribution:
             block, radii, epanechnikov, self._rule.weights[near]
         )
         size = np.flatnonzero(weights.any(axis=0))[-1] + 1
-        return _Window(near[:, :size], weights[:, :size])
+        near, weights = near[:, :size], weights[:, :size]
+        on_atoms = self._on_atoms[near]
+        masses = (weights[..., np.newaxis] * on_atoms).sum(axis=1)
+        return _Window(near, weights * ~on_atoms.any(axis=2), masses)
 
     def _mixtures(
-        self, window: _Window, predicted: Floats, is_moved: bool, share: float
+        self, window: _Window, predicted: Floats, choice: _Choice
     ) -> Mixtures:
         """Return a component for each neighbour, and last a wide one."""
-        draws, weights = self._draws(is_moved)[window.near], window.weights
+        (_, is_moved, share), total = (
+            choice,
+            window.weights.sum(axis=1, keepdims=True),
+        )
+        draws, weights = (
+            self._draws(is_moved)[window.near],
+            window.weights / total.clip(TIE),
+        )
         mean = (weights * draws).sum(axis=1, keepdims=True)
         draws -= mean
         whole = self._spreads[is_moved]
         spread = np.sqrt((weights * draws**2).sum(axis=1, keepdims=True))
         # A new draw lies farther from the local mean than those it came from.
-        doubt = (weights**2).sum(
-            axis=1, keepdims=True
-        ) * self._rule.scans_per_sample
-        growth = np.sqrt(1 + 2 * doubt)
-        centers, scales, masses = np.zeros((3, len(draws), draws.shape[1] + 1))
+        doubt = (weights**2).sum(axis=1, keepdims=True)
+        growth = np.sqrt(1 + 2 * doubt * self._rule.scans_per_sample)
+        centers, scales, parts = np.zeros((3, len(draws), draws.shape[1] + 1))
         # The centres draw together by as much as the bandwidth adds.
         centers[:, :-1] = draws * (growth * (1 - share**2) ** 0.5)
         centers += mean + is_moved * predicted[:, np.newaxis]
@@ -202,5 +241,10 @@ class ConditionalDistribution:
         # One more row is taken to have been a surprise.
         surprise = 1 / (self._rule.n_independent + 1)
         scales[:, -1:] = np.maximum(spread, whole)
-        masses[:, :-1], masses[:, -1] = weights * (1 - surprise), surprise
-        return Mixtures(centers, scales, masses)
+        parts[:, :-1] = window.weights * (1 - surprise)
+        parts[:, -1] = surprise * max(1 - self._atom_shares.sum(), 0)
+        masses = window.masses * (1 - surprise) + surprise * self._atom_shares
+        floor = 0 if self._ends_at_0 else None
+        return Mixtures(
+            centers, scales, parts, self._scaled(self._atoms), masses, floor
+        )

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._engine.workers import Workers
 from .._numerics.ties import TIE
-from .._typing import Data, Floats
+from .._typing import Data, Floats, Mask
 from .calibration import Calibration
 from .conformal import conformal_quantile
 from .domain import Novelty
@@ -12,10 +12,22 @@ from .noise import NoiseLevels
 
 # The two sides of an interval start equal, with the weight of this many rows.
 _SYMMETRIC_ROWS = 20
-# Responses that are never negative and this skewed end at 0.
+# Responses that are never negative end at 0 if they are often 0, or this
+# skewed.
 _SKEWNESS = 1
-# Nowhere is a band narrower than this share of its mean width.
+# Nowhere is a band narrower than this share of its coordinate's mean width.
 _LEAST_WIDTH = 0.05
+
+
+def ends_at_zero(y: Floats) -> Mask:
+    """Mark the targets that pile up against 0."""
+    standard = (y - y.mean(axis=0)) / np.where(
+        np.ptp(y, axis=0), y.std(axis=0), 1
+    )
+    is_skewed = (standard**3).mean(axis=0) > _SKEWNESS
+    return np.asarray(
+        (y.min(axis=0) >= 0) & (is_skewed | ((y == 0).sum(axis=0) > 1))
+    )
 
 
 class PredictionIntervals:
@@ -37,12 +49,7 @@ class PredictionIntervals:
             ]
         ).clip(TIE)
         self._scores = np.abs(ratios) / np.where(ratios < 0, *self._sides)
-        standard = (y - y.mean(axis=0)) / np.where(
-            np.ptp(y, axis=0), y.std(axis=0), 1
-        )
-        self._ends_at_0 = (y.min(axis=0) >= 0) & (
-            (standard**3).mean(axis=0) > _SKEWNESS
-        )
+        self._ends_at_0 = ends_at_zero(y)
 
     def around(
         self,
@@ -77,14 +84,14 @@ class PredictionBands:
             response.at_points(response.values - calibration.held_out)
         )
         total, mass = rule.weights @ sizes, rule.weights.sum()
-        self._widths = _floored(total / mass)
+        self._widths = self._floored(total / mass)
         # A row's own residuals would widen the band just where it needs it.
         own, own_mass = (
             rule.hidden_sums(sizes),
             rule.hidden_sums(np.ones((len(rule), 1))),
         )
         largest = (
-            sizes / _floored((total - own) / (mass - own_mass).clip(TIE))
+            sizes / self._floored((total - own) / (mass - own_mass).clip(TIE))
         ).max(axis=1, keepdims=True)
         self._noise = NoiseLevels(calibration, largest, workers)
         self._scores = largest / self._noise.own
@@ -106,7 +113,10 @@ class PredictionBands:
         )
         return np.stack([middle - radii, middle + radii], axis=-1)
 
-
-def _floored(widths: Floats) -> Floats:
-    usual = widths.mean(axis=-1, keepdims=True)
-    return np.maximum(widths, _LEAST_WIDTH * np.where(usual > 0, usual, 1))
+    def _floored(self, widths: Floats) -> Floats:
+        assert self._response.template is not None
+        size = self._response.template.dim_codomain
+        by_point = widths.reshape(*widths.shape[:-1], -1, size)
+        usual = by_point.mean(axis=-2, keepdims=True)
+        least = _LEAST_WIDTH * np.where(usual > 0, usual, TIE)
+        return np.asarray(np.maximum(by_point, least).reshape(widths.shape))

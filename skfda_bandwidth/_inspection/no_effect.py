@@ -1,5 +1,6 @@
 """A test of whether the response depends on the curves at all."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from .._engine.kernel_weights import window_weights
 from .._engine.neighbors import geometric_counts, neighbor_radii
+from .._engine.time_order import with_serial_gap
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
 from .._estimators.partially_linear import PartiallyLinearRegressor
@@ -56,7 +58,8 @@ def no_effect_test(
     under the held-out rule. The test takes the largest standardised :math:`T`
     over six numbers of neighbours, and does the same in each resample of a
     wild bootstrap, which flips the signs of whole groups. So its level holds
-    with the bandwidth selected, with unequal noise and with replicates. Of
+    with the bandwidth selected, with unequal noise and with replicates. Rows
+    whose responses are serially correlated get a gap, unless one is set. Of
     over 2,000 rows a sample is used.
 
     Args:
@@ -96,6 +99,11 @@ def no_effect_test(
         frame, (design, training) = training.data, model._split(training)
         linear = design.matrix(frame)
 
+    if model.gap is None:
+        _, residuals = _null_model(training, linear)
+        rule = with_serial_gap(training.rule, training.response, residuals)
+        training = replace(training, rule=rule)
+
     metrics = model._metrics_for(training.data)
     if blind := [metric for metric in metrics if not learns_from_y(metric)]:
         spaces = [MetricSpace.fit(metric, training) for metric in blind]
@@ -111,14 +119,8 @@ def no_effect_test(
         [-1.0, 1.0], (clusters.max() + 1, size + 1)
     )
     signs[:, 0] = 1
-    basis = linalg.orth(
-        _unit_columns(
-            np.column_stack(
-                [np.ones(len(linear)), linear - linear.mean(axis=0)]
-            )
-        )
-    )
-    products, flips = _products(training, basis), signs[clusters]
+    basis, residuals = _null_model(training, linear)
+    products, flips = residuals @ residuals.T, signs[clusters]
     largest = np.max(
         [
             _standardized(s, products, basis, flips, model._workers)
@@ -131,17 +133,16 @@ def no_effect_test(
     )
 
 
-def _unit_columns(matrix: Floats) -> Floats:
+def _null_model(
+    training: TrainingSet, linear: Floats
+) -> tuple[Floats, Floats]:
+    """Return a basis of the constant and the linear columns; the residuals."""
+    matrix = np.column_stack([np.ones(len(linear)), linear - linear[0]])
     largest = np.abs(matrix).max(axis=0)
-    return np.asarray(matrix / np.where(largest > 0, largest, 1))
-
-
-def _products(training: TrainingSet, basis: Floats) -> Floats:
-    """Return the inner products of the residuals of the null model."""
+    basis = linalg.orth(matrix / np.where(largest > 0, largest, 1))
     y = training.response.matrix
     y = (y - y[0]) / (np.abs(y - y[0]).max() or 1)
-    residuals = y - basis @ (basis.T @ y)
-    return np.asarray(residuals @ residuals.T)
+    return basis, y - basis @ (basis.T @ y)
 
 
 def _standardized(

@@ -1,4 +1,4 @@
-"""Mixtures of logistic distributions, one for each row."""
+"""Mixtures of logistic distributions and point masses, one for each row."""
 
 from typing import NamedTuple
 
@@ -13,22 +13,27 @@ from .._typing import Floats, Indices
 _STARTS = 100
 _GRID = np.linspace(-1, 1, 9)
 _REFINEMENTS = 10
-_TINY = 1e-300
 
 
 class Mixtures(NamedTuple):
-    """Each row's mixture F, whose log-odds are then multiplied by a factor.
+    """Each row's mixture, whose log-odds are then multiplied by a factor.
 
     Attributes:
         centers: Those of the components, of shape (rows, components).
         scales: Likewise.
-        weights: Likewise; each row sums to 1.
-        sharpness: The factor. Above 1 it thins the tails.
+        weights: Likewise; with the masses, each row sums to 1.
+        atoms: The values that have a probability of their own.
+        masses: Those probabilities, of shape (rows, atoms).
+        floor: What the components have below this is mirrored above it.
+        sharpness: The factor; 1 with atoms. Above 1 it thins the tails.
     """
 
     centers: Floats
     scales: Floats
     weights: Floats
+    atoms: Floats
+    masses: Floats
+    floor: float | None = None
     sharpness: float = 1
 
     def cdf(self, values: Floats) -> Floats:
@@ -38,61 +43,93 @@ class Mixtures(NamedTuple):
         return np.asarray(expit(self.sharpness * logit(plain.clip(0, 1))))
 
     def density(self, values: Floats) -> Floats:
-        """Return the density at each of a row's values."""
-        columns, heights = [], self.weights / self.scales
-        power = self.sharpness
+        """Return the density at each of a row's values, atoms aside."""
+        columns, power, rows = [], self.sharpness, np.arange(len(values))
         for column in values.T:
-            gaps = (column[:, np.newaxis] - self.centers) / self.scales
-            tails = np.exp(-np.abs(gaps))
-            density = (heights * tails / (1 + tails) ** 2).sum(axis=1)
+            density = self._density(column)
+            if self.floor is not None:
+                density += self._density(2 * self.floor - column)
+                density *= column >= self.floor
             if power != 1:
-                below, above = (
-                    (self.weights * expit(side)).sum(axis=1).clip(_TINY)
-                    for side in (gaps, -gaps)
-                )
-                density *= power * (below * above) ** (power - 1)
-                density /= (below**power + above**power) ** 2
+                # Beyond this, rounding would leave nothing of a tail.
+                below = self._cdf(column, rows).clip(1e-12, 1 - 1e-12)
+                density *= power * (below * (1 - below)) ** (power - 1)
+                density /= (below**power + (1 - below) ** power) ** 2
             columns.append(density)
         return np.column_stack(columns)
 
     def quantiles(self, levels: Floats) -> Floats:
-        """Return the values up to which the probability reaches the levels."""
-        rows, columns = np.arange(len(self.centers)), []
-        for level in expit(logit(levels) / self.sharpness):
-            if level in (0, 1):
-                columns.append(np.full(len(rows), logit(level)))
-                continue
-            # It lies between the quantiles of the components.
-            own = self.centers + self.scales * logit(level)
-            ends = (
-                (own - self.scales).min(axis=1),
-                (own + self.scales).max(axis=1),
-            )
-            found = find_root(
-                lambda x, at, level=level: self._cdf(x, at) - level,
-                ends,
-                args=(rows,),
-            )
-            columns.append(found.x)
-        return np.column_stack(columns)
+        """Return the least values at which the probability reaches levels."""
+        levels = expit(logit(levels) / self.sharpness)
+        return np.column_stack([self._quantile(level) for level in levels])
 
     def mode(self) -> Floats:
-        """Return the value of the highest density, as a column."""
+        """Return the likeliest value as a column: an atom, if they prevail."""
         order = np.argsort(self.centers, axis=1)
         reached = np.take_along_axis(self.weights, order, 1).cumsum(axis=1)
         levels = (np.arange(_STARTS) + 0.5) / _STARTS
         starts = [
-            o[np.searchsorted(r, levels)]
+            o[np.searchsorted(r, levels * r[-1])]
             for o, r in zip(order, reached, strict=True)
         ]
         values = np.take_along_axis(self.centers, np.array(starts), 1)
         reach = 4 * self.scales.min(axis=1, keepdims=True)
         for _ in range(_REFINEMENTS):
+            values = values if self.floor is None else values.clip(self.floor)
             best = self.density(values).argmax(axis=1, keepdims=True)
             mode = np.take_along_axis(values, best, 1)
             values, reach = mode + reach * _GRID, reach / 4
+        for row in np.flatnonzero(self.masses.sum(axis=1) >= 0.5):
+            mode[row] = self.atoms[self.masses[row].argmax()]
         return mode
 
+    def _quantile(self, level: float) -> Floats:
+        rows, floor = np.arange(len(self.centers)), self.floor
+        if level in (0, 1):
+            end = logit(level) if floor is None else max(logit(level), floor)
+            return np.full(len(rows), end)
+        found = np.full(len(rows), np.nan)
+        for atom, masses in zip(self.atoms, self.masses.T, strict=True):
+            top = self._cdf(np.full(len(rows), atom), rows)
+            found[
+                (top - masses <= level) & (level <= top) & np.isnan(found)
+            ] = atom
+        # The others lie between the components' quantiles and the atoms.
+        reach = self.scales * (abs(logit(level)) + 2)
+        centers = (
+            self.centers
+            if floor is None
+            else floor + abs(self.centers - floor)
+        )
+        low = (centers - reach).min(
+            axis=1, initial=self.atoms.min(initial=np.inf)
+        )
+        high = (centers + reach).max(
+            axis=1, initial=self.atoms.max(initial=-np.inf)
+        )
+        rest = rows[np.isnan(found)]
+        found[rest] = find_root(
+            lambda x, at: self._cdf(x, at) - level,
+            ((low - reach.max(axis=1))[rest], high[rest]),
+            args=(rest,),
+        ).x
+        return found
+
+    def _density(self, values: Floats) -> Floats:
+        tails = np.exp(
+            -np.abs(values[:, np.newaxis] - self.centers) / self.scales
+        )
+        heights = self.weights / self.scales * tails / (1 + tails) ** 2
+        return np.asarray(heights.sum(axis=1))
+
     def _cdf(self, values: Floats, rows: Indices) -> Floats:
-        gaps = (values[:, np.newaxis] - self.centers[rows]) / self.scales[rows]
-        return np.asarray((self.weights[rows] * expit(gaps)).sum(axis=1))
+        column, centers = values[:, np.newaxis], self.centers[rows]
+        shares = expit((column - centers) / self.scales[rows])
+        if self.floor is not None:
+            shares -= expit(
+                (2 * self.floor - column - centers) / self.scales[rows]
+            )
+        jumps = (self.masses[rows] * (column >= self.atoms)).sum(axis=1)
+        return np.asarray(
+            (self.weights[rows] * shares.clip(0)).sum(axis=1) + jumps
+        )

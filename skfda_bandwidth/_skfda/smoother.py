@@ -192,13 +192,12 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         degree = check_integer(
             self.degree, "degree", minimum=0, maximum=_HIGHEST_DEGREE
         )
-        order = check_integer(
-            self.derivative,
-            "derivative",
-            minimum=0,
-            maximum=degree,
-            because=f" for degree={degree}",
-        )
+        order = check_integer(self.derivative, "derivative", minimum=0)
+        if order > degree:
+            raise ValueError(
+                f"derivative={order} is too large for degree={degree}. Raise "
+                "the degree, at best to one more than the derivative."
+            )
         if order:
             check_not_surfaces(curves, f"derivative={order}")
         fewest = min(map(len, curves.grid_points))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from sklearn.base import clone, is_regressor
 from sklearn.model_selection import GridSearchCV
 
@@ -183,3 +184,47 @@ def test_the_automatic_model_tries_it():
 def test_bad_input(options, X, message):
     with pytest.raises((TypeError, ValueError), match=message):
         PartiallyLinearRegressor(**options).fit(X, Y_TRAIN)
+
+
+def test_a_batch_has_no_standard_error_among_batches():
+    model = PartiallyLinearRegressor().fit(
+        X_TRAIN, Y_TRAIN, groups=X_TRAIN["site"]
+    )
+    with pytest.warns(UserWarning, match="rest on a single"):
+        assert model.summary()["p_value"].isna().tolist() == [
+            False,
+            True,
+            True,
+        ]
+
+
+def test_nothing_explains_a_constant():
+    table = (
+        PartiallyLinearRegressor().fit(X_TRAIN, np.full(100, 0.1)).summary()
+    )
+    assert not (table["p_value"] < 0.5).any()
+
+
+def test_serially_correlated_errors():
+    rng, covered = np.random.default_rng(0), []
+    for seed in range(50):
+        dose, noise = lfilter([1], [1, -0.8], rng.normal(size=(2, 150)))
+        frame = pd.DataFrame(
+            {"curve": simulate(150, seed=seed)[0], "dose": dose}
+        )
+        table = PartiallyLinearRegressor().fit(frame, dose + noise).summary()
+        covered.append(
+            table.loc["dose", "lower"] < 1 < table.loc["dose", "upper"]
+        )
+    assert np.mean(covered) > 0.85
+
+
+def test_a_fit_whose_only_category_is_lost():
+    frame = X_TRAIN[["curve"]].assign(site=np.where(np.arange(100), "a", "b"))
+    values = frame["curve"].array.data_matrix.copy()
+    values[0, 3] = -9999
+    frame["curve"] = frame["curve"].array.copy(data_matrix=values)
+    with pytest.warns(UserWarning, match="wild value"):
+        model = PartiallyLinearRegressor().fit(frame, Y_TRAIN)
+    assert model.summary().empty
+    assert np.isfinite(model.predict(frame[1:])).all()

@@ -36,7 +36,7 @@ def test_mixtures_match_scipy():
     centers, scales = rng.normal(0, 3, (4, 5)), rng.uniform(0.1, 1, (4, 5))
     weights, values = rng.dirichlet(np.ones(5), 4), rng.normal(size=(4, 7))
     parts = stats.logistic(centers[:, None], scales[:, None])
-    found = Mixtures(centers, scales, weights)
+    found = Mixtures(centers, scales, weights, np.empty(0), np.empty((4, 0)))
     for ours, theirs in (found.cdf, parts.cdf), (found.density, parts.pdf):
         assert_allclose(
             ours(values), (theirs(values[..., None]) * weights[:, None]).sum(2)
@@ -146,3 +146,41 @@ def test_a_band_holds_whole_curves(model, in_basis):
     assert 0.85 < inside.all(axis=(1, 2)).mean() < 0.95
     widths = (upper - lower).data_matrix.mean(axis=0).ravel()
     assert widths[-1] > 2 * widths[0]
+
+
+@pytest.mark.parametrize("case", ["counts", "often 0", "lognormal"])
+def test_responses_that_end_at_0(case):
+    rng = np.random.default_rng(3)
+    y = {
+        "counts": rng.poisson(np.exp(MEAN)),
+        "often 0": (MEAN + rng.normal(0, 0.4, 900)).clip(0),
+        "lognormal": np.exp(MEAN + rng.normal(0, 0.6, 900)),
+    }[case]
+    model, new, truth = (
+        KernelRidgeRegressor().fit(X[:300], y[:300]),
+        X[300:],
+        y[300:],
+    )
+    low, high = model.predict_quantiles(new, [0.05, 0.95]).T
+    assert low.min() >= 0
+    assert model.predict_mode(new).min() >= 0
+    assert np.mean((low <= truth) & (truth <= high)) > 0.87
+    values = np.array([-1e-9, 0, 0.5, 1, 2])
+    found = model.predict_cdf(new, values).mean(axis=0)
+    assert_allclose(found, (y[:300, None] <= values).mean(axis=0), atol=0.06)
+    assert (model.predict_cdf(new, high[:, None]) >= 0.95 - 1e-9).all()
+    assert (model.predict_cdf(new, high[:, None] - 1e-6) < 0.95).all()
+    assert_allclose(model.predict_cdf(new, 1e4), 1)
+
+
+def test_too_few_curves_for_a_distribution():
+    with pytest.warns(UserWarning, match="too few to tell the spread"):
+        NadarayaWatsonRegressor().fit(X[:4], Y[:4]).predict_quantiles(X[:1])
+
+
+def test_each_coordinate_of_a_band_has_its_own_units():
+    values = np.random.default_rng(0).normal(size=(100, 10, 2)) * [1, 1000]
+    model = KernelRidgeRegressor().fit(X[:100], FDataGrid(values, range(10)))
+    lower, upper = model.predict_interval(X[100:200])
+    small, large = (upper - lower).data_matrix.mean(axis=(0, 1))
+    assert 800 < large / small < 1250

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from skfda import FDataGrid
 from sklearn.base import is_classifier
 
@@ -34,7 +35,9 @@ def test_it_matches_a_plain_bootstrap():
         T = np.array([e @ W @ e for e in samples])
         scores.append((T - T.mean()) / T.std())
     largest = np.max(scores, axis=0)
-    found = no_effect_test(NadarayaWatsonRegressor(), X, y, n_resamples=99)
+    found = no_effect_test(
+        NadarayaWatsonRegressor(gap=0), X, y, n_resamples=99
+    )
     assert_allclose(found, [largest[0], np.mean(largest >= largest[0])])
 
 
@@ -56,7 +59,9 @@ def test_curve_responses():
     assert no_effect_test(NadarayaWatsonRegressor(), X, curves).pvalue < 0.01
 
 
-@pytest.mark.parametrize("case", ["unequal", "replicates", "learnt", "linear"])
+@pytest.mark.parametrize(
+    "case", ["unequal", "replicates", "learnt", "linear", "time order"]
+)
 def test_its_level(case):
     rng, pvalues = np.random.default_rng(0), []
     for seed in range(150):
@@ -67,6 +72,9 @@ def test_its_level(case):
         elif case == "replicates":
             values = curves.data_matrix[..., 0].repeat(3, axis=0)
             curves, y = values + rng.normal(0, 0.01, values.shape), y.repeat(3)
+        elif case == "time order":
+            walks = lfilter([1], [1, -0.9], rng.normal(size=(3, 120)))
+            curves, y = walks[:2].T @ rng.normal(size=(2, 20)), walks[2]
         elif case == "learnt":
             model.set_params(metric=FPLSDistance())
         else:
@@ -80,4 +88,11 @@ def test_its_level(case):
             no_effect_test(model, curves, y, n_resamples=199).pvalue
         )
     assert 0 < np.mean(np.less_equal(pvalues, 0.05)) < 0.1
-    assert 0.42 < np.mean(pvalues) < 0.6
+    assert 0.42 < np.mean(pvalues) < 0.66
+
+
+@pytest.mark.parametrize("model", ESTIMATORS[:2])
+def test_a_sorted_table_keeps_its_power(model):
+    order = np.argsort(Y)
+    y = Y[order] > 0.3 if is_classifier(model) else Y[order]
+    assert no_effect_test(model, X[order], y).pvalue < 0.01

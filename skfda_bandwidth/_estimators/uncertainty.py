@@ -1,0 +1,197 @@
+"""What a regressor says beyond the mean: intervals and distributions."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from skfda import FDataGrid
+
+from .._data.alignment import gridded_curves
+from .._data.fdata import with_values
+from .._inference.calibration import Calibration
+from .._inference.distribution import ConditionalDistribution
+from .._inference.intervals import PredictionBands, PredictionIntervals
+from .._numerics.mixtures import Mixtures
+from .._typing import DataLike, Floats, Indices, Numbers
+from .._validation import check_candidates, check_number, warn
+from ..metrics import EuclideanSumDistance, L2Distance
+from ..metrics._foreign import learns_from_y
+from ..metrics._space import MetricSpace
+from .base import KernelEstimator
+
+# As many as a 90% interval needs.
+_FEWEST_ROWS = 9
+
+
+class UncertainEstimator(KernelEstimator):
+    """Calibrates ranges of numbers or curves on held-out predictions."""
+
+    def predict_interval(
+        self, X: DataLike, confidence_level: float = 0.9
+    ) -> Floats | tuple[FDataGrid, FDataGrid]:
+        """Return intervals that hold about this share of new responses.
+
+        They are calibrated conformally on held-out residuals and follow their
+        skew. They are wider where nearby residuals are larger, and grow with
+        the distance from the training curves. The share holds on average over
+        curves like the training ones, not for each curve.
+
+        Returns:
+            The lower and upper ends, of shape (n, 2), or (n, targets, 2)
+            with several targets. For curve responses, a pair ``(lower,
+            upper)`` of FDataGrid that holds a whole curve at once.
+        """
+        level = check_number(confidence_level, "confidence_level", below=1)
+        data, novelties = self._read_new(X)
+        bounds = np.hstack(
+            [
+                part._intervals(level).around(
+                    part._predict(data), data, novelty, level, self._workers
+                )
+                for part, novelty in zip(self._parts(), novelties, strict=True)
+            ]
+        )
+        if (template := self._source.response.template) is not None:
+            like = gridded_curves(template)
+            lower, upper = (
+                cast(FDataGrid, with_values(like, bounds[..., end]))
+                for end in (0, 1)
+            )
+            return lower, upper
+        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+
+    def predict_quantiles(
+        self, X: DataLike, quantiles: Numbers = (0.05, 0.5, 0.95)
+    ) -> Floats:
+        """Return quantiles of the response, given each curve.
+
+        They, :meth:`predict_cdf`, :meth:`predict_density` and
+        :meth:`predict_mode` describe one distribution: a kernel density of
+        the neighbours' responses or residuals. Its bandwidths are selected on
+        first use, by the held-out logarithmic score.
+
+        Returns:
+            An array of shape (n, quantiles), or (n, targets, quantiles) with
+            several targets.
+        """
+        given = check_candidates(quantiles, "quantiles")
+        levels = np.array(
+            [check_number(q, "quantiles", minimum=0) for q in given]
+        )
+        if levels.max() > 1:
+            raise ValueError(
+                f"quantiles must lie between 0 and 1, got {levels.max():g}."
+            )
+        return self._of_distribution(X, lambda each, _: each.quantiles(levels))
+
+    def predict_cdf(self, X: DataLike, values: ArrayLike) -> Floats:
+        """Return the probability that the response is at most each value.
+
+        Args:
+            X: New curves.
+            values: A number or a vector for all curves, or a matrix with a
+                row for each.
+
+        Returns:
+            An array of shape (n, values), or (n, targets, values) with
+            several targets.
+        """
+        return self._of_distribution(X, Mixtures.cdf, values)
+
+    def predict_density(self, X: DataLike, values: ArrayLike) -> Floats:
+        """Return the density of the response, shaped as :meth:`predict_cdf`.
+
+        A value that many training rows share, such as 0 or a count, is a jump
+        of the distribution function, and no part of the density.
+        """
+        return self._of_distribution(X, Mixtures.density, values)
+
+    def predict_mode(self, X: DataLike) -> Floats:
+        """Return the likeliest response, in the shape of :meth:`predict`."""
+        modes = self._of_distribution(X, lambda each, _: each.mode())
+        is_flat = self._source.response.is_flat
+        return modes[:, 0] if is_flat else modes.reshape(len(modes), -1)
+
+    def _calibration(self, rows: Indices) -> Calibration:
+        made = self._later.calibrations
+        if len(rows) not in made:
+            training, used = self._training.subset(rows), self._spaces()
+            # A metric that saw y has sorted the training rows by their errors.
+            spaces = [
+                s.part(rows) for s in used if not learns_from_y(s.metric)
+            ]
+            if not spaces:
+                is_frame = isinstance(training.data, pd.DataFrame)
+                plain = EuclideanSumDistance() if is_frame else L2Distance()
+                spaces = [MetricSpace.fit(plain, training)]
+            made[len(rows)] = Calibration(
+                training, self._held_out(rows), spaces
+            )
+        return made[len(rows)]
+
+    def _intervals(
+        self, level: float
+    ) -> PredictionIntervals | PredictionBands:
+        rows, made = self._calibrating_rows(level), self._later.intervals
+        if len(rows) not in made:
+            is_curve = self._source.response.template is not None
+            kind = PredictionBands if is_curve else PredictionIntervals
+            made[len(rows)] = kind(self._calibration(rows), self._workers)
+        return made[len(rows)]
+
+    def _distributions(self) -> list[ConditionalDistribution]:
+        if not self._later.distributions:
+            calibration = self._calibration(self._training.scored)
+            self._later.distributions = [
+                ConditionalDistribution(calibration, target, self._workers)
+                for target in range(self._training.response.n_targets)
+            ]
+        return self._later.distributions
+
+    def _of_distribution(
+        self,
+        X: DataLike,
+        function: Callable[[Mixtures, Floats], Floats],
+        values: ArrayLike = 0,
+    ) -> Floats:
+        """Return ``function(mixtures, values)``, by curve and target."""
+        data, novelties = self._read_new(X)
+        if self._source.response.template is not None:
+            raise ValueError(
+                "A conditional distribution needs numbers as y, but y held "
+                "curves. Use predict_interval for a band, or fit on a number "
+                "from each curve."
+            )
+        n = min(part._training.rule.n_independent for part in self._parts())
+        if round(n) < _FEWEST_ROWS:
+            warn(
+                f"{n:.3g} training curves or groups are too few to tell the "
+                "spread of the response, which may be far wider. Add curves."
+            )
+        table, results = _read_values(values, len(data)), []
+        for part, novelty in zip(self._parts(), novelties, strict=True):
+            predicted = part._predict(data)
+            results += [
+                each.evaluate(
+                    lambda mixtures, rows: function(mixtures, table[rows]),
+                    data,
+                    predicted,
+                    novelty,
+                    self._workers,
+                )
+                for each in part._distributions()
+            ]
+        return results[0] if len(results) == 1 else np.stack(results, axis=1)
+
+
+def _read_values(values: ArrayLike, n_curves: int) -> Floats:
+    table = np.array(values, dtype=np.float64, ndmin=2)
+    is_table = table.ndim == 2 and len(table) in (1, n_curves)
+    if not is_table or table.size == 0 or np.isnan(table).any():
+        raise ValueError(
+            "values must be numbers without NaN: a vector for all curves, or "
+            f"a matrix with {n_curves} rows; got shape {np.shape(values)}."
+        )
+    return np.broadcast_to(table, (n_curves, table.shape[1]))
