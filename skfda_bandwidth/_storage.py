@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from importlib import metadata
 from typing import Generic, TypeVar
 
 from sklearn.base import BaseEstimator
@@ -11,7 +10,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 T = TypeVar("T")
 Owner = TypeVar("Owner", bound="Rebuilding")
 
-VERSION = metadata.version("skfda-bandwidth")
+VERSION = "0.2.0"
 _VERSION_KEY = "_skfda_bandwidth_version"
 
 

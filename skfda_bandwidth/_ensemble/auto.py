@@ -85,7 +85,9 @@ class AutoKernel(KernelEstimator):
         return Entry(name, metric, candidates)
 
     def _predict(self, data: Data) -> Floats:
-        def under(space: MetricSpace) -> Floats:
+        def under(number: int) -> Floats:
+            # By its number, as another process has copies of the spaces.
+            space = self._spaces()[number]
             # In batches, as the views of shape are far larger than the curves.
             parts = []
             for batch in in_batches(len(data), _PREDICTED_AT_ONCE):
@@ -94,7 +96,7 @@ class AutoKernel(KernelEstimator):
             return np.vstack(parts)
 
         workers = self._workers if len(data) > _FEW_CURVES else SERIAL
-        parts = workers.each(under, self._spaces(), "Predicting")
+        parts = workers.each(under, range(len(self._spaces())), "Predicting")
         others = (
             weight * each._predict(data) for weight, each in self._others()
         )

@@ -110,7 +110,7 @@ def test_a_pickle_holds_the_curves_once(backend):
     spectra, contents = load_tecator(return_X_y=True)
     with joblib.parallel_config(backend=backend):
         model = AutoKernelRegressor(n_jobs=2).fit(spectra, contents[:, 0])
-    expected = model.set_params(n_jobs=None).predict_interval(spectra)
+        expected = model.predict_interval(spectra)
     stored = pickle.dumps(model)
     assert len(stored) < 3 * spectra.data_matrix.nbytes
     assert_allclose(pickle.loads(stored).predict_interval(spectra), expected)
