@@ -18,6 +18,8 @@ from .held_out import HeldOutRule
 _NEGLIGIBLE = 1e-13
 _NOT_DEFINITE = 1e-6
 _BATCH_VALUES = 2**20
+# The operations of an eigendecomposition, over the cube of its size.
+_EIGH_COST = 12
 
 
 class DualRidge(abc.ABC):
@@ -64,12 +66,11 @@ class DualRidge(abc.ABC):
     ) -> Floats:
         """Return the held-out residuals, by row, penalty and column."""
         penalties = alphas[:, np.newaxis] * (self._values.sum() or 1)
-        factors = penalties / (self._values + penalties) - self._rest
         result = np.empty((len(rows), len(alphas), self._target.shape[1]))
         for places, hidden in rule.hidden_sets(rows):
             for batch in self._batches(*hidden.shape):
                 sets, at = hidden[batch], places[batch]
-                found = self._without(sets, factors) / self._roots[sets]
+                found = self._without(sets, penalties) / self._roots[sets]
                 own = [
                     np.searchsorted(members, rows[wanted])
                     for members, wanted in zip(sets, at, strict=True)
@@ -79,28 +80,33 @@ class DualRidge(abc.ABC):
                 )
         return result
 
-    def _without(self, sets: Indices, factors: Floats) -> Floats:
+    def _without(self, sets: Indices, penalties: Floats) -> Floats:
         """Return the weighted residuals of held-out sets, by penalty.
 
         With R the matrix that turns y into residuals, those of a set I are
         the solution of R[I, I] e = (R y)[I].
         """
-        (_, size), roots = sets.shape, self._roots[sets]
-        flat = self._vectors(sets.ravel())
-        u = flat.reshape(*sets.shape, flat.shape[1])
+        (_, size), roots, rank = (
+            sets.shape,
+            self._roots[sets],
+            len(self._values),
+        )
+        if (
+            len(penalties) * size**2 * (2 * rank + size)
+            > _EIGH_COST * rank**3
+            > 0
+        ):
+            return np.stack(
+                [self._refit(rows, penalties) for rows in sets], axis=1
+            )
+        distinct, places = np.unique(sets, return_inverse=True)
+        u = self._vectors(distinct)[places]
+        flat = u.reshape(sets.size, rank)
+        factors = penalties / (self._values + penalties) - self._rest
         fitted = flat @ (factors[..., np.newaxis] * self._parts)
         residuals = self._rest * self._target[sets] + fitted.reshape(
             len(factors), *sets.shape, -1
         )
-        if self._rest and size > flat.shape[1]:  # By Woodbury's identity.
-            v = np.concatenate([u, roots], axis=2)
-            inner, identity = v.mT @ v, np.eye(v.shape[2])
-            for f, r in zip(factors, residuals, strict=True):
-                pulls = np.append(-f, 1)[:, np.newaxis]
-                r += v @ np.linalg.solve(
-                    identity - pulls * inner, pulls * (v.mT @ r)
-                )
-            return np.asarray(residuals)
         if size == 1:
             blocks = (factors @ flat.T**2)[..., np.newaxis, np.newaxis]
             return solve_many(blocks + self._rest * (1 - roots**2), residuals)
@@ -110,6 +116,29 @@ class DualRidge(abc.ABC):
                 solve_many(u * f @ u.mT + unfitted, r)
                 for f, r in zip(factors, residuals, strict=True)
             ]
+        )
+
+    def _refit(self, rows: Indices, penalties: Floats) -> Floats:
+        """Do the same for one large set, by a fit without it."""
+        lengths = np.sqrt(self._values)
+        x, y, roots = (
+            self._vectors(rows) * lengths,
+            self._target[rows],
+            self._roots[rows],
+        )
+        # All rows together have means of 0, so the others' follow from these.
+        left = 1 - np.vdot(roots, roots)
+        x_mean, y_mean = -roots.T @ x / left, -roots.T @ y / left
+        inner = np.diag(self._values) - x.T @ x - left * x_mean.T @ x_mean
+        cross = (
+            lengths[:, np.newaxis] * self._parts
+            - x.T @ y
+            - left * x_mean.T @ y_mean
+        )
+        values, axes = np.linalg.eigh(inner)
+        slopes = axes.T @ cross / (values.clip(0) + penalties)[..., np.newaxis]
+        return np.asarray(
+            y - roots * y_mean - (x - roots * x_mean) @ axes @ slopes
         )
 
     def _gains(self, alpha: float) -> Floats:

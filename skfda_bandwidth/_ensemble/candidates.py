@@ -118,8 +118,9 @@ def partially_linear_under(
     is_curve = [holds_curves(column) for _, column in frame.items()]
     part = leading_part(metric)
     # It is fitted once for each coefficient, so only the cheap views have it,
-    # and the plainest with bands.
-    if isinstance(part, BandWeightedDistance) and not part.whiten:
+    # and on few curves the plainest with bands.
+    is_few = len(frame) <= SCORED_CURVES
+    if isinstance(part, BandWeightedDistance) and is_few and not part.whiten:
         part = part.metric if isinstance(part.metric, L2Distance) else part
     if all(is_curve) or not (
         np.array_equal(np.asarray(metric.weights), is_curve)

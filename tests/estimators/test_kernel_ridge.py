@@ -36,7 +36,7 @@ def solve(gram, seen, new, penalty):
 
 
 @pytest.mark.parametrize(
-    ("groups", "gap"), [(ROWS, 0), (GROUPS, 0), (GROUPS, 2)]
+    ("groups", "gap"), [(ROWS, 0), (GROUPS, 0), (GROUPS, 2), (ROWS // 24, 0)]
 )
 @pytest.mark.parametrize("size", [N, 12, 2])
 def test_criterion_and_predictions(groups, gap, size):

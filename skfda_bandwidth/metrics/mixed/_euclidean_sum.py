@@ -86,6 +86,14 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             factors[j] /= variance**0.5 if variance > 0 else np.inf
         self._form, self._covariates = form, covariates
         self.factors_, self.weights_ = factors, weights
+        seen = [
+            c.metric._seen_rows for c in covariates if c.metric.uses_response
+        ]
+        known = [rows for rows in seen if rows is not None]
+        is_known = 0 < len(known) == len(seen) and not isinstance(
+            self.weights, str
+        )
+        self._seen_rows = np.concatenate(known) if is_known else None
         return self
 
     def embed(self, X: DataLike) -> Floats:
