@@ -37,7 +37,9 @@ warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
 
 def row(work, ours, peer, peer_time):
     ratio = ours / peer_time
-    verdict = f"{ratio:.2g} times" if ratio > 1 else f"1 / {1 / ratio:.3g}"
+    verdict = (
+        f"{ratio:.2g} times" if ratio > 1 else f"1 / {round(1 / ratio, 1):g}"
+    )
     cells = [work, f"{ours:.2g} s", f"{peer}: {peer_time:.2g} s", verdict]
     print("|", " | ".join(cells), "|", flush=True)
 

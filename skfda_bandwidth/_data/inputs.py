@@ -1,9 +1,13 @@
 """The door through which every training X comes."""
 
-import pandas as pd
+from typing import cast
 
-from .._typing import Data, DataLike, Indices
+import pandas as pd
+from skfda import FDataBasis, FDataGrid
+
+from .._typing import Curves, Data, DataLike, Indices
 from .covariates import FrameForm
+from .fdata import values_of, with_values
 from .form import CurveForm, InputForm
 from .precomputed import MatrixForm, read_distances
 from .tables import as_pandas
@@ -33,4 +37,8 @@ def read_training(
 
 def take_rows(data: Data, rows: Indices) -> Data:
     """Return some rows of curves or of a frame."""
+    if type(data) in (FDataGrid, FDataBasis):
+        # Their own indexing goes through the names of all the rows.
+        curves = cast(Curves, data)
+        return with_values(curves, values_of(curves)[rows])
     return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
