@@ -35,7 +35,7 @@ def read_training(
     return CurveForm.read(X, as_series=as_series)
 
 
-def take_rows(data: Data, rows: Indices) -> Data:
+def take_rows(data: Data, rows: Indices | slice) -> Data:
     """Return some rows of curves or of a frame."""
     if type(data) in (FDataGrid, FDataBasis):
         # Their own indexing goes through the names of all the rows.

@@ -148,7 +148,7 @@ class DualRidge(abc.ABC):
 
     def _batches(self, n_sets: int, size: int) -> list[slice]:
         values = size * len(self.mean_row)
-        return in_batches(n_sets, max(_BATCH_VALUES // values, 1))
+        return in_batches(n_sets, _BATCH_VALUES // values)
 
 
 class CompleteRidge(DualRidge):

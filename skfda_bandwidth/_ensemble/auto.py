@@ -9,6 +9,7 @@ from scipy import linalg
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
+from .._data.inputs import take_rows
 from .._engine.distances import DistanceRows
 from .._engine.training import Source, TrainingSet
 from .._engine.workers import SERIAL
@@ -67,9 +68,8 @@ class AutoKernel(KernelEstimator):
         used = trials[: len(self.weights_)]
         self.estimators_ = [trial.candidate.estimator for trial in used]
         for _, each in self._in_spaces():
-            if (
-                each._training is not training
-            ):  # A worker's copy of the curves.
+            # Another process sends its own copy of the curves back.
+            if each._training is not training:
                 each._space.training = training
                 each._remember(training)
 
@@ -91,7 +91,7 @@ class AutoKernel(KernelEstimator):
             # In batches, as the views of shape are far larger than the curves.
             parts = []
             for batch in in_batches(len(data), _PREDICTED_AT_ONCE):
-                rows = space.to_training(data[batch], SERIAL)
+                rows = space.to_training(take_rows(data, batch), SERIAL)
                 parts.append(self._weigh(space, partial(_smooth_each, rows)))
             return np.vstack(parts)
 
@@ -233,8 +233,8 @@ class AutoKernelRegressor(Regressor, AutoKernel):
         >>> model = AutoKernelRegressor().fit(X[:160], y[:160, 0])
         >>> model.score(X[160:], y[160:, 0]) > 0.995
         True
-        >>> "derivative" in model.report_.loc[0, "metric"]
-        True
+        >>> model.report_.loc[0, "metric"]
+        'derivative 2, normalized, bands'
     """
 
     def _gather(self, source: Source) -> None:

@@ -228,8 +228,7 @@ class KernelRidge(SingleMetricEstimator):
         )
 
     def _training_gram(self, rows: Indices) -> Floats:
-        distinct, places = np.unique(rows, return_inverse=True)
-        return self._gram(self._space.embedded(distinct))[places]
+        return self._gram(self._space.embedded(rows))
 
     def _gram(self, queries: Floats) -> Floats:
         """Return the kernel between embedded curves and the landmarks."""

@@ -114,8 +114,7 @@ class PartiallyLinearRegressor(Regressor):
         level = check_number(confidence_level, "confidence_level", below=1)
         tables = [
             coefficient_table(
-                part._design.names,
-                part._coefficients,
+                part.coef_,
                 part._errors,
                 part._freedom,
                 level,
@@ -214,10 +213,8 @@ class PartiallyLinearRegressor(Regressor):
                 break
         moves = (own * (shifts + step)[training.rule.clusters()]).sum(axis=1)
         self._held_out_fits = (y[rows] - residuals + moves)[:, np.newaxis]
-        self._coefficients = coefficients
-        self.coef_ = pd.Series(
-            coefficients, self._design.names, name="coefficient"
-        )
+        names = pd.Index(self._design.names, dtype=object, tupleize_cols=False)
+        self.coef_ = pd.Series(coefficients, names, name="coefficient")
 
         errors = self._jackknife(matrix[rows], own, residuals - own @ step)
         # Held-out residuals of neighbours are dependent, as far as both fits
@@ -287,7 +284,7 @@ class PartiallyLinearRegressor(Regressor):
         return self.estimator
 
     def _predict(self, data: Data) -> Floats:
-        linear = self._design.matrix(data) @ self._coefficients
+        linear = self._design.matrix(data) @ self.coef_.to_numpy()
         return np.asarray(
             self.estimator_._predict(self._curves(data))
             + linear[:, np.newaxis]

@@ -111,13 +111,12 @@ def smooth_held_out(
     """
     space, workers = estimators[0]._space, rows.workers
     training, own = space.training, np.asarray(rows.own)
-    apart, seen = training.rule.apart_from(own), space.semimetric._seen_rows
-    is_unseen = seen is not None and np.isin(seen, apart).all()
-    if is_unseen or not (refit and learns_from_y(space.metric)):
+    if not (refit and learns_from_y(space.metric) and _saw(space, own)):
         return np.array([each._smooth(rows) for each in estimators])
 
     y = training.response.values
     values = np.empty((len(estimators), *y.shape))
+    apart = training.rule.apart_from(own)
     folds = [(apart, own)]
     if len(apart) < _LEAST_APART * len(training):
         folds = training.rule.folds(training.shuffled)
@@ -132,6 +131,12 @@ def smooth_held_out(
             twin = each._twin()._fit_in(part, scored)
             found[test] = twin._smooth(part.among_training(workers, test))
     return values[:, own]
+
+
+def _saw(space: MetricSpace, rows: Indices) -> bool:
+    """Whether a learnt metric may have seen what these rows must not see."""
+    seen, rule = space.semimetric._seen_rows, space.training.rule
+    return seen is None or not np.isin(seen, rule.apart_from(rows)).all()
 
 
 def learnt_on(

@@ -1,6 +1,6 @@
 """Least squares, and its errors by leaving out one cluster at a time."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -72,11 +72,7 @@ def standard_errors(shifts: Floats) -> Floats:
 
 
 def coefficient_table(
-    names: list[Hashable],
-    values: Floats,
-    errors: Floats,
-    freedom: int,
-    level: float,
+    values: pd.Series, errors: Floats, freedom: int, level: float
 ) -> pd.DataFrame:
     """Return Student's intervals and two-sided p-values."""
     reach = stats.t.ppf((1 + level) / 2, freedom) * errors
@@ -90,5 +86,4 @@ def coefficient_table(
             "upper": values + reach,
             "p_value": p_values,
         },
-        index=pd.Index(names, dtype=object, tupleize_cols=False),
     )

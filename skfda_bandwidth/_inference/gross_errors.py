@@ -63,7 +63,7 @@ def gross_curves(data: Data, response: Response) -> Mask:
     reference = take_rows(data, sample_rows(len(data), _PEERS**2))
     medians = [np.median(view, axis=0) for view in full_views(reference)]
     sizes = [
-        _largest_departures(take_rows(data, np.r_[rows]), medians)
+        _largest_departures(take_rows(data, rows), medians)
         for rows in in_batches(len(data), _BATCH_ROWS)
     ]
     for column in np.hstack(sizes):

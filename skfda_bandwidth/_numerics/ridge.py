@@ -32,7 +32,7 @@ def local_ridge(
     """
     result = np.empty((len(queries), len(alphas), y.shape[1]))
     width = neighbors.shape[1] * (scores.shape[1] + y.shape[1])
-    for rows in in_batches(len(queries), max(1, _BATCH_VALUES // width)):
+    for rows in in_batches(len(queries), _BATCH_VALUES // width):
         w, near = weights[rows, np.newaxis], neighbors[rows]
         # From a neighbour first, so that equal curves centre to exact zeros.
         anchor = scores[near[:, :1]]

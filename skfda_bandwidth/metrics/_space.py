@@ -36,7 +36,7 @@ class MetricSpace(Rebuilding):
         embedding: Sized | None = None,
         workers: Workers = SERIAL,
     ) -> None:
-        self._threads = workers.threads
+        self._workers = workers.quiet
         self.metric, self.training = metric, training
         self.semimetric = as_semimetric(metric)
         if embedding is not None:
@@ -133,7 +133,7 @@ class MetricSpace(Rebuilding):
             return _checked(embed(data), data)
 
         def embed_rows(rows: slice) -> Sized:
-            batch = take_rows(data, np.arange(rows.start, rows.stop))
+            batch = take_rows(data, rows)
             return _checked(embed(batch), batch)
 
         first, *rest = in_batches(n, _BATCH_CURVES // 2)
@@ -142,7 +142,7 @@ class MetricSpace(Rebuilding):
             return _checked(embed(data), data)
         result = np.empty((n, *part.shape[1:]), part.dtype)
         result[first] = part
-        parts = self._threads.each(embed_rows, rest, "")
+        parts = self._workers.threads.each(embed_rows, rest, "")
         for rows, part in zip(rest, parts, strict=True):
             result[rows] = part
         return result
