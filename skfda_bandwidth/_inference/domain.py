@@ -106,8 +106,11 @@ class Domain(Rebuilding):
         self._largest = np.maximum(sound.max(axis=0), self._usual)
         self._scores = (own / self._usual).max(axis=1, initial=0)
         response = training.response
-        y = response.at_points(response.values[rows])
-        self._ends = np.array([y.min(axis=0), y.max(axis=0)])
+        every = response.at_points(response.values)
+        self._ends, y = (
+            np.array([every.min(axis=0), every.max(axis=0)]),
+            every[rows],
+        )
         self._slopes = np.zeros((len(self._usual), 1))
         if response.classes is None and len(self._usual):
             # A curve response has one slope: that of its steepest point.

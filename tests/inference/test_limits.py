@@ -18,6 +18,7 @@ from skfda_bandwidth import (
     OutOfDomainWarning,
     SelectorSmoother,
 )
+from skfda_bandwidth._numerics.sampling import sample_rows
 from skfda_bandwidth.selection import KNeighborsSelector
 from tests import naive
 from tests.registry import ESTIMATORS
@@ -208,3 +209,12 @@ def test_the_calibrated_criterion_follows_its_formula():
         assert found == pytest.approx(
             ((mixes - y) ** 2).sum(2).mean(1).min(), abs=1e-6
         )
+
+
+def test_a_strange_curve_may_have_any_response_of_a_large_library():
+    curves, y = simulate(1200)
+    y[np.setdiff1d(np.arange(1200), sample_rows(1200, 1000))[0]] = 1000
+    with pytest.warns(UserWarning, match="wild value|unlike all"):
+        model = NadarayaWatsonRegressor().fit(curves, y)
+        ((low, high),) = model.predict_interval(0 * curves[:1])
+    assert low <= y.min() < y.max() <= high
