@@ -2,7 +2,6 @@
 
 from . import datasets, kernels, metrics, selection
 from ._data.tables import pack_curves
-from ._engine.kernel_weights import EmptyNeighborhoodWarning
 from ._ensemble.auto import AutoKernelClassifier, AutoKernelRegressor
 from ._estimators.kernel_ridge import (
     KernelRidgeClassifier,
@@ -28,6 +27,7 @@ from ._inspection.no_effect import no_effect_test
 from ._inspection.weights import WeightsDisplay
 from ._skfda.hat_matrix import SelectorHatMatrix
 from ._skfda.smoother import SelectorSmoother
+from .selection._weighting import EmptyNeighborhoodWarning
 
 __all__ = [
     "AutoKernelClassifier",

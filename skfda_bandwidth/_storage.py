@@ -1,7 +1,8 @@
 """What a pickle holds, and what is worked out again after loading."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from sklearn.base import BaseEstimator
@@ -69,3 +70,19 @@ class VersionedEstimator(Rebuilding, BaseEstimator):  # type: ignore[misc]
                 stacklevel=2,
             )
         self.__dict__.update(state)
+
+
+@contextmanager
+def fresh_fit(estimator: object) -> Iterator[None]:
+    """Forget the last fit, but bring it back if the new one fails."""
+    state = vars(estimator)
+    before = dict(state)
+    for name in before:
+        if name.endswith("_"):
+            del state[name]
+    try:
+        yield
+    except BaseException:
+        state.clear()
+        state.update(before)
+        raise

@@ -3,17 +3,18 @@
 import inspect
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from collections.abc import Iterable, Sized
 from numbers import Integral, Real
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.utils import check_scalar
 
-from ._typing import Floats
+# One candidate or several.
+Counts: TypeAlias = int | Iterable[int]
+Numbers: TypeAlias = float | Iterable[float]
 
 MAX_CANDIDATES = 10_000
 _MEMORY_LIMIT_MIB = 2048
@@ -27,22 +28,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
-
-
-@contextmanager
-def fresh_fit(estimator: object) -> Iterator[None]:
-    """Forget the last fit, but bring it back if the new one fails."""
-    state = vars(estimator)
-    before = dict(state)
-    for name in before:
-        if name.endswith("_"):
-            del state[name]
-    try:
-        yield
-    except BaseException:
-        state.clear()
-        state.update(before)
-        raise
 
 
 def redefines(cls: type, method: str, declaration: str) -> bool:
@@ -118,7 +103,7 @@ def check_candidates(values: object, name: str) -> list[object]:
     return list(values)
 
 
-def check_numbers(values: object, name: str) -> Floats:
+def check_numbers(values: object, name: str) -> NDArray[np.float64]:
     """Return one positive candidate or several, distinct and ascending."""
     given = check_candidates(values, name)
     return np.unique([check_number(value, name) for value in given])
@@ -141,7 +126,9 @@ def check_not_class(value: object, name: str) -> None:
         )
 
 
-def check_finite(values: Floats, name: str, advice: str = "") -> None:
+def check_finite(
+    values: NDArray[np.float64], name: str, advice: str = ""
+) -> None:
     """Refuse NaN, infinity and numbers whose square overflows."""
     if values.size == 0:
         return
@@ -163,23 +150,13 @@ def check_finite(values: Floats, name: str, advice: str = "") -> None:
     )
 
 
-def check_not_vanishing(values: Floats, name: str) -> None:
-    """Refuse training values so small that their squares would all be 0."""
-    largest = max(values.max(), -values.min())
-    if 0 < largest < 1 / LARGEST_MAGNITUDE:
-        raise ValueError(
-            f"The largest value of {name} is {largest:g}, below the limit of "
-            f"{1 / LARGEST_MAGNITUDE:g}. Rescale it."
-        )
-
-
 def check_returned(
     values: ArrayLike,
     shape: tuple[int, ...],
     source: str,
     *,
     positive: bool = False,
-) -> Floats:
+) -> NDArray[np.float64]:
     """Return what a metric, kernel or selector gave, if it is usable."""
     array = np.asarray(values, dtype=np.float64)
     if array.shape != shape:

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .selection._windows import EXPONENTIAL
+
 __all__ = ["exponential", "matern", "triangular"]
 
 
@@ -14,6 +16,9 @@ def exponential(u: ArrayLike) -> NDArray[np.float64]:
         array([0.5  , 0.184])
     """
     return np.exp(-np.abs(np.asarray(u, dtype=np.float64))) / 2
+
+
+EXPONENTIAL[exponential] = 1  # So that its weights cannot all underflow.
 
 
 def matern(u: ArrayLike) -> NDArray[np.float64]:

@@ -8,19 +8,23 @@ import pandas as pd
 from scipy import linalg
 from skfda import FDataBasis, FDataGrid
 
-from .._numerics.euclidean import map_rows
-from .._numerics.grids import is_even, without_holes
-from .._typing import Curves, DataLike, Floats
-from .bases import gram_factor, same_form
-from .coverage import Lack, check_coverage
-from .curves import Scattered, read_curves, with_coordinates
-from .fdata import (
+from .._fdata.curves import (
+    Curves,
     check_not_surfaces,
     evaluate,
+    on_grid,
     own_grid,
+    same_form,
     values_of,
     with_values,
 )
+from .._fdata.l2 import gram_factor
+from .._numerics.arrays import Floats
+from .._numerics.euclidean import map_rows
+from .._numerics.grids import is_even, without_holes
+from .._typing import DataLike
+from .coverage import Lack, check_coverage
+from .curves import Scattered, read_curves, with_coordinates
 from .headers import match_columns
 from .tables import as_pandas
 
@@ -35,20 +39,6 @@ def regular_curves(X: DataLike | Scattered, name: str = "X") -> Curves:
     if isinstance(curves, Scattered):
         return align(curves, _pooled_template([curves]), name, allowed=None)
     return curves
-
-
-def gridded_curves(X: DataLike) -> FDataGrid:
-    """Read curves, and evaluate those in a basis on a fine grid."""
-    curves = regular_curves(X)
-    if isinstance(curves, FDataGrid):
-        return curves
-    grid = own_grid(curves)
-    return FDataGrid(
-        evaluate(curves, grid).reshape(len(curves), *map(len, grid), -1),
-        grid,
-        argument_names=curves.argument_names,
-        coordinate_names=curves.coordinate_names,
-    )
 
 
 def on_even_steps(X: DataLike, user: str) -> Floats:
@@ -207,3 +197,8 @@ def _project(
     values = on_grid.data_matrix.reshape(len(on_grid), -1)
     solver = linalg.pinv(design) / np.where(sizes > 0, sizes, 1)
     return with_values(like, map_rows(values, solver))
+
+
+def gridded_curves(X: DataLike) -> FDataGrid:
+    """Read curves, and evaluate those in a basis on a fine grid."""
+    return on_grid(regular_curves(X))

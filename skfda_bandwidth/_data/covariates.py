@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from .._typing import Curves, Data, DataLike, Floats
+from .._fdata.curves import Curves
+from .._numerics.arrays import Floats
+from .._typing import Data, DataLike
 from .._validation import check_finite, warn
 from .alignment import regular_curves
 from .form import CurveForm, InputForm

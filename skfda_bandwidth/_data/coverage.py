@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
+from .._fdata.curves import Curves, own_grid
+from .._numerics.arrays import Floats, Indices
 from .._numerics.grids import HOLE_STEPS
-from .._typing import Curves, Floats, Indices
 from .curves import Scattered
-from .fdata import own_grid
 
 # Ends that differ by this share of a step are the same end.
 _SAME_END = 0.05

@@ -10,24 +10,21 @@ from skfda import FData, FDataBasis, FDataGrid
 from skfda.representation.irregular import FDataIrregular
 from sklearn.utils import check_array
 
-from .._typing import Curves, DataLike, Floats
-from .._validation import check_finite
-from .bases import same_form
-from .fdata import (
-    Resampled,
+from .._fdata.curves import (
+    Curves,
     check_not_surfaces,
     evaluate,
+    on_even_grid,
     own_grid,
+    same_form,
     values_of,
     with_values,
 )
-from .tables import (
-    as_pandas,
-    holds_curves,
-    on_even_grid,
-    table_to_curves,
-    to_floats,
-)
+from .._numerics.arrays import Floats
+from .._typing import DataLike
+from .._validation import LARGEST_MAGNITUDE, check_finite
+from .resampled import Resampled
+from .tables import as_pandas, holds_curves, table_to_curves, to_floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -345,3 +342,13 @@ def own_series(curves: Curves | Scattered) -> list[Floats]:
         else evaluate(curves, own_grid(curves))
     )
     return list(values.reshape(len(curves), -1, curves.dim_codomain))
+
+
+def check_not_vanishing(values: Floats, name: str) -> None:
+    """Refuse training values so small that their squares would all be 0."""
+    largest = max(values.max(), -values.min())
+    if 0 < largest < 1 / LARGEST_MAGNITUDE:
+        raise ValueError(
+            f"The largest value of {name} is {largest:g}, below the limit of "
+            f"{1 / LARGEST_MAGNITUDE:g}. Rescale it."
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._typing import Floats
+from .._numerics.arrays import Floats
 from .tables import to_floats
 
 _TINY = 1e-300

@@ -10,20 +10,22 @@ import pandas as pd
 from skfda import FDataGrid
 from sklearn.base import BaseEstimator
 
-from .._typing import Curves, Data, DataLike, Indices
-from .._validation import check_not_vanishing
+from .._fdata.curves import Curves, own_grid, values_of, with_values
+from .._numerics.arrays import Indices
+from .._typing import Data, DataLike
 from .alignment import align, gridded_curves, regular_curves
 from .coverage import Lack
 from .curves import (
     Scattered,
+    check_not_vanishing,
     is_bare,
     own_series,
     read_curves,
     unwrap_column,
     with_coordinates,
 )
-from .fdata import Resampled, own_grid, values_of, with_values
 from .headers import Run, match_columns, whole_run
+from .resampled import Resampled
 from .tables import as_pandas
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._numerics.arrays import Floats, Indices
 from .._numerics.grids import same_grid
-from .._typing import Floats, Indices
 
 # A sign or a point that follows a letter only joins the parts of a label.
 NUMBER = re.compile(r"((?<![^\s_(=])[-+]?[.,]?)?\d+([.,]\d+)?([eE][-+]?\d+)?")

@@ -5,11 +5,13 @@ from typing import cast
 import pandas as pd
 from skfda import FDataBasis, FDataGrid
 
-from .._typing import Curves, Data, DataLike, Indices
+from .._fdata.curves import Curves, values_of, with_values
+from .._numerics.arrays import Indices
+from .._typing import Data, DataLike
+from ..selection._distances import read_distances
 from .covariates import FrameForm
-from .fdata import values_of, with_values
 from .form import CurveForm, InputForm
-from .precomputed import MatrixForm, read_distances
+from .precomputed import MatrixForm
 from .tables import as_pandas
 
 

@@ -9,14 +9,19 @@ from skfda import FData
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._numerics.euclidean import squared_norms
-from .._numerics.ties import TIE
-from .._typing import Curves, DataLike, Floats, Indices, Labels
-from .._validation import check_finite, check_memory, check_not_vanishing
+from .._fdata.curves import Curves, values_of, with_values
+from .._fdata.l2 import l2_coordinates
+from .._numerics.arrays import TIE, Floats, Indices
+from .._typing import DataLike, Labels
+from .._validation import check_finite, check_memory
 from .alignment import gridded_curves
-from .coordinates import l2_coordinates
-from .curves import Scattered, is_bare, read_curves, unwrap_column
-from .fdata import values_of, with_values
+from .curves import (
+    Scattered,
+    check_not_vanishing,
+    is_bare,
+    read_curves,
+    unwrap_column,
+)
 from .tables import as_pandas
 
 
@@ -148,12 +153,6 @@ class Response:
         assert self.classes is not None
         top = probabilities.max(axis=1, keepdims=True)
         return np.asarray(self.classes[(probabilities >= top - TIE).argmax(1)])
-
-
-def centered(y: Floats) -> tuple[Floats, float]:
-    """Return responses without their offset, and their spread."""
-    residuals = y - np.median(y, axis=0)
-    return residuals, float(np.sqrt(squared_norms(residuals).mean()))
 
 
 def _required(y: DataLike | None) -> DataLike:

@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from skfda import FData
 
-from .._typing import ClassWeight, DataLike, Floats, Indices
+from .._numerics.arrays import Floats, Indices
+from .._typing import ClassWeight, DataLike
 from .._validation import check_finite, check_number
 from .headers import quoted
 from .responses import Response

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from skfda import FData
 
-from .._typing import Curves, Data, Floats
+from .._fdata.curves import Curves, values_of
+from .._numerics.arrays import Floats
+from .._typing import Data
 from .alignment import gridded_curves
-from .fdata import values_of
 from .tables import holds_curves, to_floats
 
 # Averaging down to this many points keeps the shapes, and lessens noise.

@@ -8,7 +8,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from skfda import FData, FDataGrid
 
-from .._typing import DataLike, Floats
+from .._fdata.curves import on_even_grid
+from .._numerics.arrays import Floats
+from .._typing import DataLike
 from .._validation import check_finite
 from .headers import (
     NUMBER,
@@ -171,9 +173,3 @@ def pack_curves(table: DataLike) -> pd.DataFrame:
 
 def _holds_values(column: pd.Series) -> bool:
     return holds_numbers(column) and infer_dtype(column) != "boolean"
-
-
-def on_even_grid(values: Floats) -> FDataGrid:
-    """Return an array as curves on an even grid over [0, 1]."""
-    grid = np.linspace(0, 1, values.shape[1])
-    return FDataGrid(values, grid, domain_range=(0, 1))

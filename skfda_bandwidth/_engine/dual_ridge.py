@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
+from .._numerics.arrays import Floats, Indices, in_batches
 from .._numerics.ridge import solve_many
-from .._numerics.sampling import in_batches
-from .._typing import Floats, Indices
-from .held_out import HeldOutRule
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import hidden_sets
 
 # Eigenvalues below this share of the largest are rounding.
 _NEGLIGIBLE = 1e-13
@@ -67,7 +67,7 @@ class DualRidge(abc.ABC):
         """Return the held-out residuals, by row, penalty and column."""
         penalties = alphas[:, np.newaxis] * (self._values.sum() or 1)
         result = np.empty((len(rows), len(alphas), self._target.shape[1]))
-        for places, hidden in rule.hidden_sets(rows):
+        for places, hidden in hidden_sets(rule, rows):
             for batch in self._batches(*hidden.shape):
                 sets, at = hidden[batch], places[batch]
                 found = self._without(sets, penalties) / self._roots[sets]

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .._numerics.euclidean import squared_norms
+from .._numerics.arrays import Floats, Indices, in_batches, squared_norms
 from .._numerics.ridge import NO_VARIANCE, solve_many
-from .._numerics.sampling import in_batches
-from .._typing import Floats, Indices
-from .held_out import HeldOutRule
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import hidden_sets
 
 # With less slack than this, the shortcut loses its digits.
 _LEAST_SLACK = 1e-7
@@ -45,7 +44,7 @@ class GlobalRidge:
         """Predict at each query without the rows hidden from its row."""
         result = np.full((len(rows), len(alphas), self._y.shape[1]), np.nan)
         n, p = self._scores.shape
-        for places, hidden in rule.hidden_sets(rows):
+        for places, hidden in hidden_sets(rule, rows):
             s = hidden.shape[1]
             if (
                 len(alphas) * s**2 * (p + s)

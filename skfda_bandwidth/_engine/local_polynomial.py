@@ -2,13 +2,22 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import stats
 
-from .._typing import Floats, Indices, Kernel
-from .kernel_weights import WindowMeans, has_unbounded_support, raw_weights
+from .._numerics.arrays import Floats, Indices, centered
+from ..selection._base import Problem
+from ..selection._distances import DistanceRows, LocalFit
+from ..selection._local import best_count
+from ..selection._windows import (
+    Kernel,
+    WindowMeans,
+    has_unbounded_support,
+    raw_weights,
+)
 
 # The least bandwidth, over the distance of the last point that a polynomial
 # needs: just beyond it, or where a Gaussian kernel still reaches it.
@@ -19,7 +28,7 @@ _SINGULAR = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class LocalPolynomial:
+class LocalPolynomial(LocalFit):
     """Fits of one degree around any point of a domain.
 
     A window with too few points for the degree is widened until it has them.
@@ -31,6 +40,8 @@ class LocalPolynomial:
 
     points: Floats
     degree: int
+    best_count: int | None = None
+    noise: float | None = None
 
     @cached_property
     def powers(self) -> Indices:
@@ -74,19 +85,22 @@ class LocalPolynomial:
     def means(
         self,
         block: Floats,
-        at: Floats,
+        own: Indices,
         y: Floats,
         bandwidths: Floats,
         kernel: Kernel,
+        weights: Floats,
     ) -> WindowMeans:
-        """Return the fits under each bandwidth, as `window_means` does."""
-        means, totals = [], []
+        """Return the fits at the grid points `own`, by bandwidth."""
+        if self.degree == 0:
+            return super().means(block, own, y, bandwidths, kernel, weights)
+        means, totals, at = [], [], self.points[own]
         used = self.widened(block, bandwidths, kernel)
         for widths in used.T:
-            near, weights, total = self._fit(
+            near, shares, total = self._fit(
                 block, at, widths[:, np.newaxis], kernel, 0
             )
-            means.append(weights @ y[near])
+            means.append(shares @ y[near])
             totals.append(total)
         # With its own point, a window that was too small interpolates.
         empty = used > bandwidths
@@ -127,3 +141,27 @@ class LocalPolynomial:
             math.factorial(derivative) / units[:, np.newaxis] ** derivative
         )
         return near, weights, 1 / inverse[:, 0, 0]
+
+
+def adapted_to_detail(
+    fit: LocalPolynomial,
+    distances: DistanceRows,
+    values: Floats,
+    kernel: Kernel,
+) -> LocalPolynomial:
+    """Tell a local selector how narrow its windows may be, and the noise.
+
+    If a grid point is best predicted by its nearest few alone, what spoils
+    the prediction is detail rather than noise. Leave-one-out errors would then
+    smooth that detail away, so the noise is estimated for a better criterion.
+    """
+    problem = Problem(distances, *centered(values), kernel, "squared")
+    best, adjacent = best_count(problem), 2 * fit.points.shape[1]
+    if best > 2 * adjacent:
+        return replace(fit, best_count=best)
+    count = min(adjacent, distances.rule.most_neighbors)
+    errors, q = problem.errors(np.array([count])), values.shape[1]
+    usual = np.median(errors) * q / stats.chi2.median(q)
+    # A mean far above the median comes from a few places with fine detail.
+    best = 1 if errors.mean() > 2 * usual else best
+    return replace(fit, best_count=best, noise=usual / (1 + 1 / adjacent))

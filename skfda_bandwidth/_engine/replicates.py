@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import bdtrc
 
 from .._data.responses import Response
-from .._numerics.ties import TIE
-from .._typing import Floats, Indices, Mask
-from .held_out import HeldOutRule, renumbered
+from .._numerics.arrays import TIE, Floats, Indices, Mask
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import renumbered
 from .survey import Survey
 
 # Larger sets of look-alikes are kinds of sample, which new curves share.

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from .._data.sketch import sketches
+from .._numerics.arrays import Floats, Indices, Measure, sample_rows
 from .._numerics.euclidean import EuclideanMeasure
-from .._numerics.sampling import sample_rows
-from .._typing import Data, Floats, Indices
-from .distances import DistanceRows, Measure, copy_columns
-from .held_out import HeldOutRule
+from .._typing import Data
+from ..selection._distances import DistanceRows, copy_columns
+from ..selection._held_out import HeldOutRule
 from .workers import SERIAL
 
 # Enough to notice what concerns one row in twenty, at a cost linear in n.
@@ -30,9 +30,9 @@ class Survey:
             self._views = [(s, EuclideanMeasure(s)) for s in sketches(data)]
         self.n_rows, self.probes = n, np.arange(n)
         if n > _PROBES:  # Irregular steps, so that no period hides a pattern.
-            self.probes = sample_rows(n, _PROBES, random_state=0)
+            self.probes = sample_rows(n, _PROBES, 0)
         self._found: list[Floats] = []
-        self._probed = [rows.kept() for rows in self._rows(self.probes)]
+        self._probed = [rows.in_memory() for rows in self._rows(self.probes)]
 
     def nearest(
         self, rule: HeldOutRule, count: int, *, of_all: bool = False

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from .._data.fdata import values_of
-from .._data.responses import Response, centered
+from .._data.responses import Response
 from .._data.sketch import curve_sets
-from .._typing import Curves, Data, Floats, Indices
-from .held_out import HeldOutRule
-from .neighbors import geometric_counts
+from .._fdata.curves import Curves, values_of
+from .._numerics.arrays import Floats, Indices, centered
+from .._typing import Data
+from ..selection._held_out import HeldOutRule
+from ..selection._local import geometric_counts
 from .survey import Survey
 
 # Fewer rows cannot show a dependence beyond chance.

@@ -11,12 +11,13 @@ from .._data.form import InputForm
 from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._data.sketch import as_numbers, curve_sets, sketches
-from .._numerics.euclidean import squared_norms
-from .._numerics.sampling import SCORED_CURVES, sample_rows, shuffled_by
+from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
+from .._numerics.sampling import SCORED_CURVES
 from .._storage import Rebuilding, derived
-from .._typing import Data, DataLike, Floats, Indices
+from .._typing import Data, DataLike
 from .._validation import check_integer
-from .held_out import HeldOutRule, renumbered
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import renumbered, rule_among, shuffled_by
 from .replicates import (
     can_coincide,
     dissolved,
@@ -76,7 +77,7 @@ class TrainingSet(Rebuilding):
             data, response.without_units(), copies, given, gap
         )
         merged = np.arange(len(rows))
-        if rule.gap == 0 and not rule.is_incidental:
+        if rule.gap == 0 and not rule.few_copies:
             merged = renumbered(rule.groups * n + copies)
         groups, stand_ins = np.full((2, n), -1)
         groups[rows], stand_ins[rows] = rule.groups, merged
@@ -85,7 +86,7 @@ class TrainingSet(Rebuilding):
         return cls(
             source._replace(groups=groups),
             response.subset(first).without_units(),
-            replace(rule, weights=totals[merged]).subset(first),
+            rule_among(replace(rule, weights=totals[merged]), first),
             rows[first],
             stand_ins,
         )
@@ -124,7 +125,7 @@ class TrainingSet(Rebuilding):
         return TrainingSet(
             self.source,
             self.response.subset(rows).without_units(),
-            self.rule.subset(rows),
+            rule_among(self.rule, rows),
             self.rows[rows],
             places[self.stand_ins],
         )
@@ -164,7 +165,7 @@ def inferred_rule(
     gap: int | None,
 ) -> HeldOutRule:
     """Return the rule, with what the user left open found from the data."""
-    n, is_incidental = len(data), False
+    n, few_copies = len(data), False
     # Distinct rows only: copies would hide any other pattern.
     first = np.unique(copies, return_index=True)[1]
     distinct = _among(data, first)
@@ -180,7 +181,7 @@ def inferred_rule(
             found = with_shared_responses(survey, y.values, found)
         groups = found[copies]
         is_few = share_in_groups(copies) < _FEW_COPIES
-        is_incidental = is_few and int(found.max()) + 1 == len(first)
+        few_copies = is_few and int(found.max()) + 1 == len(first)
     groups = renumbered(groups)
     if gap is None:
         gap = inferred_gap(distinct, survey, y, renumbered(groups[first]))
@@ -190,7 +191,7 @@ def inferred_rule(
         groups=groups,
         gap=check_integer(gap, "gap", minimum=0),
         samples=_samples(groups, response.values),
-        is_incidental=is_incidental and gap == 0,
+        few_copies=few_copies and gap == 0,
     )
     if n > 1 and rule.n_hidden.max() == n:
         raise ValueError(

@@ -12,26 +12,8 @@ import joblib
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from .._numerics.sampling import in_batches
-
 T = TypeVar("T")
 R = TypeVar("R")
-
-# Larger blocks are no faster, and would delay Ctrl-C.
-_BLOCK_MIB = 24
-_BLOCK_ROWS = 128
-# With fewer rows a matrix product only waits for memory.
-_FEWEST_ROWS = 16
-_LARGEST_BLOCK_MIB = 128
-
-
-def row_blocks(n_rows: int, width: int) -> list[slice]:
-    """Cut rows into blocks, for work that holds `width` numbers per row."""
-    row = 8 * max(width, 1) / 2**20
-    budget = min(max(_BLOCK_MIB, _FEWEST_ROWS * row), _LARGEST_BLOCK_MIB)
-    budget = min(budget, get_config()["working_memory"])
-    size = int(min(max(budget / row, 1), _BLOCK_ROWS))
-    return in_batches(n_rows, size)
 
 
 @dataclass(eq=False)
@@ -115,6 +97,8 @@ class Workers:
                     _Job(work), blocks, n_jobs, self.shares_memory
                 )
             yield from self.shown(results, len(blocks), label)
+
+    __call__ = each
 
     def shown(self, items: Iterable[R], total: int, label: str) -> Iterator[R]:
         """Yield the items, under a progress bar if one is wanted."""

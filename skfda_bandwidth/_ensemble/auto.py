@@ -10,18 +10,18 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from .._data.inputs import take_rows
-from .._engine.distances import DistanceRows
 from .._engine.training import Source, TrainingSet
 from .._engine.workers import SERIAL
 from .._estimators.base import KernelEstimator
 from .._estimators.classifier import Classifier
 from .._estimators.regressor import Regressor
 from .._estimators.single import SingleMetricEstimator, smooth_held_out
-from .._numerics.sampling import in_batches
-from .._typing import ClassWeight, Data, Floats, Indices, MetricLike, Seed
+from .._numerics.arrays import Floats, Indices, Seed, in_batches
+from .._typing import ClassWeight, Data, MetricLike
 from .._validation import check_several
 from ..metrics._foreign import is_precomputed
 from ..metrics._space import MetricSpace
+from ..selection._distances import DistanceRows
 from .bank import Metrics, default_metrics, named_metrics
 from .candidates import candidates_under, partially_linear_under
 from .race import race

@@ -9,7 +9,8 @@ from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves, regular_curves
 from .._data.tables import holds_curves
-from .._typing import Curves, Data, MetricLike
+from .._fdata.curves import Curves
+from .._typing import Data, MetricLike
 from ..metrics import (
     BandWeightedDistance,
     DerivativeDistance,
@@ -21,8 +22,8 @@ from ..metrics import (
     WassersteinDistance,
     WeightedSumDistance,
 )
-from ..metrics._base import AnySemimetric
 from ..metrics._derivative import has_derivative
+from ..metrics._learnt import AnySemimetric
 
 Metrics: TypeAlias = (
     MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]

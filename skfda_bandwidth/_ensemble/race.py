@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._engine.held_out import N_FOLDS
 from .._engine.training import TrainingSet
 from .._engine.workers import SERIAL, Workers
-from .._numerics.sampling import sample_rows
+from .._numerics.arrays import sample_rows
 from ..metrics._foreign import learns_from_y
+from ..selection._splits import N_FOLDS, make_folds
 from .stacking import Stack
 from .trials import Entry, Trial, run_trials, stack_of
 
@@ -114,7 +114,7 @@ def _run(
 ) -> Outcome:
     learning, scored = None, training.scored
     if is_heat:
-        learning, scored = training.rule.folds(training.shuffled, 2)[0]
+        learning, scored = make_folds(training.rule, training.shuffled, 2)[0]
         if min(len(learning), len(scored)) < len(training) / N_FOLDS:
             learning, scored = None, training.scored  # Few and uneven groups.
     # The few metrics of a large round may differ too much to share out evenly.

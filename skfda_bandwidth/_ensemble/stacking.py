@@ -3,11 +3,15 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from .._data.responses import Response, centered
-from .._engine.held_out import HeldOutRule
-from .._numerics.euclidean import squared_norms
-from .._numerics.sampling import shuffled_by
-from .._typing import Floats, Indices
+from .._data.responses import Response
+from .._numerics.arrays import Floats, Indices, centered, squared_norms
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import (
+    effective_size,
+    make_folds,
+    rule_among,
+    shuffled_by,
+)
 
 # These constants come from repeated random splits and simulations.
 _CONFIDENCE = 0.6
@@ -46,7 +50,10 @@ class Stack:
         """Return the weights that these rows give; by default all."""
         if rows is None or len(rows) == 0:
             rows = np.arange(len(self._rule))
-        residuals, rule = self._residuals[:, rows], self._rule.subset(rows)
+        residuals, rule = (
+            self._residuals[:, rows],
+            rule_among(self._rule, rows),
+        )
         weights = _combination_weights(
             residuals, self._priors, rule, classifies=self._classifies
         )
@@ -58,7 +65,9 @@ class Stack:
         """Combine the predictions of each fold with the others' weights."""
         combined = np.empty(self._predictions.shape[1:])
         sizes = squared_norms(self._residuals).sum(axis=0)
-        for train, test in self._rule.folds(shuffled_by(sizes, self._truth)):
+        for train, test in make_folds(
+            self._rule, shuffled_by(sizes, self._truth)
+        ):
             combined[test] = np.tensordot(
                 self.weights(train), self._predictions[:, test], 1
             )
@@ -82,7 +91,7 @@ def _combination_weights(
         rule: The rows' weights, and how many are independent.
         classifies: Whether the residuals are those of probabilities.
     """
-    n = rule.n_independent
+    n = effective_size(rule)
     squares = squared_norms(residuals).T
     if classifies:  # One curve's worth of doubt: luck near 0 counts little.
         errors = typical = rule.mean(squares) + 1 / n
@@ -110,7 +119,7 @@ def _with_favourite(
     one with the most features is then the likeliest to hold up.
     """
     own, mixed = residuals[favourite], np.tensordot(weights, residuals, 1)
-    excess, n = squared_norms(own) - squared_norms(mixed), rule.n_independent
+    excess, n = squared_norms(own) - squared_norms(mixed), effective_size(rule)
     mean = rule.mean(excess)
     doubt = _REJECTION * np.sqrt(rule.mean((excess - mean) ** 2) / n) + 1 / n
     if weights[favourite] >= _FAVOURITE_SHARE or mean > doubt:

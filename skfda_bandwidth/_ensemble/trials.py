@@ -12,9 +12,11 @@ from .._estimators.single import (
     learnt_on,
     smooth_held_out,
 )
-from .._typing import Floats, Indices, MetricLike
+from .._numerics.arrays import Floats, Indices
+from .._typing import MetricLike
 from ..metrics._foreign import learns_from_y
 from ..metrics._space import MetricSpace
+from ..selection._splits import rule_among
 from .candidates import Candidate
 from .stacking import Stack
 
@@ -63,7 +65,7 @@ def run_trials(
             space = learnt_on(entry.metric, training, learning)
         else:
             space = MetricSpace.fit(entry.metric, training, workers)
-        rows = space.among_training(workers, scored).kept()
+        rows = space.among_training(workers, scored).in_memory()
         fits = [clone(c.estimator)._fit_in(space, rows) for c in shared]
         smoothed = smooth_held_out(fits, rows, refit=learning is None)
         space.release()
@@ -88,6 +90,6 @@ def stack_of(
         np.array([trial.predictions for trial in trials]),
         training.response.subset(scored),
         np.array([trial.candidate.prior for trial in trials]),
-        training.rule.subset(scored),
+        rule_among(training.rule, scored),
         next(iter(favourites), None),
     )

@@ -26,9 +26,10 @@ from .._inference.distribution import ConditionalDistribution
 from .._inference.domain import Domain, Novelty, OutOfDomainWarning
 from .._inference.gross_errors import GrossErrorWarning, gross_curves
 from .._inference.intervals import PredictionBands, PredictionIntervals
-from .._storage import VersionedEstimator
-from .._typing import Data, DataLike, Floats, Indices, MetricLike
-from .._validation import check_flag, check_memory, fresh_fit, warn
+from .._numerics.arrays import Floats, Indices
+from .._storage import VersionedEstimator, fresh_fit
+from .._typing import Data, DataLike, MetricLike
+from .._validation import check_flag, check_memory, warn
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..metrics._space import MetricSpace
 

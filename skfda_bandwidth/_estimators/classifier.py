@@ -14,18 +14,16 @@ from .._inference.probabilities import (
     nearest_probabilities,
     with_doubt,
 )
-from .._numerics.euclidean import squared_norms
-from .._numerics.ties import first_minimum
-from .._typing import (
-    ClassWeight,
-    Data,
-    DataLike,
+from .._numerics.arrays import (
     Floats,
     Indices,
-    Labels,
     Mask,
+    first_minimum,
+    squared_norms,
 )
+from .._typing import ClassWeight, Data, DataLike, Labels
 from .._validation import check_number
+from ..selection._splits import rule_among
 from .base import KernelEstimator
 from .single import SingleMetricEstimator, smooth_held_out
 
@@ -115,7 +113,7 @@ class SingleMetricClassifier(Classifier, SingleMetricEstimator):
 
     def _calibrate(self, held_out: Floats, rows: Indices) -> None:
         truth, rule = self._training.response.values[rows], self._training.rule
-        self.doubt_ = likeliest_doubt(held_out, truth, rule.subset(rows))
+        self.doubt_ = likeliest_doubt(held_out, truth, rule_among(rule, rows))
 
     def _finish(self, smoothed: Floats) -> Floats:
         return with_doubt(smoothed, self.doubt_)

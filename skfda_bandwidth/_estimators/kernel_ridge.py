@@ -7,25 +7,21 @@ import numpy as np
 import pandas as pd
 from typing_extensions import Self
 
-from .._data.responses import centered
-from .._engine.distances import DistanceRows
 from .._engine.dual_ridge import CompleteRidge, DualRidge, LandmarkRidge
-from .._engine.kernel_weights import check_kernel
 from .._engine.training import TrainingSet
-from .._numerics.euclidean import squared_norms
-from .._numerics.sampling import SCORED_CURVES, sample_rows
-from .._numerics.ties import first_minimum
-from .._storage import derived
-from .._typing import (
-    ClassWeight,
-    Data,
+from .._numerics.arrays import (
     Floats,
     Indices,
-    Kernel,
-    MetricLike,
-    Numbers,
+    centered,
+    first_minimum,
+    sample_rows,
+    squared_norms,
 )
+from .._numerics.sampling import SCORED_CURVES
+from .._storage import derived
+from .._typing import ClassWeight, Data, MetricLike
 from .._validation import (
+    Numbers,
     check_integer,
     check_numbers,
     check_returned,
@@ -33,7 +29,9 @@ from .._validation import (
 )
 from ..kernels import matern
 from ..metrics import EuclideanSumDistance
-from ..metrics._base import check_euclidean
+from ..metrics._learnt import check_euclidean
+from ..selection._distances import DistanceRows
+from ..selection._windows import Kernel, check_kernel
 from .classifier import LinearClassifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
@@ -80,7 +78,7 @@ class KernelRidge(SingleMetricEstimator):
     def _select(self, scored: DistanceRows) -> None:
         check_kernel(self.kernel)
         check_euclidean(self._space.semimetric)
-        check_several(n := scored.n_columns)
+        check_several(n := len(scored.rule))
         size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
         self._kernel, self._marks = self.kernel, sample_rows(n, size)
         self._landmarks = self._space.part(self._marks)
@@ -99,12 +97,12 @@ class KernelRidge(SingleMetricEstimator):
             rows = (
                 scored
                 if is_square
-                else self._space.among_training(scored.workers)
+                else self._space.among_training(self._workers)
             )
             self._choose_both(rows, widths, alphas, self._training)
         elif widths is None or len(widths) > 1:
             pilot = self._space.part(sample_rows(n, max(size // 2, 2)))
-            rows = pilot.among_training(scored.workers)
+            rows = pilot.among_training(self._workers)
             self._choose_both(rows, widths, alphas, pilot.training)
         else:
             self.bandwidth_ = float(widths[0])
@@ -132,7 +130,7 @@ class KernelRidge(SingleMetricEstimator):
             widths = _BANDWIDTHS * (unit or 1)
         ridges = (
             self._complete_ridge(distances / width, training)
-            for width in rows.workers.shown(widths, len(widths), "Bandwidths")
+            for width in self._workers.shown(widths, len(widths), "Bandwidths")
         )
         self._choose(ridges, widths, alphas, training)
 
@@ -196,9 +194,7 @@ class KernelRidge(SingleMetricEstimator):
             gram = self._kernel(block / self.bandwidth_)
             return np.asarray((gram - self._mean_row) @ self._coefficients)
 
-        rows = self._landmarks.from_embedded(
-            distances.queries, distances.workers
-        )
+        rows = self._landmarks.from_embedded(distances.queries, self._workers)
         return self._level + rows.stack(fits, "Predicting")
 
     def _influences(self, data: Data) -> Floats:

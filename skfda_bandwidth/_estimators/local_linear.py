@@ -8,33 +8,22 @@ import numpy as np
 import pandas as pd
 from skfda.misc.kernels import epanechnikov
 
-from .._data.responses import centered
-from .._engine.distances import DistanceRows
 from .._engine.global_ridge import GlobalRidge
-from .._engine.held_out import HeldOutRule
-from .._engine.kernel_weights import (
-    check_kernel,
-    has_unbounded_support,
-    window_weights,
-)
-from .._engine.neighbors import geometric_counts, nearest_first, neighbor_radii
-from .._engine.workers import row_blocks
-from .._numerics.components import PrincipalAxes, Projection, count_components
-from .._numerics.euclidean import squared_norms
-from .._numerics.ridge import local_ridge, ridge_weights
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import first_minimum
-from .._storage import derived
-from .._typing import (
-    ClassWeight,
-    Data,
+from .._numerics.arrays import (
     Floats,
     Indices,
-    Kernel,
-    MetricLike,
-    Numbers,
+    centered,
+    first_minimum,
+    row_blocks,
+    sample_rows,
+    squared_norms,
 )
+from .._numerics.components import PrincipalAxes, Projection, count_components
+from .._numerics.ridge import local_ridge, ridge_weights
+from .._storage import derived
+from .._typing import ClassWeight, Data, MetricLike
 from .._validation import (
+    Numbers,
     check_candidates,
     check_flag,
     check_integer,
@@ -42,8 +31,19 @@ from .._validation import (
     check_several,
 )
 from ..metrics import EuclideanSumDistance
-from ..metrics._base import check_euclidean
+from ..metrics._learnt import check_euclidean
 from ..metrics._space import MetricSpace
+from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
+from ..selection._local import geometric_counts
+from ..selection._splits import sample_means
+from ..selection._weighting import nearest_first, window_weights
+from ..selection._windows import (
+    Kernel,
+    check_kernel,
+    has_unbounded_support,
+    neighbor_radii,
+)
 from .classifier import LinearClassifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
@@ -72,13 +72,13 @@ class _Design(NamedTuple):
     def of(cls, space: MetricSpace, size: int, averaged: bool) -> "_Design":
         points, rule = space.points, space.training.rule
         axes = (
-            PrincipalAxes(rule.sample_means(points))
+            PrincipalAxes(sample_means(rule, points))
             if averaged
             else space.axes
         )
         projection = axes.leading(size)
         scans = projection.scores(points)
-        scores = rule.sample_means(scans)[rule.samples] if averaged else scans
+        scores = sample_means(rule, scans)[rule.samples] if averaged else scans
         return cls(projection, scores, scans)
 
 
@@ -124,7 +124,7 @@ class LocalLinear(SingleMetricEstimator):
     def _select(self, scored: DistanceRows) -> None:
         check_kernel(self.kernel)
         check_euclidean(self._space.semimetric)
-        check_several(scored.n_columns)
+        check_several(len(scored.rule))
         scored = scored.subset(sample_rows(len(scored), self.max_samples))
         counts = _neighbor_counts(self.n_neighbors, scored.rule)
         alphas = (

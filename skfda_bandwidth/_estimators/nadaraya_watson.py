@@ -4,24 +4,20 @@ import numpy as np
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import is_classifier
 
-from .._data.responses import centered
-from .._engine.distances import DistanceRows
-from .._engine.kernel_weights import check_kernel, window_means
-from .._engine.neighbors import geometric_counts, neighbor_radii
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import TIE
-from .._typing import (
-    ClassWeight,
-    Data,
-    DataLike,
-    Floats,
-    Kernel,
-    MetricLike,
-)
+from .._numerics.arrays import TIE, Floats, centered, sample_rows
+from .._typing import ClassWeight, Data, DataLike, MetricLike
 from ..metrics import WeightedSumDistance
 from ..selection import KNeighborsSelector
 from ..selection._argument import Bandwidth, fitted_selector
+from ..selection._distances import DistanceRows
+from ..selection._local import geometric_counts
 from ..selection._weighting import Weighting
+from ..selection._windows import (
+    Kernel,
+    check_kernel,
+    neighbor_radii,
+    window_means,
+)
 from .classifier import SingleMetricClassifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator

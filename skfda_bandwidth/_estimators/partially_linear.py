@@ -21,11 +21,12 @@ from .._inference.coefficients import (
     coefficient_table,
     standard_errors,
 )
-from .._numerics.sampling import sample_rows
-from .._typing import Data, DataLike, Floats, Indices, MetricLike
+from .._numerics.arrays import Floats, Indices, sample_rows
+from .._typing import Data, DataLike, MetricLike
 from .._validation import check_not_class, check_number, warn
 from ..metrics._foreign import is_precomputed
 from ..metrics._space import MetricSpace
+from ..selection._splits import dependent_clusters
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
 
@@ -113,12 +114,7 @@ class PartiallyLinearRegressor(Regressor):
         check_is_fitted(self)
         level = check_number(confidence_level, "confidence_level", below=1)
         tables = [
-            coefficient_table(
-                part.coef_,
-                part._errors,
-                part._freedom,
-                level,
-            )
+            coefficient_table(part.coef_, part._errors, part._freedom, level)
             for part in self._parts()
         ]
         table = (
@@ -211,7 +207,9 @@ class PartiallyLinearRegressor(Regressor):
             shifts = regression.shifts(residuals - own @ step)
             if (np.abs(step) <= _SETTLED * standard_errors(shifts)).all():
                 break
-        moves = (own * (shifts + step)[training.rule.clusters()]).sum(axis=1)
+        moves = (own * (shifts + step)[dependent_clusters(training.rule)]).sum(
+            axis=1
+        )
         self._held_out_fits = (y[rows] - residuals + moves)[:, np.newaxis]
         names = pd.Index(self._design.names, dtype=object, tupleize_cols=False)
         self.coef_ = pd.Series(coefficients, names, name="coefficient")

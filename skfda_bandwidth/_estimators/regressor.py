@@ -17,10 +17,11 @@ from .._data.responses import Response
 from .._data.rows import read_weights
 from .._engine.replicates import dissolved, joined
 from .._engine.training import Source
+from .._fdata.curves import Curves
 from .._inference.gross_errors import gross_responses, rows_to_screen
-from .._numerics.euclidean import squared_norms
+from .._numerics.arrays import Floats, Indices, squared_norms
 from .._numerics.sampling import SCORED_CURVES
-from .._typing import Curves, Data, DataLike, Floats, Indices
+from .._typing import Data, DataLike
 from .uncertainty import UncertainEstimator
 
 # More complete targets than this are the points of one profile.

@@ -9,12 +9,14 @@ import pandas as pd
 from sklearn.base import clone
 from typing_extensions import Self
 
-from .._engine.distances import DistanceRows
 from .._engine.training import TrainingSet
-from .._typing import Data, DataLike, Floats, Indices, MetricLike
+from .._numerics.arrays import Floats, Indices
+from .._typing import Data, DataLike, MetricLike
 from ..metrics import L2Distance
 from ..metrics._foreign import fitted_clone, learns_from_y
 from ..metrics._space import MetricSpace
+from ..selection._distances import DistanceRows
+from ..selection._splits import make_folds, visible_to_all
 from .base import KernelEstimator
 
 # The share of the training rows that is enough to learn a metric again.
@@ -109,24 +111,24 @@ def smooth_held_out(
     held out one by one under it, as they would be under any other metric.
     Where the rows are few among many, they are the only fold.
     """
-    space, workers = estimators[0]._space, rows.workers
+    space, workers = estimators[0]._space, estimators[0]._workers.quiet
     training, own = space.training, np.asarray(rows.own)
     if not (refit and learns_from_y(space.metric) and _saw(space, own)):
         return np.array([each._smooth(rows) for each in estimators])
 
     y = training.response.values
     values = np.empty((len(estimators), *y.shape))
-    apart = training.rule.apart_from(own)
+    apart = visible_to_all(training.rule, own)
     folds = [(apart, own)]
     if len(apart) < _LEAST_APART * len(training):
-        folds = training.rule.folds(training.shuffled)
+        folds = make_folds(training.rule, training.shuffled)
     for train, fold in folds:
         test = np.intersect1d(fold, own)
         if len(train) < 2 or len(test) == 0:
             values[:, test] = y[train if len(train) else fold].mean(axis=0)
             continue
         part = learnt_on(space.metric, training, train)
-        scored = part.among_training(workers, training.scored).kept()
+        scored = part.among_training(workers, training.scored).in_memory()
         for each, found in zip(estimators, values, strict=True):
             twin = each._twin()._fit_in(part, scored)
             found[test] = twin._smooth(part.among_training(workers, test))
@@ -135,8 +137,11 @@ def smooth_held_out(
 
 def _saw(space: MetricSpace, rows: Indices) -> bool:
     """Whether a learnt metric may have seen what these rows must not see."""
-    seen, rule = space.semimetric._seen_rows, space.training.rule
-    return seen is None or not np.isin(seen, rule.apart_from(rows)).all()
+    seen, rule = (
+        getattr(space.semimetric, "learnt_rows", None),
+        space.training.rule,
+    )
+    return seen is None or not np.isin(seen, visible_to_all(rule, rows)).all()
 
 
 def learnt_on(

@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves
-from .._data.fdata import with_values
+from .._fdata.curves import with_values
 from .._inference.calibration import Calibration
 from .._inference.distribution import ConditionalDistribution
 from .._inference.intervals import PredictionBands, PredictionIntervals
+from .._numerics.arrays import Floats, Indices
 from .._numerics.mixtures import Mixtures
-from .._typing import DataLike, Floats, Indices, Numbers
-from .._validation import check_candidates, check_number, warn
+from .._typing import DataLike
+from .._validation import Numbers, check_candidates, check_number, warn
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._foreign import learns_from_y
 from ..metrics._space import MetricSpace
+from ..selection._splits import effective_size
 from .base import KernelEstimator
 
 # As many as a 90% interval needs.
@@ -164,7 +166,7 @@ class UncertainEstimator(KernelEstimator):
                 "curves. Use predict_interval for a band, or fit on a number "
                 "from each curve."
             )
-        n = min(part._training.rule.n_independent for part in self._parts())
+        n = min(effective_size(part._training.rule) for part in self._parts())
         if round(n) < _FEWEST_ROWS:
             warn(
                 f"{n:.3g} training curves or groups are too few to tell the "

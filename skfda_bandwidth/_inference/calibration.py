@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from .._engine.distances import DistanceRows
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
+from .._numerics.arrays import Floats, Indices
 from .._numerics.euclidean import EuclideanMeasure
 from .._storage import Rebuilding, derived
-from .._typing import Data, Floats, Indices
+from .._typing import Data
 from ..metrics._space import MetricSpace
+from ..selection._distances import DistanceRows
 
 
 @dataclass(frozen=True, eq=False)

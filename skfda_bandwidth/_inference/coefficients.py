@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._engine.held_out import HeldOutRule
-from .._numerics.sampling import in_batches
-from .._typing import Floats, Indices, Mask
+from .._numerics.arrays import Floats, Indices, Mask, in_batches
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import dependent_clusters
 
 _BATCH_VALUES = 2**21
 # Keeps a coefficient finite without the only cluster that tells of it.
@@ -23,7 +23,10 @@ class LeastSquares:
     def __init__(self, matrix: Floats, rule: HeldOutRule) -> None:
         largest = np.abs(matrix).max(axis=0)
         self._units = np.where(largest > 0, largest, 1)
-        self._matrix, self._clusters = matrix / self._units, rule.clusters()
+        self._matrix, self._clusters = (
+            matrix / self._units,
+            dependent_clusters(rule),
+        )
         self._weighted = self._matrix * rule.weights[:, np.newaxis]
         self._inner = self._weighted.T @ self._matrix
         self._inner += _RIDGE * np.eye(len(largest))
@@ -85,5 +88,5 @@ def coefficient_table(
             "lower": values - reach,
             "upper": values + reach,
             "p_value": p_values,
-        },
+        }
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._engine.training import Source
-from .._typing import Floats, Indices
+from .._numerics.arrays import Floats, Indices
 from .gross_errors import SUSPECT, relative_residuals
 
 # A label is suspect if another class is this many times as probable.

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import logit
 from skfda.misc.kernels import epanechnikov
 
-from .._engine.kernel_weights import window_weights
-from .._engine.neighbors import nearest_first, neighbor_radii
 from .._engine.workers import Workers
+from .._numerics.arrays import TIE, Floats, Indices, first_minimum, sample_rows
 from .._numerics.mixtures import Mixtures
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import TIE, first_minimum
-from .._typing import Data, Floats, Indices
+from .._typing import Data
+from ..selection._splits import effective_size, group_shares
+from ..selection._weighting import nearest_first, window_weights
+from ..selection._windows import neighbor_radii
 from .calibration import Calibration
 from .domain import Novelty
 from .intervals import ends_at_zero
@@ -74,8 +74,8 @@ class ConditionalDistribution:
         self._rule = rule = calibration.training.rule
         y = calibration.training.response.values[:, target]
         values, codes = np.unique(y, return_inverse=True)
-        shares = np.bincount(codes, rule.group_shares)
-        least = max(_ATOM_SHARE, _ATOM_ROWS / rule.n_independent)
+        shares = np.bincount(codes, group_shares(rule))
+        least = max(_ATOM_SHARE, _ATOM_ROWS / effective_size(rule))
         is_atom = shares >= least * (1 - TIE)
         if shares[is_atom].sum() > 0.5:  # Counts or scores: so are the rest.
             is_atom = np.bincount(codes) > rule.scans_per_sample
@@ -179,14 +179,14 @@ class ConditionalDistribution:
             )
             return mixtures.cdf(self._y[rows, np.newaxis])[:, 0]
 
-        own, n = np.arange(len(self._y)), self._rule.n_independent
+        own, n = np.arange(len(self._y)), effective_size(self._rule)
         found = self._calibration.among(self._view, own, workers).stack(
             ranks, "Distributions"
         )
         usual = np.quantile(
             np.abs(logit(found)),
             min(_CENTRAL * (n + 1) / n, 1),
-            weights=self._rule.group_shares,
+            weights=group_shares(self._rule),
             method="inverted_cdf",
         )
         reach = np.clip(usual / _REACH, 1 / _MOST_SHARPNESS, _MOST_SHARPNESS)
@@ -239,7 +239,7 @@ class ConditionalDistribution:
             _LOGISTIC * share * growth * spread.clip(_LEAST_SPREAD * whole)
         )
         # One more row is taken to have been a surprise.
-        surprise = 1 / (self._rule.n_independent + 1)
+        surprise = 1 / (effective_size(self._rule) + 1)
         scales[:, -1:] = np.maximum(spread, whole)
         parts[:, :-1] = window.weights * (1 - surprise)
         parts[:, -1] = surprise * max(1 - self._atom_shares.sum(), 0)

@@ -8,13 +8,13 @@ from scipy.spatial.distance import cdist
 from .._data.inputs import take_rows
 from .._data.sketch import full_views
 from .._engine.training import TrainingSet
-from .._engine.workers import Workers, row_blocks
+from .._engine.workers import Workers
+from .._numerics.arrays import TIE, Floats, Indices, row_blocks, sample_rows
 from .._numerics.euclidean import EuclideanMeasure
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import TIE
 from .._storage import Rebuilding, derived
-from .._typing import Data, Floats, Indices
+from .._typing import Data
 from .._validation import LARGEST_MAGNITUDE
+from ..selection._splits import effective_size, group_shares, rule_among
 from .gross_errors import gross_curves
 
 # The third neighbour, so that a pair of strange curves vouches for nothing.
@@ -92,7 +92,7 @@ class Domain(Rebuilding):
     def __init__(self, training: TrainingSet, workers: Workers) -> None:
         self._training = training
         self._reference = rows = sample_rows(len(training), _REFERENCE_CURVES)
-        self._rule = training.rule.subset(rows)
+        self._rule = rule_among(training.rule, rows)
         positions = sample_rows(len(training), _JUDGED_CURVES)
         judged = training.subset(positions)
         self._judged_rule, own = (
@@ -151,16 +151,16 @@ class Domain(Rebuilding):
             own = self._reaches(self._training.data, workers, np.arange(n))
             scores = (own / self._usual).max(axis=1, initial=0)
         # A row beyond all that were judged counts as one of them.
-        least = self._judged_rule.group_shares.min()
+        least = group_shares(self._judged_rule).min()
         return np.asarray(self._p_values(scores, extra=0).clip(least))
 
     def _p_values(self, scores: Floats, extra: int) -> Floats:
         rule, order = self._judged_rule, np.argsort(self._scores)
-        tails = np.append(rule.group_shares[order][::-1].cumsum()[::-1], 0)
+        tails = np.append(group_shares(rule)[order][::-1].cumsum()[::-1], 0)
         shares = tails[
             np.searchsorted(self._scores[order], scores * (1 - TIE))
         ]
-        n = rule.n_independent
+        n = effective_size(rule)
         return np.asarray(np.minimum((n * shares + extra) / (n + extra), 1))
 
     def _reaches(
@@ -173,17 +173,14 @@ class Domain(Rebuilding):
         asked = np.arange(len(data)) if own is None else own
         wanted = round(_NEIGHBOR * self._rule.scans_per_sample)
         rank = min(wanted, self._rule.most_neighbors) - 1
-        views, places = self._views, np.full(len(self._training), -1)
-        places[self._reference] = np.arange(len(self._reference))
+        views = self._views
 
         def reach(rows: slice) -> Floats:
             numbers = asked[rows]
             blocks = views.distances(take_rows(data, numbers))
             if own is not None and len(self._training) > 1:
-                i, j = self._training.rule.hidden(numbers)
-                blocks[:, i[places[j] >= 0], places[j[places[j] >= 0]]] = (
-                    np.inf
-                )
+                hidden = self._training.rule.hidden(numbers)
+                blocks[:, hidden[:, self._reference]] = np.inf
             return np.partition(blocks, rank, axis=2)[..., rank].T
 
         blocks = row_blocks(len(asked), len(self._reference))

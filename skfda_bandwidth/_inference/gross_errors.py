@@ -14,8 +14,8 @@ from skfda import FDataGrid
 from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._data.sketch import full_views
-from .._numerics.sampling import in_batches, sample_rows
-from .._typing import Data, Floats, Indices, Mask
+from .._numerics.arrays import Floats, Indices, Mask, in_batches, sample_rows
+from .._typing import Data
 
 # With fewer rows, or more errors than this share, there is no bulk.
 _FEWEST_ROWS = 10

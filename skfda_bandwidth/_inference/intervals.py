@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._engine.workers import Workers
-from .._numerics.ties import TIE
-from .._typing import Data, Floats, Mask
+from .._numerics.arrays import TIE, Floats, Mask
+from .._typing import Data
+from ..selection._splits import effective_size, hidden_sums
 from .calibration import Calibration
 from .conformal import conformal_quantile
 from .domain import Novelty
@@ -39,7 +40,7 @@ class PredictionIntervals:
         residuals = y - calibration.held_out
         self._noise = NoiseLevels(calibration, np.abs(residuals), workers)
         ratios = residuals / self._noise.own
-        share = _SYMMETRIC_ROWS / rule.n_independent
+        share = _SYMMETRIC_ROWS / effective_size(rule)
         both = share * rule.mean(ratios**2)
         self._sides = np.sqrt(
             [
@@ -87,8 +88,8 @@ class PredictionBands:
         self._widths = self._floored(total / mass)
         # A row's own residuals would widen the band just where it needs it.
         own, own_mass = (
-            rule.hidden_sums(sizes),
-            rule.hidden_sums(np.ones((len(rule), 1))),
+            hidden_sums(rule, sizes),
+            hidden_sums(rule, np.ones((len(rule), 1))),
         )
         largest = (
             sizes / self._floored((total - own) / (mass - own_mass).clip(TIE))

@@ -5,15 +5,19 @@ from functools import partial
 import numpy as np
 from skfda.misc.kernels import epanechnikov
 
-from .._engine.distances import DistanceRows
-from .._engine.held_out import HeldOutRule
-from .._engine.kernel_weights import window_means
-from .._engine.neighbors import geometric_counts, neighbor_radii
 from .._engine.workers import Workers
-from .._numerics.euclidean import squared_norms
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import first_minimum
-from .._typing import Data, Floats, Indices
+from .._numerics.arrays import (
+    Floats,
+    Indices,
+    first_minimum,
+    sample_rows,
+    squared_norms,
+)
+from .._typing import Data
+from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
+from ..selection._local import geometric_counts
+from ..selection._windows import neighbor_radii, window_means
 from .calibration import Calibration
 
 # With fewer neighbours the local noise level is itself mostly noise.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._engine.distances import DistanceRows
-from .._engine.held_out import HeldOutRule
 from .._engine.training import TrainingSet
-from .._numerics.ties import TIE
-from .._typing import Floats, Mask
+from .._numerics.arrays import TIE, Floats, Mask
 from .._validation import LARGEST_MAGNITUDE
+from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import effective_size
 from .conformal import conformal_quantile
 from .domain import Novelty
 
@@ -31,7 +31,7 @@ def likeliest_doubt(
     """
     given = (held_out * truth).sum(axis=1, keepdims=True)
     mixed = given + _DOUBTS * (1 / truth.shape[1] - given)
-    scores = rule.n_independent * rule.mean(np.log(mixed)) + np.log(_DOUBTS)
+    scores = effective_size(rule) * rule.mean(np.log(mixed)) + np.log(_DOUBTS)
     return float(_DOUBTS[scores.argmax()])
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._engine.workers import row_blocks
-from .._numerics.euclidean import squared_norms
-from .._typing import DataLike, Floats
-from ..selection._base import GlobalSelector, LocalSelector
+from .._numerics.arrays import Floats, row_blocks, squared_norms
+from .._typing import DataLike
+from ..selection._global import GlobalSelector
+from ..selection._local import LocalSelector
 from .base import Display, check_estimator, leading_fit
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class BandwidthDisplay(Display):
         if isinstance(selector, GlobalSelector):
             by_count = selector.varies_by_curve
             return cls(
-                x=selector.candidates_,
+                x=selector.candidates_.astype(np.float64),
                 series={"criterion": selector.criterion_},
                 xlabel="Number of neighbours" if by_count else "Bandwidth",
                 chosen=selector.n_neighbors_

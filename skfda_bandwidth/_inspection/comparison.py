@@ -18,10 +18,9 @@ from sklearn.model_selection import (
 )
 
 from .._data.responses import Response
-from .._engine.held_out import N_FOLDS, HeldOutRule
 from .._estimators.nadaraya_watson import NadarayaWatson
-from .._numerics.euclidean import squared_norms
-from .._typing import DataLike, Indices
+from .._numerics.arrays import Indices, squared_norms
+from .._typing import DataLike
 from .._validation import check_candidates, check_not_class
 from ..selection import (
     BandwidthSelector,
@@ -34,6 +33,8 @@ from ..selection import (
     PenalizedSelector,
 )
 from ..selection._argument import Bandwidth
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import N_FOLDS, make_folds
 
 _Selectors: TypeAlias = Sequence[Bandwidth] | Mapping[str, Bandwidth]
 _Folds: TypeAlias = (
@@ -140,7 +141,7 @@ def _splits(
         )
         if not rule.is_leave_one_out:
             order = np.random.default_rng(0).permutation(n)
-            return rule.folds(order, N_FOLDS if cv is None else int(cv))
+            return make_folds(rule, order, N_FOLDS if cv is None else int(cv))
     if cv is None:
         kind = StratifiedKFold if classifies else KFold
         cv = kind(N_FOLDS, shuffle=True, random_state=0)

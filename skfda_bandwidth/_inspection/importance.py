@@ -11,9 +11,10 @@ from skfda import FDataGrid
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._data.coordinates import even_bands
-from .._data.fdata import with_values
-from .._typing import Data, DataLike, Floats, Seed
+from .._fdata.curves import with_values
+from .._fdata.l2 import even_bands
+from .._numerics.arrays import Floats, Seed
+from .._typing import Data, DataLike
 from .._validation import check_integer
 from .base import Display, check_estimator, curves_to_draw, draw_bands, literal
 

@@ -8,7 +8,8 @@ from skfda import FDataGrid
 from sklearn.base import BaseEstimator, is_classifier
 
 from .._data.inputs import take_rows
-from .._typing import Data, DataLike, Floats, Labels
+from .._numerics.arrays import Floats
+from .._typing import Data, DataLike, Labels
 from .._validation import check_integer
 from ..metrics._foreign import as_semimetric
 from .base import (

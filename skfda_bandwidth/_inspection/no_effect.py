@@ -10,19 +10,20 @@ from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._engine.kernel_weights import window_weights
-from .._engine.neighbors import geometric_counts, neighbor_radii
 from .._engine.time_order import with_serial_gap
 from .._engine.training import TrainingSet
 from .._engine.workers import Workers
 from .._estimators.partially_linear import PartiallyLinearRegressor
 from .._estimators.single import learnt_on
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import TIE
-from .._typing import DataLike, Floats, Seed
+from .._numerics.arrays import TIE, Floats, Seed, sample_rows
+from .._typing import DataLike
 from .._validation import check_integer, check_several
 from ..metrics._foreign import learns_from_y
 from ..metrics._space import MetricSpace
+from ..selection._local import geometric_counts
+from ..selection._splits import dependent_clusters, make_folds
+from ..selection._weighting import window_weights
+from ..selection._windows import neighbor_radii
 from .base import check_kind
 
 # The work grows with the square of the rows, and with the resamples.
@@ -108,13 +109,13 @@ def no_effect_test(
     if blind := [metric for metric in metrics if not learns_from_y(metric)]:
         spaces = [MetricSpace.fit(metric, training) for metric in blind]
     else:
-        learning, tested = training.rule.folds(training.shuffled, 2)[0]
+        learning, tested = make_folds(training.rule, training.shuffled, 2)[0]
         spaces = [
             learnt_on(m, training, learning).part(tested) for m in metrics
         ]
         training, linear = spaces[0].training, linear[tested]
 
-    clusters = training.rule.clusters()
+    clusters = dependent_clusters(training.rule)
     signs = check_random_state(random_state).choice(
         [-1.0, 1.0], (clusters.max() + 1, size + 1)
     )

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats
 from .._validation import check_integer
-from .sampling import in_batches, sample_rows
+from .arrays import Floats, in_batches, sample_rows
 
 # Components with less of the first one's variance are rounding noise.
 _NEGLIGIBLE_VARIANCE = 1e-13

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._typing import Floats
+from .arrays import Floats, squared_norms
 from .compiled import compiled
 
 # The product loses the digits of a pair with d^2 < 1e-4 (|a|^2 + |b|^2).
@@ -12,12 +12,6 @@ _RECOMPUTE_BELOW = 2.1e-4
 # between the derivatives of parallel curves. It must not break their tie.
 _NOISE = 1e-12
 _CENTER_SAMPLE = 63
-
-
-def squared_norms(vectors: Floats) -> Floats:
-    """Return the squared norms along the last axis."""
-    norms: Floats = np.einsum("...i,...i->...", vectors, vectors)
-    return norms
 
 
 def map_rows(rows: Floats, matrix: Floats) -> Floats:

@@ -1,11 +1,13 @@
-"""Grids, and when two are the same."""
+"""Grids: when two are the same, their holes, and integrals over them."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import roots_legendre
 
-from .._typing import Floats
+from .arrays import Floats
 
 # Grids closer than this fraction of a step differ only by rounding.
 _ROUNDING = 1e-3
@@ -35,7 +37,7 @@ def grid_as_points(grid: Sequence[Floats]) -> Floats:
     return np.column_stack([axis.ravel() for axis in axes])
 
 
-def bands(grid: Floats) -> list[slice]:
+def stretches(grid: Floats) -> list[slice]:
     """Cut a grid at its holes: the long steps that interrupt even ones."""
     steps = np.diff(grid)
     inner = np.arange(1, len(steps) - 1)
@@ -56,8 +58,28 @@ def bands(grid: Floats) -> list[slice]:
 def without_holes(grid: Floats) -> Floats:
     """Return the grid with each hole shrunk to the step before it."""
     shifts = np.zeros(len(grid))
-    for band in bands(grid)[1:]:
+    for band in stretches(grid)[1:]:
         shifts[band.start :] += np.diff(
             grid[band.start - 2 : band.start + 1], 2
         )
     return np.asarray(grid - shifts)
+
+
+def product_weights(weights: list[Floats]) -> Floats:
+    """Combine the weights along each axis into those of a flattened grid."""
+    return functools.reduce(np.multiply.outer, weights).ravel()
+
+
+def gauss_legendre(breaks: Floats, n_nodes: int) -> tuple[Floats, Floats]:
+    """Return the nodes and weights of a rule on each piece between breaks."""
+    nodes, weights = roots_legendre(n_nodes)
+    halves = np.diff(breaks)[:, np.newaxis] / 2
+    points = breaks[:-1, np.newaxis] + halves * (nodes + 1)
+    return points.ravel(), (halves * weights).ravel()
+
+
+def weighted_values(values: Floats, weights: Floats) -> Floats:
+    """Scale values at quadrature nodes, and flatten each curve."""
+    shaped = values.reshape(len(values), len(weights), -1)
+    scaled = shaped * np.sqrt(weights)[:, np.newaxis]
+    return scaled.reshape(len(values), -1)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, logit
 
-from .._typing import Floats, Indices
+from .arrays import Floats, Indices
 
 # A mode is sought at this many quantiles of the centres, and then on ever
 # finer grids around the best.

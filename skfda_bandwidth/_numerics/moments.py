@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._typing import Floats
+from .arrays import TIE, Floats
 from .compiled import compiled
-from .ties import TIE
 
 _MAX_CELLS = 4096
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from .._typing import Floats, Indices
-from .sampling import in_batches
-from .ties import TIE
+from .arrays import TIE, Floats, Indices, in_batches
 
 # Neighbourhoods are gathered in batches that stay in the cache.
 _BATCH_VALUES = 2**18

@@ -14,11 +14,14 @@ from .._data.rows import read_groups, read_weights
 from .._engine.training import Source, TrainingSet
 from .._engine.workers import Workers
 from .._estimators.nadaraya_watson import NadarayaWatsonRegressor
-from .._typing import Curves, DataLike, Floats, Kernel, MetricLike
+from .._fdata.curves import Curves
+from .._numerics.arrays import Floats
+from .._typing import DataLike, MetricLike
 from ..metrics import WeightedSumDistance
 from ..metrics._foreign import ForeignMetric, as_semimetric, is_precomputed
 from ..metrics._space import MetricSpace
 from ..selection._argument import Bandwidth
+from ..selection._windows import Kernel
 
 
 class SelectorHatMatrix(HatMatrix):

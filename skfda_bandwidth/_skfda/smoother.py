@@ -16,20 +16,23 @@ from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from .._data.curves import Scattered, is_bare, read_curves, unwrap_column
-from .._data.fdata import check_not_surfaces
 from .._data.form import CurveForm
 from .._data.rows import listed, row_labels
-from .._engine.distances import DistanceRows
-from .._engine.held_out import HeldOutRule
-from .._engine.local_polynomial import LocalPolynomial
+from .._engine.local_polynomial import LocalPolynomial, adapted_to_detail
+from .._fdata.curves import Curves, check_not_surfaces
 from .._inference.gross_errors import GrossErrorWarning, spiked_curves
+from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
-from .._storage import VersionedEstimator
-from .._typing import Curves, DataLike, Floats, Kernel, Labels
-from .._validation import check_integer, fresh_fit, warn
+from .._storage import VersionedEstimator, fresh_fit
+from .._typing import DataLike, Labels
+from .._validation import check_integer, warn
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth, fitted_selector
+from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
+from ..selection._local import LocalSelector
 from ..selection._weighting import Weighting
+from ..selection._windows import Kernel, check_kernel
 
 # Enough for a second derivative without bias at the edges.
 _HIGHEST_DEGREE = 3
@@ -105,9 +108,14 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             form.describe(self)
             self.input_points_ = grid
             self.output_points_ = output = self._output_grid(curves)
+            if isinstance(bandwidth, LocalSelector):
+                check_kernel(self.kernel)
+                along = adapted_to_detail(
+                    along, _distances(None, grid), values, self.kernel
+                )
             self.selector_ = fitted_selector(
                 bandwidth,
-                replace(_distances(None, grid), along=along),
+                replace(_distances(None, grid), local_fit=along),
                 values,
                 self.kernel,
             )

@@ -7,7 +7,7 @@ import pandas as pd
 from skfda import FDataGrid
 from sklearn.utils import Bunch
 
-from .._typing import Floats
+from .._numerics.arrays import Floats
 
 _TARGETS = ["fat", "water", "protein"]
 _FEATURE = "spectrometric curves"

@@ -10,6 +10,7 @@ from ._fpls import FPLSDistance
 from ._hausdorff import HausdorffDistance
 from ._joint import JointDistance
 from ._l2 import L2Distance
+from ._reader import AnyFormReader
 from ._spectrum import SpectrumDistance
 from ._wasserstein import WassersteinDistance
 from .mixed._euclidean_sum import EuclideanSumDistance
@@ -17,6 +18,9 @@ from .mixed._weighted_sum import WeightedSumDistance
 from .shapes._interval import IntervalDistance
 from .shapes._pattern import PatternDistance
 from .shapes._shapelet import ShapeletDistance
+
+# The distances themselves need only FData, so that scikit-fda can take them.
+Semimetric.reader = AnyFormReader()
 
 __all__ = [
     "BandWeightedDistance",

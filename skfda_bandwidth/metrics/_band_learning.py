@@ -6,9 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
+from .._numerics.arrays import TIE, Floats, Indices
 from .._numerics.components import principal_directions
-from .._numerics.ties import TIE
-from .._typing import Floats, Indices
 
 # More steps fit the noise of the training responses.
 _STEPS = 30

@@ -9,21 +9,23 @@ from sklearn.base import clone
 from typing_extensions import Self
 
 from .._data.alignment import gridded_curves
-from .._data.coordinates import even_bands, grid_bands
-from .._data.fdata import check_not_surfaces
 from .._data.inputs import read_training
-from .._engine.held_out import HeldOutRule
 from .._engine.training import read_targets
+from .._fdata.curves import check_not_surfaces
+from .._fdata.l2 import even_bands
+from .._fdata.splines import grid_bands
+from .._numerics.arrays import TIE, Floats, Indices, sample_rows
 from .._numerics.components import principal_directions
 from .._numerics.euclidean import map_rows
-from .._numerics.sampling import SCORED_CURVES, sample_rows
-from .._numerics.ties import TIE
-from .._typing import DataLike, Floats, Indices
+from .._numerics.sampling import SCORED_CURVES
+from .._typing import DataLike
 from .._validation import check_flag, check_integer
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import rule_among, sample_means, visible_to_all
 from ._band_learning import learn_band_weights
-from ._base import LearntSemimetric
 from ._derivative import DerivativeDistance
 from ._l2 import L2Distance
+from ._learnt import LearntSemimetric
 
 _N_BANDS = 20
 _MOST_BANDS = 200
@@ -98,9 +100,9 @@ class BandWeightedDistance(LearntSemimetric):
         owners = np.searchsorted(bands.right[:-1], places)
 
         rows = _learning_rows(cast(HeldOutRule, targets.rule))
-        rule = cast(HeldOutRule, targets.rule).subset(rows)
-        points = rule.sample_means(metric.embed(curves[rows]))
-        responses = rule.sample_means(np.asarray(targets)[rows])
+        rule = rule_among(cast(HeldOutRule, targets.rule), rows)
+        points = sample_means(rule, metric.embed(curves[rows]))
+        responses = sample_means(rule, np.asarray(targets)[rows])
         row_weights = np.bincount(rule.samples, rule.weights) / np.bincount(
             rule.samples
         )
@@ -116,7 +118,7 @@ class BandWeightedDistance(LearntSemimetric):
         weights = learn_band_weights(grams, responses, row_weights)
         weights /= weights.mean()
 
-        self._form, self._metric, self._seen_rows = form, metric, rows
+        self._form, self._metric, self.learnt_rows = form, metric, rows
         factors = np.sqrt(weights / scales)[owners]
         size = min(len(points) // 3, _WHITENED) * check_flag(
             self.whiten, "whiten"
@@ -164,7 +166,7 @@ def _learning_rows(rule: HeldOutRule) -> Indices:
     step = max(min(1 + rule.gap // 2, n_samples // _FEWEST_THINNED), 1)
     samples = np.arange(0, n_samples, step)
     # Rows that the weights never saw can be scored without a refit.
-    apart = rule.apart_from(sample_rows(len(rule), SCORED_CURVES))
+    apart = visible_to_all(rule, sample_rows(len(rule), SCORED_CURVES))
     spare = np.intersect1d(samples, rule.samples[apart])
     if len(spare) >= _LEARNING_CURVES:
         samples = spare

@@ -3,27 +3,60 @@
 import abc
 from collections.abc import Callable, Sized
 from functools import partial
-from typing import Any, Generic, TypeAlias
+from typing import Any, ClassVar, Generic
 
 import numpy as np
-from skfda import FDataGrid
+from skfda import FData, FDataBasis, FDataGrid
 from skfda.misc.metrics import pairwise_metric_optimization
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
 from typing_extensions import Self, TypeVar
 
-from .._data.alignment import align_pair, regular_curves
-from .._engine.distances import DistanceRows, Measure
-from .._engine.held_out import HeldOutRule
+from .._fdata.curves import (
+    Curves,
+    CurvesLike,
+    on_even_grid,
+    own_grid,
+    same_form,
+    values_of,
+    with_values,
+)
+from .._numerics.arrays import Floats, Measure, dense_matrix
 from .._numerics.euclidean import EuclideanMeasure
-from .._storage import VersionedEstimator
-from .._typing import DataLike, Floats, Indices
 from .._validation import check_finite, check_returned, redefines
 
 # What ``embed`` returns: anything with a length whose rows can be sliced.
 Embedding = TypeVar("Embedding", default=Floats)
 
 
-class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
+class CurveReader:
+    """Reads curves on one ascending grid or in one basis, or an array."""
+
+    def one(self, X: CurvesLike) -> Curves:
+        """Return checked curves; an array lies on an even grid over [0, 1]."""
+        if not isinstance(X, FData):
+            X = on_even_grid(check_array(X, dtype=np.float64, allow_nd=True))
+        if not isinstance(X, FDataGrid | FDataBasis) or any(
+            (np.diff(grid) <= 0).any() for grid in own_grid(X)
+        ):
+            raise ValueError(
+                "X must lie on an ascending grid or in a basis. Convert it with to_grid or to_basis."
+            )
+        check_finite(values_of(X), "X")
+        return with_values(X, np.asarray(values_of(X), dtype=np.float64))
+
+    def pair(self, X: CurvesLike, Y: CurvesLike) -> tuple[Curves, Curves]:
+        """Return two sets of curves that share their grid or basis."""
+        a, b = self.one(X), self.one(Y)
+        if not same_form(a, b) or a.dim_codomain != b.dim_codomain:
+            raise ValueError(
+                "The curves differ in their grid, basis or coordinates. Give "
+                "them the same, with to_grid or to_basis."
+            )
+        return a, b
+
+
+class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[misc]
     """Base class of the distances between curves.
 
     A subclass defines :meth:`embed`, and :meth:`compare` unless the
@@ -39,6 +72,7 @@ class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
             it declares otherwise.
         takes_covariates: Whether it takes a frame column by column.
         takes_any_length: Whether it compares series of any length as they are.
+        reader: Turns the arguments of a metric into curves.
 
     Examples:
         >>> from skfda_bandwidth.metrics import Semimetric
@@ -55,8 +89,7 @@ class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
     takes_covariates = False
     takes_any_length = False
     _compares_coordinates = True
-    # The only rows whose responses fit saw, if it keeps to a sample.
-    _seen_rows: Indices | None = None
+    reader: ClassVar[CurveReader] = CurveReader()
 
     def __init_subclass__(cls, **options: object) -> None:
         # As with __eq__ and __hash__, what was declared of a method does not
@@ -70,15 +103,17 @@ class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
             if redefines(cls, "compare", declaration):
                 setattr(cls, declaration, False)
 
-    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+    def fit(self, X: CurvesLike, y: CurvesLike | None = None) -> Self:
         """Learn from the training curves; by default, nothing."""
         return self
 
     @abc.abstractmethod
-    def embed(self, X: DataLike) -> Embedding:
+    def embed(self, X: CurvesLike) -> Embedding:
         """Do the work of each curve once; return an array, a row a curve."""
 
-    def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Embedding:
+    def fit_embed(
+        self, X: CurvesLike, y: CurvesLike | None = None
+    ) -> Embedding:
         """Fit and embed, which some metrics do faster together."""
         self.fit(X, y)
         return self.embed(X)
@@ -91,23 +126,19 @@ class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
         """Return points whose Euclidean distances are this metric's."""
         return _points(embedding)
 
-    def as_curves(self, X: DataLike) -> FDataGrid:
+    def as_curves(self, X: CurvesLike) -> FDataGrid:
         """Return what the metric compares, as curves to draw."""
         points = self.coordinates(self.embed(X))
         return FDataGrid(
             points, np.arange(points.shape[1]), argument_names=["Feature"]
         )
 
-    def pairwise(self, X: DataLike, Y: DataLike | None = None) -> Floats:
+    def pairwise(self, X: CurvesLike, Y: CurvesLike | None = None) -> Floats:
         """Return the distances from each curve of X to each of Y (or X)."""
         a, b = self._embed_pair(X, Y)
-        if Y is None:
-            return self.rows_among(a).to_array()
-        return DistanceRows(
-            a, self.measure_to(b), HeldOutRule.leave_one_out(len(b))
-        ).to_array()
+        return dense_matrix(self.measure_to(b), a, len(b), Y is None)
 
-    def __call__(self, X: DataLike, Y: DataLike) -> Floats:
+    def __call__(self, X: CurvesLike, Y: CurvesLike) -> Floats:
         """Compare X and Y row by row; a single curve meets every row."""
         a, b = self._embed_pair(X, Y)
         if len(a) == 1 or len(b) == 1:
@@ -127,65 +158,14 @@ class Semimetric(VersionedEstimator, abc.ABC, Generic[Embedding]):
             return partial(_to_points, EuclideanMeasure(_points(b)))
         return partial(_checked_block, self.compare, b)
 
-    def rows_among(self, b: Any) -> DistanceRows:
-        """Return the distances among the embedded curves `b`, by blocks."""
-        return DistanceRows(
-            b,
-            self.measure_to(b),
-            HeldOutRule.leave_one_out(len(b)),
-            np.arange(len(b)),
-        )
-
-    def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
+    def _embed_pair(
+        self, X: CurvesLike, Y: CurvesLike | None
+    ) -> tuple[Any, Any]:
         if Y is None:
-            embedding = self.embed(regular_curves(X))
+            embedding = self.embed(self.reader.one(X))
             return embedding, embedding
-        first, second = align_pair(X, Y)
+        first, second = self.reader.pair(X, Y)
         return self.embed(first), self.embed(second)
-
-
-class LearntSemimetric(Semimetric[Embedding]):
-    """A semimetric whose ``embed`` puts X in the form seen in ``fit``."""
-
-    def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
-        a = self.embed(X)
-        return a, a if Y is None else self.embed(Y)
-
-    def _keeps_its_fit(self, y: DataLike | None) -> bool:
-        """Whether this is a refit without the y that it learnt from.
-
-        scikit-fda's neighbours estimators refit their metric that way.
-        """
-        if y is not None or not self.uses_response:
-            return False
-        if not any(name.endswith("_") for name in vars(self)):
-            raise ValueError(
-                f"{type(self).__name__} needs y to learn from, and "
-                "scikit-fda's estimators pass none. Call its fit(X, y) first."
-            )
-        return True
-
-    def _check_fitted(self) -> None:
-        check_is_fitted(
-            self,
-            msg="This %(name)s learns from data and is not fitted. Call its "
-            "fit method first: KernelRegression, KMeans and "
-            "AgglomerativeClustering do not.",
-        )
-
-
-AnySemimetric: TypeAlias = Semimetric[Any]
-
-
-def check_euclidean(metric: AnySemimetric) -> None:
-    """Refuse a metric that has no coordinates."""
-    if not metric.is_euclidean:
-        raise ValueError(
-            f"metric={metric!r} has no Euclidean embedding, which is needed "
-            "here. Use L2Distance, DerivativeDistance, FPCADistance, "
-            "WassersteinDistance(p=2) or, for a mixed frame, "
-            "EuclideanSumDistance; NadarayaWatsonRegressor takes any metric."
-        )
 
 
 def _points(embedding: object) -> Floats:
@@ -207,7 +187,9 @@ def _checked_block(
     return np.array(block, order="C")
 
 
-def _pairwise(metric: Semimetric, X: DataLike, Y: DataLike | None) -> Floats:
+def _pairwise(
+    metric: Semimetric, X: CurvesLike, Y: CurvesLike | None
+) -> Floats:
     return metric.pairwise(X, Y)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves
-from .._typing import DataLike, Floats
+from .._numerics.arrays import Floats
+from .._typing import DataLike
 from .._validation import check_not_class, check_returned
 from ._base import Semimetric
 

@@ -6,23 +6,20 @@ import numpy as np
 from scipy.interpolate import BSpline
 from skfda import FDataBasis, FDataGrid
 
-from .._data.alignment import gridded_curves, regular_curves
-from .._data.bases import is_differentiable
-from .._data.coordinates import (
-    basis_coordinates,
+from .._fdata.bases import band_factor, is_differentiable
+from .._fdata.curves import Curves, CurvesLike, check_not_surfaces, on_grid
+from .._fdata.splines import (
+    Intervals,
+    band_splines,
     grid_bands,
-    l2_coordinates,
     read_intervals,
 )
-from .._data.fdata import check_not_surfaces
-from .._numerics.euclidean import map_rows, squared_norms
-from .._numerics.quadrature import gauss_legendre, weighted_values
-from .._typing import Curves, DataLike, Floats, Intervals
+from .._numerics.arrays import Floats, squared_norms
+from .._numerics.euclidean import map_rows
+from .._numerics.grids import gauss_legendre, weighted_values
 from .._validation import MAX_CANDIDATES, check_flag, check_integer
 from ._base import Semimetric
-from ._splines import band_splines
 
-_ROUNDING = 1e-11
 # On such a grid a kept matrix is as fast as splines, and for one curve far
 # faster.
 _MAPPED_POINTS = 800
@@ -78,28 +75,31 @@ class DerivativeDistance(Semimetric):
         self.intervals = intervals
         self.normalize = normalize
 
-    def embed(self, X: DataLike) -> Floats:
+    def embed(self, X: CurvesLike) -> Floats:
         """Return the weighted derivatives at the quadrature nodes."""
         order = check_integer(self.order, "order", minimum=0)
         if self.n_nodes is not None:
             check_integer(self.n_nodes, "n_nodes", maximum=MAX_CANDIDATES)
         if self.n_knots is not None:
             check_integer(self.n_knots, "n_knots", minimum=0)
-        curves = regular_curves(X)
+        curves = self.reader.one(X)
         check_not_surfaces(curves, "DerivativeDistance")
         points = self._coordinates(curves, order)
         if not check_flag(self.normalize, "normalize"):
             return points
         norms = np.sqrt(squared_norms(points))
-        sizes = np.sqrt(squared_norms(l2_coordinates(curves, self.intervals)))
-        length = np.ptp(curves.domain_range[0])
+        values, length = (
+            on_grid(curves).data_matrix,
+            np.ptp(curves.domain_range[0]),
+        )
+        sizes = np.abs(values).mean(axis=(1, 2)) * length**0.5
         # A derivative that is 0 but for rounding has no direction.
-        norms[norms * length**order <= _ROUNDING * sizes] = np.inf
+        norms[norms * length**order <= 1e-11 * sizes] = np.inf
         return np.asarray(points / norms[:, np.newaxis])
 
-    def as_curves(self, X: DataLike) -> FDataGrid:
+    def as_curves(self, X: CurvesLike) -> FDataGrid:
         """Return the derivatives on the grid."""
-        curves = gridded_curves(X)
+        curves = on_grid(self.reader.one(X))
         parts = list(
             band_splines(curves, self.intervals, self.order, self.n_knots)
         )
@@ -139,21 +139,17 @@ class DerivativeDistance(Semimetric):
                     f"{type(curves.basis).__name__} of X. Lower it, or use a "
                     "smoother basis."
                 )
-            return basis_coordinates(
-                curves, self.intervals, order, self.n_nodes
-            )
+            spans = read_intervals(self.intervals, curves)
+            factor = band_factor(curves.basis, spans, order, self.n_nodes)
+            return map_rows(curves.coefficients, factor)
 
         grid, values = curves.grid_points[0], curves.data_matrix
         if len(grid) > _MAPPED_POINTS:
             return self._through_splines(curves, order)
-        spans = (
-            None
-            if self.intervals is None
-            else read_intervals(self.intervals, curves)
-        )
+        windows = tuple(map(tuple, read_intervals(self.intervals, curves)))
         matrix = _as_matrix(
             grid.tobytes(),
-            None if spans is None else tuple(map(tuple, spans)),
+            None if self.intervals is None else windows,
             order,
             self.n_knots,
             self.n_nodes,

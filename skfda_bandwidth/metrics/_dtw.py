@@ -11,9 +11,9 @@ from skfda import FDataGrid
 from .._data.alignment import gridded_curves
 from .._data.curves import own_series, read_curves
 from .._data.form import CurveForm
+from .._numerics.arrays import TIE, Floats, Indices
 from .._numerics.compiled import compiled
-from .._numerics.ties import TIE
-from .._typing import DataLike, Floats, Indices
+from .._typing import DataLike
 from .._validation import check_integer, check_number
 from ._base import Semimetric
 

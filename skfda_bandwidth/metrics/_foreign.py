@@ -12,10 +12,12 @@ from sklearn.frozen import FrozenEstimator
 from typing_extensions import Self
 
 from .._data.alignment import gridded_curves, regular_curves
-from .._engine.distances import Measure, copy_columns
-from .._typing import DataLike, Floats, Metric, MetricLike
+from .._numerics.arrays import Floats, Measure
+from .._typing import DataLike, Metric, MetricLike
 from .._validation import check_not_class
-from ._base import AnySemimetric, Semimetric
+from ..selection._distances import copy_columns
+from ._base import Semimetric
+from ._learnt import AnySemimetric
 
 
 class ForeignMetric(Semimetric[FData]):

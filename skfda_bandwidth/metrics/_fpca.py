@@ -1,7 +1,8 @@
 """The distance between principal component scores."""
 
+from .._numerics.arrays import Floats
 from .._numerics.components import principal_directions
-from .._typing import DataLike, Floats
+from .._typing import DataLike
 from ._projection import ProjectionDistance
 
 

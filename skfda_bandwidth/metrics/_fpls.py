@@ -5,9 +5,10 @@ import warnings
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
-from .._data.responses import Response, centered
+from .._data.responses import Response
 from .._engine.training import Targets
-from .._typing import DataLike, Floats
+from .._numerics.arrays import Floats, centered
+from .._typing import DataLike
 from ._projection import ProjectionDistance
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from skfda import FDataGrid
 
-from .._data.alignment import gridded_curves
+from .._fdata.curves import CurvesLike, on_grid
+from .._numerics.arrays import Floats, Indices
 from .._numerics.compiled import compiled
 from .._numerics.grids import grid_as_points
-from .._typing import DataLike, Floats, Indices
 from .._validation import check_number
 from ._base import Semimetric
 
@@ -39,10 +39,10 @@ class HausdorffDistance(Semimetric):
     def __init__(self, *, time_scale: float = 1.0) -> None:
         self.time_scale = time_scale
 
-    def embed(self, X: DataLike) -> Floats:
+    def embed(self, X: CurvesLike) -> Floats:
         """Return each curve's points, sorted by their first coordinate."""
         scale = check_number(self.time_scale, "time_scale", minimum=0)
-        curves = gridded_curves(X)
+        curves = on_grid(self.reader.one(X))
         n = len(curves)
         values = curves.data_matrix.reshape(n, -1, curves.dim_codomain)
         if scale == 0:
@@ -52,10 +52,10 @@ class HausdorffDistance(Semimetric):
         times = np.broadcast_to(times, (n, *times.shape))
         return np.concatenate([times, values], axis=2)
 
-    def as_curves(self, X: DataLike) -> FDataGrid:
+    def as_curves(self, X: CurvesLike) -> FDataGrid:
         """Return the curves, or with no time scale their sorted values."""
         if self.time_scale:
-            return gridded_curves(X)
+            return on_grid(self.reader.one(X))
         values = self.embed(X)
         return FDataGrid(
             values, np.linspace(0, 1, values.shape[1]), argument_names=["Rank"]

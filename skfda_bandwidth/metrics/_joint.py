@@ -7,9 +7,10 @@ from typing_extensions import Self
 
 from .._data.inputs import read_training
 from .._engine.training import read_targets
-from .._typing import DataLike, Floats, MetricLike, Seed
-from ._base import LearntSemimetric, check_euclidean
+from .._numerics.arrays import Floats, Seed
+from .._typing import DataLike, MetricLike
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y
+from ._learnt import LearntSemimetric, check_euclidean
 from .shapes._interval import IntervalDistance
 from .shapes._pattern import PatternDistance
 from .shapes._shapelet import ShapeletDistance

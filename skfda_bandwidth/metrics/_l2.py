@@ -5,10 +5,11 @@ from scipy import stats
 from skfda import FDataGrid
 
 from .._data.alignment import gridded_curves, regular_curves
-from .._data.coordinates import grid_bands, l2_coordinates
-from .._data.fdata import with_values
-from .._numerics.euclidean import squared_norms
-from .._typing import DataLike, Floats, Intervals
+from .._fdata.curves import with_values
+from .._fdata.l2 import l2_coordinates
+from .._fdata.splines import Intervals, grid_bands
+from .._numerics.arrays import Floats, squared_norms
+from .._typing import DataLike
 from .._validation import check_flag
 from ._base import Semimetric
 

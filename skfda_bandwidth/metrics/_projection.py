@@ -6,12 +6,13 @@ import numpy as np
 from typing_extensions import Self
 
 from .._data.alignment import regular_curves
-from .._data.coordinates import l2_coordinates
 from .._data.inputs import read_training
+from .._fdata.l2 import l2_coordinates
+from .._numerics.arrays import Floats
 from .._numerics.components import count_components
 from .._numerics.euclidean import map_rows
-from .._typing import DataLike, Floats
-from ._base import LearntSemimetric
+from .._typing import DataLike
+from ._learnt import LearntSemimetric
 
 _DEFAULT_COMPONENTS = 3
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._data.inputs import take_rows
-from .._engine.distances import DistanceRows, Measure
 from .._engine.training import TrainingSet
 from .._engine.workers import SERIAL, Workers
+from .._numerics.arrays import Floats, Indices, Measure, in_batches
 from .._numerics.components import PrincipalAxes
-from .._numerics.sampling import in_batches
 from .._storage import Rebuilding, derived
-from .._typing import Data, Floats, Indices, MetricLike
+from .._typing import Data, MetricLike
+from ..selection._distances import DistanceRows
 from ._foreign import (
     as_semimetric,
     fit_and_embed,

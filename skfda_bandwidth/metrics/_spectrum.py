@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._data.alignment import on_even_steps
-from .._typing import DataLike, Floats
+from .._numerics.arrays import Floats
+from .._typing import DataLike
 from ._base import Semimetric
 
 _ROUNDING = 1e-13

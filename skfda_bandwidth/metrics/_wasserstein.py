@@ -5,15 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from skfda import FDataGrid
 
-from .._data.alignment import gridded_curves
-from .._data.fdata import check_not_surfaces
+from .._fdata.curves import CurvesLike, check_not_surfaces, on_grid
+from .._fdata.splines import band_splines
+from .._numerics.arrays import Floats
 from .._numerics.compiled import compiled
-from .._numerics.grids import is_even, without_holes
-from .._numerics.quadrature import product_weights
-from .._typing import DataLike, Floats
+from .._numerics.grids import is_even, product_weights, without_holes
 from .._validation import check_flag, check_integer, check_number
 from ._base import Semimetric
-from ._splines import band_splines
 
 
 class WassersteinDistance(Semimetric):
@@ -67,7 +65,7 @@ class WassersteinDistance(Semimetric):
         """Whether ``p`` is 2."""
         return self.p == 2
 
-    def embed(self, X: DataLike) -> Floats:
+    def embed(self, X: CurvesLike) -> Floats:
         """Return the quantile function of each coordinate of each curve.
 
         The shape is (n, coordinates, 2, m): sorted values, then the levels
@@ -79,7 +77,7 @@ class WassersteinDistance(Semimetric):
             raise ValueError(
                 f"of must be 'values' or 'density', got {self.of!r}."
             )
-        curves = gridded_curves(X)
+        curves = on_grid(self.reader.one(X))
         values, grids = self._values(curves)
         cells = product_weights([_cells(g) for g in grids])
         if self.of == "density":

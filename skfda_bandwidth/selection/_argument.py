@@ -1,17 +1,20 @@
 """Turn a `bandwidth` argument into a fitted selector."""
 
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._engine.distances import DistanceRows
-from .._engine.kernel_weights import check_kernel
-from .._typing import Floats, Kernel
+from .._numerics.arrays import Floats
 from .._validation import check_not_class, check_number
 from ._base import BandwidthSelector
+from ._distances import DistanceRows
+from ._local_neighbors import LocalKNeighborsSelector
 from ._neighbors import KNeighborsSelector
+from ._splits import as_published
+from ._windows import Kernel, check_kernel
 
 Bandwidth: TypeAlias = BandwidthSelector | float | None
 
@@ -54,6 +57,8 @@ def fitted_selector(
     """Return a copy of the selector, fitted on what it declares to need."""
     check_kernel(kernel)
     selector = as_selector(bandwidth)
+    if isinstance(selector, LocalKNeighborsSelector):
+        distances = replace(distances, rule=as_published(distances.rule))
     if selector.fits_on == "blocks":
         selector.fit(distances, y, kernel=kernel)
     elif selector.fits_on == "matrix":

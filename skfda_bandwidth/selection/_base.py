@@ -1,26 +1,41 @@
 """The base classes of the bandwidth selectors."""
 
 import abc
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from skfda.misc.kernels import epanechnikov
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.precomputed import read_distances
-from .._data.responses import Response, centered
-from .._engine.distances import DistanceRows
-from .._engine.kernel_weights import check_kernel
-from .._numerics.sampling import sample_rows
-from .._numerics.ties import TIE, first_minimum
-from .._storage import VersionedEstimator
-from .._typing import DataLike, Floats, Indices, Kernel, Loss, Seed
-from .._validation import check_several, fresh_fit, redefines, warn
+from .._numerics.arrays import (
+    Floats,
+    Indices,
+    centered,
+    first_minimum,
+    squared_norms,
+)
+from .._validation import (
+    MAX_CANDIDATES,
+    check_finite,
+    check_integer,
+    check_number,
+    check_several,
+    redefines,
+)
+from ._distances import DistanceRows, copy_columns, read_distances
+from ._held_out import HeldOutRule
+from ._windows import Kernel, check_kernel, own_weights
+
+Loss: TypeAlias = Literal["squared", "absolute"]
+
+N_CANDIDATES = 50
 
 
-class BandwidthSelector(VersionedEstimator, abc.ABC):
+class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
     """Base class of the rules that choose a bandwidth for each curve.
 
     A selector sees only distances and numeric responses, so it serves any
@@ -54,7 +69,7 @@ class BandwidthSelector(VersionedEstimator, abc.ABC):
     def fit(
         self,
         distances: ArrayLike,
-        y: DataLike,
+        y: ArrayLike,
         *,
         kernel: Kernel = epanechnikov,
     ) -> Self:
@@ -73,78 +88,97 @@ class BandwidthSelector(VersionedEstimator, abc.ABC):
 
 
 class Problem(NamedTuple):
-    """What a selector is fitted on; `y` is centred."""
+    """What a selector is fitted on; `y` is centred, and has this `spread`."""
 
     distances: DistanceRows
     y: Floats
     spread: float
     kernel: Kernel
-    is_absolute: bool = False
-    # If set, the errors are those of smoothing values with this much noise.
-    noise: float | None = None
-
-    def under(self, loss: Loss) -> "Problem":
-        """Return the problem whose errors are measured by this loss."""
-        if loss not in ("squared", "absolute"):
-            raise ValueError(
-                f"loss must be 'squared' or 'absolute', got {loss!r}."
-            )
-        return self._replace(is_absolute=loss == "absolute")
-
-    def first_minimum(self, errors: Floats) -> Indices:
-        """Return the first least error along the last axis, up to rounding."""
-        return first_minimum(
-            errors**2 if self.is_absolute else errors, self.spread
-        )
+    loss: Loss
 
     def mean(self, errors: Floats) -> Floats:
         """Return the weighted mean of the scored rows' errors."""
         return self.distances.rule.mean(errors, self.distances.own)
 
-    def kept(self) -> "Problem":
-        """Keep a small distance matrix, for more than one pass over it."""
-        return self._replace(distances=self.distances.kept())
+    def errors(
+        self,
+        candidates: Floats | Indices,
+        factor: Callable[[Floats], Floats] | None = None,
+    ) -> Floats:
+        """Return the held-out errors, by scored curve and candidate.
+
+        Args:
+            candidates: Bandwidths or, if integers, numbers of neighbours.
+            factor: Maps a curve's weight in its own fit to a factor on its
+                squared error.
+        """
+        distances, y, kernel = self.distances, self.y, self.kernel
+        fit, weights = distances.local_fit, distances.rule.weights
+
+        def errors(block: Floats, rows: slice) -> Floats:
+            own, widths = (
+                np.asarray(distances.own)[rows],
+                cast(Floats, candidates),
+            )
+            if candidates.dtype.kind == "i":
+                widths = fit.radii(block, cast(Indices, candidates))
+            fits = fit.means(block, own, y, widths, kernel, weights)
+            squares = squared_norms(fits.means - y[own, np.newaxis])
+            if factor is None and fit.noise is None:
+                return squares
+            u = own_weights(block, widths, kernel, weights[own], fits)
+            if factor is not None:
+                return squares * factor(u)
+            return (1 - u) ** 2 * squares + 2 * cast(float, fit.noise) * u
+
+        width = len(candidates) * (y.shape[1] + 1)
+        squares = distances.stack(errors, "Leave-one-out errors", width=width)
+        return np.sqrt(squares) if self.loss == "absolute" else squares
 
 
 class BlockSelector(BandwidthSelector):
     """A selector that never needs the whole distance matrix."""
 
     fits_on = "blocks"
+    loss: Loss = "squared"
+    _n_training = 0
 
     @abc.abstractmethod
     def _select(self, problem: Problem) -> None:
         """Set the fitted attributes."""
 
-    @abc.abstractmethod
-    def _bandwidths(self, distances: Floats) -> Floats:
-        """Return the bandwidths for a checked block."""
-
     def fit(
         self,
         distances: ArrayLike,
-        y: DataLike,
+        y: ArrayLike,
         *,
         kernel: Kernel = epanechnikov,
     ) -> Self:
-        """Select from the (n, n) distances and the responses."""
+        """Select from the (n, n) distances and the responses or labels."""
         check_kernel(kernel)
+        if self.loss not in ("squared", "absolute"):
+            raise ValueError(
+                f"loss must be 'squared' or 'absolute', got {self.loss!r}."
+            )
         if not isinstance(distances, DistanceRows):
             matrix = read_distances(distances, "distances", square=True)
-            distances = DistanceRows.from_square(matrix)
-        n = distances.n_columns
-        check_several(n)
-        targets, spread = centered(Response.from_any(y, n).matrix)
-        with fresh_fit(self):
-            self._select(Problem(distances, targets, spread, kernel))
-            self._n_training, self._spread = n, spread
+            rule = HeldOutRule.leave_one_out(len(matrix))
+            distances = DistanceRows(matrix, copy_columns, rule, rule.groups)
+        check_several(n := len(distances.rule))
+        y, spread = centered(_read_responses(y, n))
+        self._n_training, self._spread = 0, spread  # Unfitted, if it fails.
+        self._select(Problem(distances, y, spread, kernel, self.loss))
+        self._n_training = n
         return self
 
-    def predict(self, distances: ArrayLike) -> Floats:
-        """Return a bandwidth for each row of distances to the n curves."""
-        return self._bandwidths(self._read_block(distances))
-
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_n_training")
+        return self._n_training > 0
+
+    def _best(self, errors: Floats) -> Indices:
+        """Return the first least error along the last axis, up to rounding."""
+        return first_minimum(
+            errors**2 if self.loss == "absolute" else errors, self._spread
+        )
 
     def _read_block(self, distances: ArrayLike) -> Floats:
         check_is_fitted(self)
@@ -157,64 +191,37 @@ class BlockSelector(BandwidthSelector):
         return block
 
 
-class GlobalSelector(BlockSelector):
-    """A selector that minimises one criterion over the training curves."""
-
-    max_samples: int | None
-    random_state: Seed
-
-    def _scored(self, problem: Problem) -> Problem:
-        """Keep the rows to score; they still meet all training curves."""
-        rows = sample_rows(
-            len(problem.distances), self.max_samples, self.random_state
+def _read_responses(y: ArrayLike, n_curves: int) -> Floats:
+    """Return a matrix of numbers; text and categories become one-hot."""
+    values = np.asarray(y)
+    if values.shape[:1] != (n_curves,):
+        raise ValueError(
+            f"y has shape {values.shape}. Pass {n_curves} responses, one per curve."
         )
-        return problem._replace(distances=problem.distances.subset(rows))
-
-    def _warn_if_still_falling(
-        self,
-        name: str,
-        candidates: Floats | Indices,
-        criterion: Floats,
-        limits: tuple[float, float] = (0, np.inf),
-    ) -> None:
-        """Warn if the minimum is at an end that the user could extend."""
-        if getattr(self, name) is None or len(candidates) < 2:
-            return
-        for end, way, limit in ((0, "smaller", 0), (-1, "larger", 1)):
-            is_lowest = (
-                criterion[end] < np.delete(criterion, end) * (1 - TIE)
-            ).all()
-            if is_lowest and candidates[end] != limits[limit]:
-                warn(
-                    f"The criterion is still falling at {candidates[end]:g}, "
-                    f"the end of {name}. Add {way} candidates, or pass "
-                    f"{name}=None.",
-                )
+    if isinstance(values.flat[0], str) or getattr(y, "dtype", 0) == "category":
+        values = values[:, np.newaxis] == np.unique(values)
+    matrix = values.astype(np.float64).reshape(n_curves, -1)
+    check_finite(matrix, "y")
+    return matrix
 
 
-class LocalSelector(BlockSelector):
-    """A selector that minimises a criterion of its own at each new curve."""
+def check_n_candidates(n_candidates: int) -> int:
+    """Return `n_candidates`, checked."""
+    return check_integer(n_candidates, "n_candidates", maximum=MAX_CANDIDATES)
 
-    _is_absolute = False
 
-    @abc.abstractmethod
-    def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
-        """Return each row's candidates, and the terms of its criterion."""
-
-    def criterion(
-        self, distances: ArrayLike
-    ) -> tuple[Floats, dict[str, Floats]]:
-        """Return the candidate bandwidths and the criterion of each row.
-
-        The criterion is a dict of the terms that add up to it, each with
-        the shape of the candidates; it is infinite where one is ruled out.
-        """
-        return self._terms(self._read_block(distances))
-
-    def _bandwidths(self, distances: Floats) -> Floats:
-        candidates, terms = self._terms(distances)
-        total = np.sum(list(terms.values()), axis=0)
-        best = first_minimum(
-            total**2 if self._is_absolute else total, self._spread
+def quantile_levels(
+    quantile_range: tuple[float, float], n_candidates: int
+) -> Floats:
+    """Return evenly spaced levels across `quantile_range`."""
+    if np.shape(quantile_range) == (2,):
+        low, high = (
+            check_number(level, "quantile_range", minimum=0)
+            for level in quantile_range
         )
-        return candidates[np.arange(len(best)), best]
+        if low <= high <= 1:
+            return np.linspace(low, high, check_n_candidates(n_candidates))
+    raise ValueError(
+        "quantile_range must be (low, high) with 0 <= low <= high <= 1, such "
+        f"as (0.05, 0.5), got {quantile_range!r}."
+    )

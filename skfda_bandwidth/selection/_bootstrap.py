@@ -5,14 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from .._engine.kernel_weights import window_means
-from .._engine.neighbors import geometric_counts, neighbor_radii
-from .._numerics.euclidean import squared_norms
-from .._typing import Counts, Floats, Indices
-from .._validation import check_number
-from ._base import LocalSelector, Problem
-from ._candidates import N_CANDIDATES, given_counts
-from ._errors import along_grid, best_count
+from .._numerics.arrays import Floats, Indices, squared_norms
+from .._validation import Counts, check_number
+from ._base import N_CANDIDATES, Problem
+from ._local import LocalSelector, best_count, geometric_counts, given_counts
+from ._windows import neighbor_radii, window_means
 
 
 class BootstrapSelector(LocalSelector):
@@ -57,7 +54,8 @@ class BootstrapSelector(LocalSelector):
 
     def _select(self, problem: Problem) -> None:
         factor = check_number(self.oversmoothing, "oversmoothing", minimum=1)
-        problem, best = along_grid(problem.kept())
+        problem = problem._replace(distances=problem.distances.in_memory())
+        best = problem.distances.local_fit.best_count
         distances, y, kernel = problem.distances, problem.y, problem.kernel
         most = distances.rule.most_neighbors
         if best == 1:  # A wider pilot would lose the detail.

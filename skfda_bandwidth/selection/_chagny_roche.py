@@ -5,19 +5,11 @@ import math
 import numpy as np
 from skfda.misc.kernels import uniform
 
-from .._engine.kernel_weights import window_means
-from .._engine.neighbors import (
-    first_nearest,
-    geometric_counts,
-    neighbor_radii,
-    positive_radii,
-)
-from .._numerics.euclidean import squared_norms
-from .._typing import Floats, Indices
+from .._numerics.arrays import Floats, squared_norms
 from .._validation import check_number
-from ._base import LocalSelector, Problem
-from ._candidates import N_CANDIDATES, check_n_candidates, quantile_levels
-from ._errors import along_grid
+from ._base import N_CANDIDATES, Problem, check_n_candidates, quantile_levels
+from ._local import LocalSelector, first_nearest, geometric_counts
+from ._windows import neighbor_radii, positive_radii, window_means
 
 
 class ChagnyRocheSelector(LocalSelector):
@@ -85,20 +77,16 @@ class ChagnyRocheSelector(LocalSelector):
         levels = None
         if self.quantile_range is not None:
             levels = quantile_levels(self.quantile_range, size)
-        problem, best = along_grid(problem)
-        if (
-            self.noise_variance is None
-            and best == 1
-            and problem.noise is not None
-        ):
-            noise = problem.noise
-        elif self.noise_variance is None:
-            nearest = distances.stack(_nearest, "Nearest neighbours")
-            noise = float(problem.mean(squared_norms(y - y[nearest])) / 2)
-        else:
+        best, noise = distances.local_fit.best_count, distances.local_fit.noise
+        if self.noise_variance is not None:
             noise = check_number(
                 self.noise_variance, "noise_variance", minimum=0
             )
+        elif noise is None or best != 1:
+            nearest = distances.stack(
+                lambda block, _: first_nearest(block), "Nearest neighbours"
+            )
+            noise = float(problem.mean(squared_norms(y - y[nearest])) / 2)
         self.noise_variance_ = noise
         self._variance_scale = kappa * noise * log_n * scans
         self._levels = levels
@@ -127,7 +115,3 @@ class ChagnyRocheSelector(LocalSelector):
             gaps = squared_norms(fits[:, : i + 1] - fits[:, [i]])
             bias[:, i] = (gaps - variance[:, : i + 1]).max(axis=1, initial=0)
         return candidates, {"bias": bias, "variance": variance}
-
-
-def _nearest(block: Floats, rows: slice) -> Indices:
-    return first_nearest(block)

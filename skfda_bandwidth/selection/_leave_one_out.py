@@ -1,16 +1,12 @@
 """One bandwidth, by leave-one-out cross-validation."""
 
-from collections.abc import Callable
-
-import numpy as np
-
-from .._typing import Floats, Loss, Numbers, Seed
-from ._base import GlobalSelector, Problem
-from ._candidates import N_CANDIDATES, bandwidth_candidates
-from ._errors import bandwidth_errors
+from .._numerics.arrays import Seed
+from .._validation import Numbers
+from ._base import N_CANDIDATES, Loss
+from ._global import SingleBandwidthSelector
 
 
-class LeaveOneOutSelector(GlobalSelector):
+class LeaveOneOutSelector(SingleBandwidthSelector):
     r"""Choose one bandwidth by leave-one-out cross-validation.
 
     .. math::
@@ -48,8 +44,6 @@ class LeaveOneOutSelector(GlobalSelector):
         .. footbibliography::
     """
 
-    varies_by_curve = False
-
     def __init__(
         self,
         *,
@@ -66,23 +60,3 @@ class LeaveOneOutSelector(GlobalSelector):
         self.loss = loss
         self.max_samples = max_samples
         self.random_state = random_state
-
-    def _error_factor(self) -> Callable[[Floats], Floats] | None:
-        """Return the factor on a curve's error, given its own weight."""
-        return None
-
-    def _select(self, problem: Problem) -> None:
-        factor = self._error_factor()
-        problem = self._scored(problem.under(self.loss)).kept()
-        candidates = bandwidth_candidates(
-            problem, self.bandwidths, self.quantile_range, self.n_candidates
-        )
-        criterion = problem.mean(bandwidth_errors(problem, candidates, factor))
-        self._warn_if_still_falling("bandwidths", candidates, criterion)
-        best = problem.first_minimum(criterion)
-        self.candidates_ = candidates
-        self.criterion_ = criterion
-        self.bandwidth_ = float(candidates[best])
-
-    def _bandwidths(self, distances: Floats) -> Floats:
-        return np.full(len(distances), self.bandwidth_)

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from .._engine.neighbors import neighbor_radii
+from .._numerics.arrays import TIE, Floats, Indices
 from .._numerics.compiled import compiled
-from .._numerics.ties import TIE
-from .._typing import Floats, Indices, Loss, Numbers
-from .._validation import check_flag, check_integer
-from ._base import LocalSelector, Problem
-from ._candidates import N_CANDIDATES, bandwidth_candidates
-from ._errors import along_grid, bandwidth_errors
+from .._validation import Numbers, check_flag, check_integer
+from ._base import N_CANDIDATES, Loss, Problem
+from ._global import bandwidth_candidates
+from ._local import LocalSelector
+from ._windows import neighbor_radii
 
 
 class LocalCVSelector(LocalSelector):
@@ -72,17 +71,17 @@ class LocalCVSelector(LocalSelector):
     def _select(self, problem: Problem) -> None:
         fewest = check_integer(self.min_neighbors, "min_neighbors")
         check_flag(self.normalize, "normalize")
-        problem, best = along_grid(problem.under(self.loss).kept())
+        problem = problem._replace(distances=problem.distances.in_memory())
+        best = problem.distances.local_fit.best_count
         candidates = bandwidth_candidates(
             problem, self.bandwidths, self.quantile_range, self.n_candidates
         )
         self.candidates_ = candidates
-        self.errors_ = bandwidth_errors(problem, candidates)
+        self.errors_ = problem.errors(candidates)
         rule = problem.distances.rule
         fewest = round(fewest * rule.scans_per_sample)
         self._fewest = min(fewest, len(rule) // 2)
         self._weights = rule.weights
-        self._is_absolute = problem.is_absolute
         self._narrowest = min(best or self._fewest, self._fewest)
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:

@@ -1,15 +1,20 @@
 """A number of neighbours for each training curve."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._engine.neighbors import first_nearest, geometric_counts, neighbor_radii
-from .._typing import Counts, Floats, Loss
-from ._base import LocalSelector, Problem
-from ._candidates import N_CANDIDATES, given_counts
-from ._errors import along_grid, count_errors
+from .._numerics.arrays import Floats
+from .._validation import Counts
+from ._base import N_CANDIDATES, Loss, Problem
+from ._local import (
+    LocalSelector,
+    first_nearest,
+    geometric_counts,
+    given_counts,
+)
+from ._windows import neighbor_radii
 
 
 class LocalKNeighborsSelector(LocalSelector):
@@ -55,31 +60,27 @@ class LocalKNeighborsSelector(LocalSelector):
         self.n_neighbors = n_neighbors
 
     def _select(self, problem: Problem) -> None:
-        n, rule = len(problem.y), problem.distances.rule.as_published()
-        problem = problem.under(self.loss)._replace(
-            distances=replace(problem.distances, rule=rule)
-        )
-        problem, best = along_grid(problem)
-        if self.n_neighbors is None and best is not None:
-            candidates = geometric_counts(
-                best, max(n // 2, best), N_CANDIDATES
-            )
-        elif self.n_neighbors is None:
+        n, rule = len(problem.y), problem.distances.rule
+        if self.n_neighbors is not None:
+            candidates = given_counts(self.n_neighbors, rule)
+        elif best := problem.distances.local_fit.best_count:
+            last = max(n // 2, best)
+            candidates = geometric_counts(best, last, N_CANDIDATES)
+        else:  # Those of npfda.
             first = 10 if n // 2 > 10 else max(n // 4, 1)
             counts = np.arange(first, n // 2 + 1, math.ceil(n / 100))
             candidates = np.unique(counts.clip(1, rule.most_neighbors))
-        else:
-            candidates = given_counts(self.n_neighbors, rule)
-        errors = count_errors(problem, candidates)
         self.candidates_ = candidates
-        self.errors_ = errors
-        self.n_neighbors_ = candidates[problem.first_minimum(errors)]
+        self.errors_ = problem.errors(candidates)
+        self.n_neighbors_ = candidates[self._best(self.errors_)]
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         errors = self.errors_[first_nearest(distances)]
         radii = neighbor_radii(distances, self.candidates_)
         return radii, {"error of the nearest curve": errors}
 
-    def _bandwidths(self, distances: Floats) -> Floats:
-        counts = self.n_neighbors_[first_nearest(distances)]
-        return neighbor_radii(distances, counts[:, np.newaxis])[:, 0]
+    def predict(self, distances: ArrayLike) -> Floats:
+        """Return the radius of each row's borrowed number of neighbours."""
+        block = self._read_block(distances)
+        counts = self.n_neighbors_[first_nearest(block)]
+        return neighbor_radii(block, counts[:, np.newaxis])[:, 0]

@@ -1,16 +1,14 @@
 """One number of neighbours, by leave-one-out cross-validation."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._engine.kernel_weights import window_means
-from .._engine.neighbors import geometric_counts, neighbor_radii
-from .._numerics.euclidean import squared_norms
-from .._numerics.ties import TIE
-from .._typing import Counts, Floats, Indices, Loss, Seed
-from .._validation import check_flag
-from ._base import GlobalSelector, Problem
-from ._candidates import N_CANDIDATES, given_counts
-from ._errors import count_errors
+from .._numerics.arrays import TIE, Floats, Indices, Seed, squared_norms
+from .._validation import Counts, check_flag
+from ._base import N_CANDIDATES, Loss, Problem
+from ._global import GlobalSelector
+from ._local import geometric_counts, given_counts
+from ._windows import neighbor_radii
 
 
 class KNeighborsSelector(GlobalSelector):
@@ -69,31 +67,28 @@ class KNeighborsSelector(GlobalSelector):
         self.random_state = random_state
 
     def _select(self, problem: Problem) -> None:
-        rule = problem.distances.rule
+        rule, problem = problem.distances.rule, self._subsample(problem)
         if self.n_neighbors is None:
             candidates = geometric_counts(1, rule.most_neighbors, N_CANDIDATES)
         else:
             candidates = given_counts(self.n_neighbors, rule)
-        problem = self._scored(problem.under(self.loss))
-        if check_flag(self.calibrate, "calibrate"):
-            if problem.is_absolute:
-                raise ValueError(
-                    "calibrate=True scores probabilities by their squared "
-                    "errors. Drop it, or loss='absolute'."
-                )
+        if not check_flag(self.calibrate, "calibrate"):
+            criterion = problem.mean(problem.errors(candidates))
+        elif self.loss == "squared":
             criterion = _calibrated_errors(problem, candidates)
         else:
-            criterion = problem.mean(count_errors(problem, candidates))
-        self._warn_if_still_falling(
-            "n_neighbors", candidates, criterion, (1, rule.most_neighbors)
-        )
-        best = problem.first_minimum(criterion)
-        self.candidates_ = candidates
-        self.criterion_ = criterion
-        self.n_neighbors_ = int(candidates[best])
+            raise ValueError(
+                "calibrate=True scores probabilities by their squared "
+                "errors. Drop it, or loss='absolute'."
+            )
+        limits = 1, rule.most_neighbors
+        best = self._choose("n_neighbors", candidates, criterion, limits)
+        self.n_neighbors_ = int(best)
 
-    def _bandwidths(self, distances: Floats) -> Floats:
-        return neighbor_radii(distances, np.array([self.n_neighbors_]))[:, 0]
+    def predict(self, distances: ArrayLike) -> Floats:
+        """Return the radius of each row's nearest neighbours."""
+        block = self._read_block(distances)
+        return neighbor_radii(block, np.array([self.n_neighbors_]))[:, 0]
 
 
 def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
@@ -104,10 +99,9 @@ def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
     targets = y[distances.own]
 
     def products(block: Floats, rows: slice) -> Floats:
-        radii = neighbor_radii(block, counts)
-        fits = window_means(
-            block, y, radii, kernel, distances.rule.weights
-        ).means
+        fit, own = distances.local_fit, np.asarray(distances.own)[rows]
+        radii, weights = fit.radii(block, counts), distances.rule.weights
+        fits = fit.means(block, own, y, radii, kernel, weights).means
         cross = (fits @ targets[rows, :, np.newaxis])[..., 0]
         return np.stack([squared_norms(fits), cross], axis=1)
 

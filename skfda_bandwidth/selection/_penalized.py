@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from .._typing import Floats, Loss, Numbers, Seed
-from .._validation import check_not_class, check_returned
-from ._candidates import N_CANDIDATES
-from ._leave_one_out import LeaveOneOutSelector
+from .._numerics.arrays import Floats, Seed
+from .._validation import Numbers, check_not_class, check_returned
+from ._base import N_CANDIDATES, Loss
+from ._global import SingleBandwidthSelector
 
 _PENALTIES: dict[str, Callable[[Floats], Floats]] = {
     "aic": lambda u: np.exp(2 * u),
@@ -19,7 +19,7 @@ _PENALTIES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-class PenalizedSelector(LeaveOneOutSelector):
+class PenalizedSelector(SingleBandwidthSelector):
     r"""Choose one bandwidth by penalizing the error of the full fit.
 
     .. math::
@@ -63,15 +63,13 @@ class PenalizedSelector(LeaveOneOutSelector):
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
-        super().__init__(
-            bandwidths=bandwidths,
-            quantile_range=quantile_range,
-            n_candidates=n_candidates,
-            loss=loss,
-            max_samples=max_samples,
-            random_state=random_state,
-        )
         self.penalty = penalty
+        self.bandwidths = bandwidths
+        self.quantile_range = quantile_range
+        self.n_candidates = n_candidates
+        self.loss = loss
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     def _error_factor(self) -> Callable[[Floats], Floats]:
         check_not_class(self.penalty, "penalty")

@@ -6,13 +6,29 @@ from functools import partial
 
 import numpy as np
 
-from .._engine.distances import DistanceRows
-from .._engine.held_out import HeldOutRule
-from .._engine.kernel_weights import EmptyNeighborhoodWarning, window_weights
-from .._numerics.ties import TIE
-from .._typing import Floats, Kernel
+from .._numerics.arrays import TIE, Floats, Indices, Mask
 from .._validation import check_memory, check_returned, warn
 from ._base import BandwidthSelector
+from ._distances import DistanceRows
+from ._held_out import HeldOutRule
+from ._windows import Kernel, nearest_ties, raw_weights
+
+
+class EmptyNeighborhoodWarning(UserWarning):
+    """Some curves had no training curve within their bandwidth.
+
+    Each of them took the mean response of its nearest training curves.
+
+    Examples:
+        >>> import warnings
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> model = NadarayaWatsonRegressor(bandwidth=1.0)
+        >>> model = model.fit([[0, 0], [1, 1]], [10, 20])
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
+        ...     model.predict([[9, 9]])
+        array([20.])
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +66,8 @@ class Weighting:
     def weights(self, distances: DistanceRows) -> Floats:
         """Return the whole matrix of weights."""
         check_memory(
-            len(distances) * distances.n_columns,
-            f"A dense {len(distances)} x {distances.n_columns} weight matrix",
+            len(distances) * len(distances.rule),
+            f"A dense {len(distances)} x {len(distances.rule)} weight matrix",
             "Ask for fewer rows at a time",
         )
         return self.reduce(distances, np.asarray, "Weights")
@@ -92,3 +108,37 @@ class Weighting:
             # Tied neighbours put a radius right on them: nothing is amiss.
             empty[empty] = block[empty].min(1) > bandwidths[empty] * (1 + TIE)
         return np.column_stack([empty, function(weights)])
+
+
+def window_weights(
+    distances: Floats, bandwidths: Floats, kernel: Kernel, row_weights: Floats
+) -> tuple[Floats, Mask]:
+    """Return weights that sum to 1 by row, and which windows were empty.
+
+    An empty window falls back on the nearest training curves.
+    """
+    weights = raw_weights(distances, bandwidths[:, np.newaxis], kernel)
+    weights *= row_weights
+    totals = weights.sum(axis=1)
+    empty = totals == 0
+    if empty.any():
+        fallback = np.broadcast_to(row_weights, weights.shape)[empty]
+        weights[empty] = nearest_ties(distances[empty]) * fallback
+        totals[empty] = weights[empty].sum(axis=1)
+    weights /= totals[:, np.newaxis]
+    return weights, empty
+
+
+def nearest_first(distances: Floats, count: int) -> Indices:
+    """Return each row's `count` nearest columns in order, or a few more.
+
+    Those tied with the last are among them, and so is the next one.
+    """
+    if 2 * count < distances.shape[1]:
+        last = np.partition(distances, count - 1, axis=1)[:, [count - 1]]
+        count = int((distances <= last * (1 + TIE)).sum(axis=1).max()) + 1
+    if 2 * count >= distances.shape[1]:
+        return np.argsort(distances, axis=1)
+    near = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    order = np.take_along_axis(distances, near, axis=1).argsort(axis=1)
+    return np.take_along_axis(near, order, axis=1)

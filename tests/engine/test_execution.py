@@ -20,10 +20,10 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skfda_bandwidth import NadarayaWatsonRegressor
-from skfda_bandwidth._engine import distances
 from skfda_bandwidth._engine.workers import Workers
 from skfda_bandwidth._numerics.compiled import compiled
 from skfda_bandwidth.metrics import L2Distance
+from skfda_bandwidth.selection import _distances as distances
 from tests.registry import ESTIMATORS, SELECTORS
 from tests.samples import ROOT, simulate
 

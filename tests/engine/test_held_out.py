@@ -20,7 +20,6 @@ from skfda_bandwidth import (
     SelectorHatMatrix,
     compare_selectors,
 )
-from skfda_bandwidth._engine.held_out import HeldOutRule
 from skfda_bandwidth.metrics import L2Distance
 from skfda_bandwidth.metrics.mixed._weight_learning import loss_and_gradient
 from skfda_bandwidth.selection import (
@@ -32,6 +31,8 @@ from skfda_bandwidth.selection import (
     LocalKNeighborsSelector,
     PenalizedSelector,
 )
+from skfda_bandwidth.selection._held_out import HeldOutRule
+from skfda_bandwidth.selection._splits import make_folds
 from tests import naive
 from tests.registry import ESTIMATORS, MODELS
 from tests.samples import mixed_frame, simulate
@@ -181,7 +182,7 @@ def test_folds_and_learnt_weights(groups, gap):
         weights=WEIGHTS / WEIGHTS.mean(),
     )
     seen = visible(groups, gap)
-    folds = rule.folds(np.random.default_rng(0).permutation(N))
+    folds = make_folds(rule, np.random.default_rng(0).permutation(N))
     assert sorted(np.concatenate([test for _, test in folds])) == list(ROWS)
     for train, test in folds:
         assert_array_equal(train, np.flatnonzero(seen[test].all(axis=0)))

@@ -169,6 +169,7 @@ def test_scoring_a_subset(monkeypatch):
     [
         path.relative_to(SHARED / "data").with_suffix("").as_posix()
         for path in sorted(SHARED.glob("data/**/*.npz"))
+        if path.parent.name != "sparse"  # Long tables, with no matrix X.
     ],
 )
 def test_defaults_are_silent_on_real_data(stem):

@@ -19,7 +19,7 @@ from skfda_bandwidth import (
 from skfda_bandwidth._ensemble import race
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import BandWeightedDistance, FPLSDistance, _space
-from tests.registry import ESTIMATORS, METRICS, SELECTORS
+from tests.registry import ESTIMATORS
 from tests.samples import mixed_frame, simulate
 
 X, Y = simulate(900)
@@ -117,7 +117,7 @@ def test_a_pickle_holds_the_curves_once(backend):
 
 
 @pytest.mark.parametrize(
-    "piece", [*ESTIMATORS, METRICS[0], SELECTORS[0], SelectorSmoother()]
+    "piece", [*ESTIMATORS, FPLSDistance(), SelectorSmoother()]
 )
 def test_another_version_says_so(piece, monkeypatch, recwarn):
     stored = pickle.dumps(piece)

@@ -11,9 +11,9 @@ from skfda_bandwidth import (
     LocalLinearRegressor,
     NadarayaWatsonRegressor,
 )
-from skfda_bandwidth._engine.distances import DistanceRows
 from skfda_bandwidth.metrics import FPCADistance, FPLSDistance, L2Distance
 from skfda_bandwidth.selection import KNeighborsSelector
+from skfda_bandwidth.selection._distances import DistanceRows
 from tests.samples import simulate
 
 X, Y = simulate(50)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from skfda.misc.kernels import uniform
 
 from skfda_bandwidth import KernelRidgeRegressor
-from skfda_bandwidth._numerics.sampling import sample_rows
+from skfda_bandwidth._numerics.arrays import sample_rows
 from skfda_bandwidth.kernels import matern
 from skfda_bandwidth.metrics import DTWDistance
 from tests import naive

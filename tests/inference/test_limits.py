@@ -18,7 +18,7 @@ from skfda_bandwidth import (
     OutOfDomainWarning,
     SelectorSmoother,
 )
-from skfda_bandwidth._numerics.sampling import sample_rows
+from skfda_bandwidth._numerics.arrays import sample_rows
 from skfda_bandwidth.selection import KNeighborsSelector
 from tests import naive
 from tests.registry import ESTIMATORS

@@ -13,8 +13,8 @@ from skfda_bandwidth import (
     PartiallyLinearRegressor,
     no_effect_test,
 )
-from skfda_bandwidth._engine.neighbors import geometric_counts
 from skfda_bandwidth.metrics import FPLSDistance, HausdorffDistance
+from skfda_bandwidth.selection._local import geometric_counts
 from tests import naive
 from tests.registry import ESTIMATORS
 from tests.samples import simulate

@@ -9,7 +9,6 @@ from skfda import FDataGrid
 from skfda.representation.basis import BSplineBasis
 
 from skfda_bandwidth import NadarayaWatsonClassifier, NadarayaWatsonRegressor
-from skfda_bandwidth._engine.held_out import HeldOutRule
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.kernels import exponential
 from skfda_bandwidth.metrics import (
@@ -21,6 +20,7 @@ from skfda_bandwidth.metrics import (
     WeightedSumDistance,
 )
 from skfda_bandwidth.metrics.mixed._weight_learning import loss_and_gradient
+from skfda_bandwidth.selection._held_out import HeldOutRule
 from tests import naive
 from tests.registry import SELECTORS
 from tests.samples import mixed_frame, real_data, simulate

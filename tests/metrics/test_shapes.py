@@ -9,7 +9,6 @@ from scipy import stats
 from sklearn.base import clone
 
 from skfda_bandwidth._data.responses import Response
-from skfda_bandwidth._engine.held_out import HeldOutRule
 from skfda_bandwidth._ensemble.stacking import Stack
 from skfda_bandwidth.metrics import (
     DerivativeDistance,
@@ -18,6 +17,7 @@ from skfda_bandwidth.metrics import (
     PatternDistance,
     ShapeletDistance,
 )
+from skfda_bandwidth.selection._held_out import HeldOutRule
 
 X = np.random.default_rng(0).normal(size=(6, 40, 2)).cumsum(axis=1)
 

@@ -9,9 +9,9 @@ from typing_extensions import Self
 from ..._data.covariates import Column
 from ..._data.inputs import read_training
 from ..._engine.training import read_targets
-from ..._numerics.euclidean import squared_norms
-from ..._typing import DataLike, Floats, Seed
-from .._base import check_euclidean
+from ..._numerics.arrays import Floats, Seed, squared_norms
+from ..._typing import DataLike
+from .._learnt import check_euclidean
 from ._sum import Covariate, CovariateSum, MetricsByCovariate, Weights
 from ._weighted_sum import WeightedSumDistance
 
@@ -87,13 +87,15 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         self._form, self._covariates = form, covariates
         self.factors_, self.weights_ = factors, weights
         seen = [
-            c.metric._seen_rows for c in covariates if c.metric.uses_response
+            getattr(c.metric, "learnt_rows", None)
+            for c in covariates
+            if c.metric.uses_response
         ]
         known = [rows for rows in seen if rows is not None]
         is_known = 0 < len(known) == len(seen) and not isinstance(
             self.weights, str
         )
-        self._seen_rows = np.concatenate(known) if is_known else None
+        self.learnt_rows = np.concatenate(known) if is_known else None
         return self
 
     def embed(self, X: DataLike) -> Floats:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from typing_extensions import Self
 
-from ..._typing import DataLike, Floats
+from ..._numerics.arrays import Floats
+from ..._typing import DataLike
 from ..._validation import check_memory
 from .._base import Semimetric
 

@@ -10,11 +10,12 @@ from skfda import FData, FDataGrid
 
 from ..._data.alignment import regular_curves
 from ..._data.covariates import Column, read_column
-from ..._data.fdata import Resampled
 from ..._data.form import InputForm
-from ..._typing import Data, DataLike, Floats, MetricLike
+from ..._data.resampled import Resampled
+from ..._numerics.arrays import Floats
+from ..._typing import Data, DataLike, MetricLike
 from ..._validation import check_number
-from .._base import AnySemimetric, Embedding, LearntSemimetric
+from .._base import Embedding
 from .._foreign import (
     as_semimetric,
     fitted_clone,
@@ -22,6 +23,7 @@ from .._foreign import (
     learns_from_y,
 )
 from .._l2 import L2Distance
+from .._learnt import AnySemimetric, LearntSemimetric
 from ._scalars import CategoryDistance, NumberDistance
 
 MetricsByCovariate: TypeAlias = MetricLike | Mapping[Hashable, MetricLike]

@@ -3,11 +3,8 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from ..._data.responses import centered
-from ..._engine.held_out import HeldOutRule
-from ..._numerics.sampling import in_batches
-from ..._numerics.ties import TIE
-from ..._typing import Floats
+from ..._numerics.arrays import TIE, Floats, centered, in_batches
+from ...selection._held_out import HeldOutRule
 
 # From a large start every weight but the nearest is 0, and so is the gradient.
 _START = 1.0

@@ -11,12 +11,19 @@ from sklearn.base import clone
 from typing_extensions import Self
 
 from ..._data.inputs import read_training
-from ..._engine.distances import Measure
 from ..._engine.training import read_targets
-from ..._numerics.sampling import sample_rows
-from ..._numerics.ties import TIE
-from ..._typing import DataLike, Floats, Indices, Seed
-from .._base import AnySemimetric
+from ..._numerics.arrays import (
+    TIE,
+    Floats,
+    Indices,
+    Measure,
+    Seed,
+    dense_matrix,
+    sample_rows,
+)
+from ..._typing import DataLike
+from ...selection._splits import as_published, rule_among
+from .._learnt import AnySemimetric
 from ._sum import CovariateSum, MetricsByCovariate, Weights
 from ._weight_learning import learn_weights
 
@@ -124,7 +131,12 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         rows, counts = _representatives(among, room, self.random_state)
         distances = np.empty((len(rows), len(names), len(rows)))
         for j, (metric, embedding) in enumerate(among):
-            distances[:, j] = metric.rows_among(embedding[rows]).to_array()
+            distances[:, j] = dense_matrix(
+                metric.measure_to(embedding[rows]),
+                embedding[rows],
+                len(rows),
+                True,
+            )
         n_pairs = float(n**2 - counts @ counts)
         scales = counts @ (distances @ counts) / max(n_pairs, 1)
         # A constant covariate tells no training curves apart.
@@ -132,7 +144,7 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         weights = given
         if weights is None:
             assert targets is not None and targets.rule is not None
-            rule = targets.rule.as_published().subset(rows)
+            rule = rule_among(as_published(targets.rule), rows)
             shares = rule.weights * counts
             rule = replace(rule, weights=shares / shares.mean())
             y_rows = np.asarray(targets)[rows]

@@ -8,11 +8,10 @@ from typing_extensions import Self
 
 from ..._data.alignment import on_even_steps
 from ..._data.inputs import read_training, take_rows
-from ..._numerics.sampling import in_batches, sample_rows
-from ..._numerics.ties import TIE
-from ..._typing import DataLike, Floats, Mask
-from ..._validation import fresh_fit
-from .._base import LearntSemimetric
+from ..._numerics.arrays import TIE, Floats, Mask, in_batches, sample_rows
+from ..._storage import fresh_fit
+from ..._typing import DataLike
+from .._learnt import LearntSemimetric
 
 _EXAMPLES = 16
 _MIXED_COORDINATES = 3

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from ..._typing import Floats
+from ..._numerics.arrays import Floats
 from ..._validation import check_integer
 from ._features import FeatureDistance
 

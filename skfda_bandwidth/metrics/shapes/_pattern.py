@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from ..._numerics.arrays import Floats, Seed
 from ..._numerics.compiled import compiled
-from ..._typing import Floats, Seed
 from ..._validation import check_integer
 from ._features import (
     CLEARANCE,

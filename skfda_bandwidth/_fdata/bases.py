@@ -4,7 +4,6 @@ scikit-fda's Gram matrices, derivatives and equality are each wrong for some
 of its bases. Only its evaluation is relied on.
 """
 
-import functools
 import math
 from typing import cast
 
@@ -22,53 +21,14 @@ from skfda.representation.basis import (
     VectorValuedBasis,
 )
 
-from .._numerics.grids import grid_as_points, same_grid
-from .._numerics.quadrature import (
-    gauss_legendre,
-    product_weights,
-    weighted_values,
-)
-from .._typing import Curves, Floats
-from .fdata import values_of
+from .._numerics.arrays import Floats
+from .._numerics.grids import gauss_legendre, weighted_values
+from .curves import Curves
 
 # Gauss-Legendre nodes per piece of a basis: exact up to degree 23.
-_NODES = 12
+BASIS_NODES = 12
 # Smooth enough for the usual derivatives of functions known on a grid.
 _SPLINE_DEGREE = 5
-
-
-def same_form(first: object, second: object) -> bool:
-    """Whether two sets of curves share their grid or their basis."""
-    if isinstance(first, FDataGrid) and isinstance(second, FDataGrid):
-        return first.dim_domain == second.dim_domain and all(
-            map(same_grid, first.grid_points, second.grid_points)
-        )
-    if isinstance(first, FDataBasis) and isinstance(second, FDataBasis):
-        return _same_basis(first.basis, second.basis)
-    return False
-
-
-def _same_basis(a: Basis, b: Basis) -> bool:
-    if a.n_basis != b.n_basis or isinstance(a, CustomBasis) != isinstance(
-        b, CustomBasis
-    ):
-        return False
-    if isinstance(a, CustomBasis) and isinstance(b, CustomBasis):
-        own, other = (cast(Curves, c.fdata) for c in (a, b))
-        return same_form(own, other) and np.array_equal(
-            values_of(own), values_of(other)
-        )
-    if isinstance(a, TensorBasis | VectorValuedBasis):
-        return (
-            isinstance(b, type(a))
-            and len(a.basis_list) == len(b.basis_list)
-            and all(map(_same_basis, a.basis_list, b.basis_list))
-        )
-    if isinstance(a, FiniteElementBasis) and isinstance(b, FiniteElementBasis):
-        return np.array_equal(a.vertices, b.vertices) and np.array_equal(
-            a.cells, b.cells
-        )
-    return bool(a == b)
 
 
 def basis_values(basis: Basis, points: Floats, order: int = 0) -> Floats:
@@ -130,42 +90,9 @@ def band_factor(
     return np.asarray(np.linalg.qr(np.hstack(samples).T).R.T)
 
 
-def gram_factor(basis: Basis) -> Floats:
-    """Return F such that F F' is the Gram matrix of the whole domain."""
-    if basis.dim_domain == 1:
-        return band_factor(basis, np.array(basis.domain_range), 0, None)
-    if isinstance(basis, TensorBasis):
-        return np.asarray(
-            functools.reduce(
-                lambda a, b: np.kron(a, b).astype(np.float64),
-                map(gram_factor, basis.basis_list),
-            )
-        )
-    if isinstance(basis, VectorValuedBasis):
-        return np.asarray(
-            linalg.block_diag(*map(gram_factor, basis.basis_list))
-        )
-    if isinstance(basis, FiniteElementBasis):
-        squares, vectors = np.linalg.eigh(_mass_matrix(basis))
-        return np.asarray(vectors * np.sqrt(squares.clip(0)))
-    if isinstance(basis, CustomBasis) and isinstance(basis.fdata, FDataBasis):
-        return basis.fdata.coefficients @ gram_factor(basis.fdata.basis)
-    if isinstance(basis, CustomBasis) and isinstance(basis.fdata, FDataGrid):
-        rules = [gauss_legendre(grid, 2) for grid in basis.fdata.grid_points]
-    else:
-        rules = [
-            gauss_legendre(np.array(r), 4 * _NODES) for r in basis.domain_range
-        ]
-    nodes, weights = zip(*rules, strict=True)
-    samples = weighted_values(
-        basis(grid_as_points(nodes)), product_weights(list(weights))
-    )
-    return np.asarray(np.linalg.qr(samples.T).R.T)
-
-
 def _rule(basis: Basis, start: float, stop: float) -> tuple[Floats, Floats]:
     breaks = np.append(_breaks(basis), [start, stop]).clip(start, stop)
-    return gauss_legendre(np.unique(breaks), _NODES)
+    return gauss_legendre(np.unique(breaks), BASIS_NODES)
 
 
 def _breaks(basis: Basis) -> Floats:
@@ -186,16 +113,3 @@ def _breaks(basis: Basis) -> Floats:
         (high - low) / basis.period if isinstance(basis, FourierBasis) else 1
     )
     return np.linspace(low, high, math.ceil(basis.n_basis * periods) + 1)
-
-
-def _mass_matrix(basis: FiniteElementBasis) -> Floats:
-    """Integrate the products of the hat functions, simplex by simplex."""
-    cells, d = basis.cells, basis.dim_domain
-    corners = basis.vertices[cells]
-    sizes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))
-    local = (1 + np.eye(d + 1)) / math.factorial(d + 2)
-    mass = np.zeros((basis.n_basis, basis.n_basis))
-    np.add.at(
-        mass, (cells[..., None], cells[:, None]), sizes[:, None, None] * local
-    )
-    return mass

@@ -1,0 +1,1 @@
+"""Numerical work on scikit-fda's grids and bases."""

@@ -1,0 +1,133 @@
+"""Windows of the domain, and derivatives in them by least-squares splines."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy.interpolate import BSpline, make_lsq_spline
+from skfda import FDataGrid
+
+from .._numerics.arrays import Floats
+from .._numerics.grids import stretches
+from .._validation import check_integer
+from .curves import Curves, check_not_surfaces
+
+Intervals: TypeAlias = Sequence[tuple[float, float]]
+
+
+def read_intervals(intervals: Intervals | None, curves: Curves) -> Floats:
+    """Return `intervals` as ascending, disjoint bands in the domain."""
+    check_not_surfaces(curves, "intervals")
+    low, high = curves.domain_range[0]
+    if intervals is None:
+        return np.array([[low, high]])
+    try:
+        spans = np.array(intervals, dtype=np.float64, ndmin=2)
+    except (TypeError, ValueError):
+        spans = np.empty((0, 0))
+    if spans.shape[1:] != (2,) or not (np.diff(spans) > 0).all():
+        raise ValueError(
+            "intervals must be pairs (start, stop) with start < stop, such "
+            f"as [(900, 950), (1000, 1040)], got {intervals!r}."
+        )
+    merged: list[list[float]] = []
+    for start, stop in sorted(spans.tolist()):
+        if stop <= low or start >= high:
+            raise ValueError(
+                f"intervals has ({start:g}, {stop:g}), outside the domain "
+                f"[{low:g}, {high:g}]. Give it in the units of the grid; "
+                "an array, or a table without numeric labels, spans [0, 1]."
+            )
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], stop)
+        else:
+            merged.append([start, stop])
+    return np.clip(merged, low, high)
+
+
+def grid_bands(
+    curves: FDataGrid, intervals: Intervals | None
+) -> list[tuple[Floats, Floats]]:
+    """Return the grid points and the values of each unbroken band."""
+    grid = curves.grid_points[0]
+    slack = 1e-9 * np.ptp(grid)
+    found = []
+    for start, stop in read_intervals(intervals, curves):
+        first, last = np.searchsorted(grid, [start - slack, stop + slack])
+        if intervals is not None and last - first < 2:
+            raise ValueError(
+                f"intervals has ({start:g}, {stop:g}), which holds fewer "
+                "than 2 grid points. Widen it."
+            )
+        points, values = grid[first:last], curves.data_matrix[:, first:last]
+        found += [
+            (points[band], values[:, band]) for band in stretches(points)
+        ]
+    return found
+
+
+def band_splines(
+    curves: FDataGrid,
+    intervals: Intervals | None,
+    order: int,
+    n_knots: int | None,
+) -> Iterator[tuple[Floats, BSpline]]:
+    """Yield the grid and the derivative of each band.
+
+    Bands between the grid's own holes share the knots, and any that is too
+    short to have a derivative is left out.
+    """
+    found = grid_bands(curves, intervals)
+    is_shared = intervals is None and len(found) > 1
+    if is_shared:
+        found = [band for band in found if len(band[0]) >= order + 3] or found
+    for grid, values in found:
+        knots = n_knots
+        if is_shared and knots is not None:
+            share = len(grid) / len(curves.grid_points[0])
+            knots = round(check_integer(knots, "n_knots", minimum=0) * share)
+            knots = min(knots, len(grid) - order - 3)
+        yield grid, _spline_derivative(grid, values, order, knots)
+
+
+def _spline_derivative(
+    grid: Floats, values: Floats, order: int, n_knots: int | None
+) -> BSpline:
+    """Return the derivative of the spline of degree ``order + 2``.
+
+    Args:
+        grid: The points, of shape (m,).
+        values: The curves, of shape (n, m, coordinates).
+        order: The order of the derivative.
+        n_knots: The interior knots; by default a fifth of the points.
+
+    Returns:
+        A quadratic spline, whose values have shape (points, n, coordinates).
+    """
+    degree = order + 2
+    room = len(grid) - degree - 1
+    if room < 0:
+        raise ValueError(
+            f"order={order} needs at least {degree + 1} grid points in each "
+            f"window, got {len(grid)}. Lower the order, widen the window or "
+            "use L2Distance."
+        )
+    if n_knots is None:
+        n_knots = min(len(grid) // 5, room)
+    check_integer(
+        n_knots,
+        "n_knots",
+        minimum=0,
+        maximum=room,
+        because=f" for order={order} on {len(grid)} grid points",
+    )
+    breaks = np.quantile(grid, np.linspace(0, 1, n_knots + 2))
+    if order > 0:  # An offset would only cost digits.
+        values = values - values[:, :1]
+    spline = make_lsq_spline(
+        grid,
+        values.transpose(1, 0, 2),
+        np.pad(breaks, degree, mode="edge"),
+        k=degree,
+    )
+    return spline.derivative(order) if order else spline
