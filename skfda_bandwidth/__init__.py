@@ -1,8 +1,9 @@
 """Kernel regression and classification on curves, for scikit-fda."""
 
 from . import datasets, kernels, metrics, selection
+from ._calibration.domain import OutOfDomainWarning
 from ._data.tables import pack_curves
-from ._ensemble.auto import AutoKernelClassifier, AutoKernelRegressor
+from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from ._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -16,8 +17,6 @@ from ._estimators.nadaraya_watson import (
     NadarayaWatsonRegressor,
 )
 from ._estimators.partially_linear import PartiallyLinearRegressor
-from ._inference.domain import OutOfDomainWarning
-from ._inference.gross_errors import GrossErrorWarning
 from ._inspection.bandwidth import BandwidthDisplay
 from ._inspection.comparison import compare_selectors
 from ._inspection.diagnostics import DiagnosticsDisplay
@@ -25,7 +24,9 @@ from ._inspection.importance import ImportanceDisplay, band_importance
 from ._inspection.neighbors import NeighborsDisplay
 from ._inspection.no_effect import no_effect_test
 from ._inspection.weights import WeightsDisplay
+from ._rows.gross_errors import GrossErrorWarning
 from ._skfda.hat_matrix import SelectorHatMatrix
+from ._skfda.search import BandwidthSearch
 from ._skfda.smoother import SelectorSmoother
 from .selection._weighting import EmptyNeighborhoodWarning
 
@@ -33,6 +34,7 @@ __all__ = [
     "AutoKernelClassifier",
     "AutoKernelRegressor",
     "BandwidthDisplay",
+    "BandwidthSearch",
     "DiagnosticsDisplay",
     "EmptyNeighborhoodWarning",
     "GrossErrorWarning",

@@ -1,62 +1,25 @@
-"""What a pickle holds, and what is worked out again after loading."""
+"""How a fit replaces the last one, and how a pickle tells its version."""
 
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
-
-T = TypeVar("T")
-Owner = TypeVar("Owner", bound="Rebuilding")
 
 VERSION = "0.2.0"
 _VERSION_KEY = "_skfda_bandwidth_version"
 
 
-class derived(Generic[Owner, T]):
-    """A cached property that follows from the rest, and so is not pickled.
-
-    Before Python 3.12, functools' own makes all instances wait for one lock.
-    """
-
-    def __init__(self, build: Callable[[Owner], T]) -> None:
-        self._build, self.__doc__ = build, build.__doc__
-
-    def __get__(self, owner: Owner, kind: type | None = None) -> T:
-        if owner is None:
-            return self
-        value = vars(owner)[self._build.__name__] = self._build(owner)
-        return value
-
-
-class Rebuilding:
-    """An object whose `derived` properties stay out of its pickle."""
-
-    def __getstate__(self) -> dict[str, object]:
-        return self._without_derived(vars(self))
-
-    def _forget_derived(self) -> None:
-        for name in vars(self).keys() - self._without_derived(vars(self)):
-            del vars(self)[name]
-
-    def _without_derived(self, state: dict[str, object]) -> dict[str, object]:
-        return {
-            name: value
-            for name, value in state.items()
-            if not isinstance(getattr(type(self), name, None), derived)
-        }
-
-
-class VersionedEstimator(Rebuilding, BaseEstimator):  # type: ignore[misc]
+class VersionedEstimator(BaseEstimator):  # type: ignore[misc]
     """Warns when it is loaded by another version of the package.
 
     scikit-learn does that for its own classes only.
     """
 
     def __getstate__(self) -> dict[str, object]:
-        return super().__getstate__() | {_VERSION_KEY: VERSION}
+        return vars(self) | {_VERSION_KEY: VERSION}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         made_by = state.pop(_VERSION_KEY, "unknown")
@@ -86,3 +49,22 @@ def fresh_fit(estimator: object) -> Iterator[None]:
         state.clear()
         state.update(before)
         raise
+
+
+T = TypeVar("T")
+
+
+class memo(Generic[T]):
+    """``functools.cached_property`` without its lock.
+
+    Before Python 3.12 that lock makes all instances wait for one another.
+    """
+
+    def __init__(self, build: Callable[[Any], T]) -> None:
+        self._build, self.__doc__ = build, build.__doc__
+
+    def __get__(self, owner: object, kind: type | None = None) -> T:
+        if owner is None:
+            return cast(T, self)
+        value = vars(owner)[self._build.__name__] = self._build(owner)
+        return value

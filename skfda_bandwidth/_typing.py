@@ -12,8 +12,6 @@ from sklearn.frozen import FrozenEstimator
 from ._fdata.curves import Curves, CurvesLike
 from ._numerics.arrays import Floats
 
-Labels: TypeAlias = NDArray[np.generic]
-
 # A checked X: curves, a frame of covariates, or precomputed distances.
 Data: TypeAlias = Curves | pd.DataFrame | Floats
 
@@ -22,3 +20,5 @@ DataLike: TypeAlias = CurvesLike | pd.DataFrame
 Metric: TypeAlias = Callable[[FData, FData], Floats]
 MetricLike: TypeAlias = Metric | FrozenEstimator | Literal["precomputed"]
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
+
+Labels: TypeAlias = NDArray[np.generic]

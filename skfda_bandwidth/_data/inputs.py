@@ -2,6 +2,7 @@
 
 from typing import cast
 
+import numpy as np
 import pandas as pd
 from skfda import FDataBasis, FDataGrid
 
@@ -44,3 +45,12 @@ def take_rows(data: Data, rows: Indices | slice) -> Data:
         curves = cast(Curves, data)
         return with_values(curves, values_of(curves)[rows])
     return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
+
+
+def among_rows(data: Data, rows: Indices) -> Data:
+    """Keep some rows, and of a matrix of distances those columns."""
+    if len(rows) == len(data):
+        return data
+    if isinstance(data, np.ndarray):
+        return np.asarray(data)[np.ix_(rows, rows)]
+    return take_rows(data, rows)

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from skfda import FData
+from sklearn.metrics import r2_score
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._fdata.curves import Curves, values_of, with_values
 from .._fdata.l2 import l2_coordinates
-from .._numerics.arrays import TIE, Floats, Indices
+from .._numerics.arrays import TIE, Floats, Indices, squared_norms
 from .._typing import DataLike, Labels
 from .._validation import check_finite, check_memory
-from .alignment import gridded_curves
+from .alignment import align, gridded_curves, regular_curves
+from .coverage import Lack
 from .curves import (
     Scattered,
     check_not_vanishing,
@@ -208,3 +210,46 @@ def _check_labels(labels: Labels) -> None:
                 f"{labels.ravel()[is_text.index(False)]!r}. Make them all "
                 "text or all numbers."
             )
+
+
+def beside_predictions(
+    response: Response, y: DataLike, predicted: Floats
+) -> tuple[Floats, Floats]:
+    """Return new responses and predicted values, where errors are Euclidean.
+
+    The responses are encoded as the training `response` was.
+    """
+    n = len(predicted)
+    if response.classes is not None:
+        given = Response.from_labels(y, n)
+        labels = given.decode_labels(given.values)[:, np.newaxis]
+        return np.asarray(labels == response.classes, np.float64), predicted
+    if response.template is None:
+        return Response.from_targets(y, n, gaps=True).values, predicted
+    curves = align(
+        regular_curves(y, "y"), response.template, "y", allowed=Lack()
+    )
+    return Response.from_targets(curves, n).matrix, response.coordinates(
+        predicted
+    )
+
+
+def r_squared(
+    response: Response, y: DataLike, predicted: Floats, weights: Floats
+) -> float:
+    """Return the mean over the targets; for curves, that in the L2 norm."""
+    true, fitted = beside_predictions(response, y, predicted)
+    if response.template is not None:
+        mean = np.average(true, axis=0, weights=weights)
+        errors, spread = (
+            weights @ squared_norms(true - x) for x in (fitted, mean)
+        )
+        return float(1 - errors / spread if spread else errors == 0)
+    scores = [
+        r2_score(a[known], b[known], sample_weight=weights[known])
+        for a, b, known in zip(
+            true.T, fitted.T, ~np.isnan(true.T), strict=True
+        )
+        if known.any()
+    ]
+    return float(np.mean(scores))

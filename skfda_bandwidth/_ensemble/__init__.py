@@ -1,1 +1,1 @@
-"""The automatic models: weighted means of public estimators."""
+"""A smoother made of smoothers: the bank, the race and the weights."""

@@ -1,5 +1,6 @@
 """The fits that the automatic models try under each metric."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,22 +9,11 @@ import pandas as pd
 
 from .._data.design import Design
 from .._data.tables import holds_curves
-from .._engine.training import TrainingSet
-from .._estimators.base import KernelEstimator
-from .._estimators.kernel_ridge import (
-    KernelRidgeClassifier,
-    KernelRidgeRegressor,
-)
-from .._estimators.local_linear import (
-    LocalLinearClassifier,
-    LocalLinearRegressor,
-)
-from .._estimators.nadaraya_watson import (
-    NadarayaWatsonClassifier,
-    NadarayaWatsonRegressor,
-)
-from .._estimators.partially_linear import PartiallyLinearRegressor
-from .._numerics.sampling import SCORED_CURVES
+from .._rows.training import SCORED_CURVES, TrainingSet
+from .._smoothers.base import SmootherRecipe
+from .._smoothers.kernel_ridge import fit_kernel_ridge
+from .._smoothers.local_constant import fit_local_constant
+from .._smoothers.local_linear import fit_local_linear
 from .._typing import MetricLike
 from ..metrics import (
     BandWeightedDistance,
@@ -36,77 +26,78 @@ from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
 from .bank import leading_part, prior_weight
 
-_GLOBAL_COMPONENTS = 300
-# Each coefficient of a partially linear fit costs time, and needs rows.
-_MOST_COEFFICIENTS = 20
-_ROWS_PER_COEFFICIENT = 5
-
 
 class Candidate(NamedTuple):
-    """An estimator, its name in the report, and its weight beforehand."""
+    """A fit, its name in the report, and its weight beforehand.
+
+    With `linear` columns, the smoother is that of a partially linear model.
+    """
 
     name: str
-    estimator: KernelEstimator
+    recipe: SmootherRecipe
     prior: float = 1
     is_favourite: bool = False
+    linear: tuple[Hashable, ...] = ()
+
+
+class Entry(NamedTuple):
+    """A metric, its name in the report, and the candidates under it."""
+
+    name: str
+    metric: MetricLike
+    candidates: list[Candidate]
 
 
 def candidates_under(
-    metric: MetricLike, n_curves: int, *, classifies: bool
+    metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
-    """Return an unfitted estimator of each kind that suits the metric."""
-    constant, linear, ridge = (
-        (
-            NadarayaWatsonClassifier,
-            LocalLinearClassifier,
-            KernelRidgeClassifier,
-        )
-        if classifies
-        else (
-            NadarayaWatsonRegressor,
-            LocalLinearRegressor,
-            KernelRidgeRegressor,
-        )
-    )
+    """Return a fit of each kind that suits the metric."""
+    classifies = training.response.classes is not None
     selector = KNeighborsSelector(
         max_samples=SCORED_CURVES, calibrate=classifies
     )
-    fits = [
-        Candidate(
-            "local constant", constant(metric=metric, bandwidth=selector)
-        )
-    ]
+    constant = partial(
+        fit_local_constant,
+        bandwidth=selector,
+        balance_targets=training.response.n_targets > 1,
+    )
+    fits = [Candidate("local constant", constant)]
     if not as_semimetric(metric).is_euclidean:
         return fits
-    prior = prior_weight(metric, classifies=classifies)
-    part = leading_part(metric)
-    shared = partial(
-        linear,
-        metric=metric,
-        max_samples=SCORED_CURVES,
-        drop_gross_errors=False,
+    prior, part = (
+        prior_weight(metric, classifies=classifies),
+        leading_part(metric),
     )
-    local = Candidate("local linear", shared(n_neighbors="local"), prior)
-    if not isinstance(part, BandWeightedDistance | JointDistance):
-        whole = shared(n_neighbors="all", max_components=_GLOBAL_COMPONENTS)
-        return [*fits, local, Candidate("linear", whole, prior)]
-    # The fit that these are made for; under the others it gains nothing.
-    fit = ridge(
-        metric=metric, max_landmarks=SCORED_CURVES, drop_gross_errors=False
+    linear = partial(fit_local_linear, max_samples=SCORED_CURVES)
+    local = Candidate(
+        "local linear", partial(linear, n_neighbors="local"), prior
     )
-    is_favourite = classifies and isinstance(metric, JointDistance)
-    fits = [Candidate("kernel ridge", fit, prior, is_favourite)]
-    # Beyond its landmarks it gains little from more curves; a local fit does.
-    if isinstance(part, BandWeightedDistance) and n_curves > SCORED_CURVES:
-        fits.append(local)
+    ridge = partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
+    if isinstance(part, BandWeightedDistance | JointDistance):
+        # The fit that these are made for; under the others it gains nothing.
+        is_favourite = classifies and isinstance(metric, JointDistance)
+        fits = [Candidate("kernel ridge", ridge, prior, is_favourite)]
+        # Beyond its landmarks it gains little from more curves; local fits do.
+        if (
+            isinstance(part, BandWeightedDistance)
+            and len(training) > SCORED_CURVES
+        ):
+            fits.append(local)
+    else:
+        whole = partial(linear, n_neighbors="all", max_components=300)
+        fits += [local, Candidate("linear", whole, prior)]
+    if columns := _linear_columns(metric, training):
+        fits.append(
+            Candidate("partially linear", ridge, prior, linear=columns)
+        )
     return fits
 
 
-def partially_linear_under(
+def _linear_columns(
     metric: MetricLike, training: TrainingSet
-) -> list[Candidate]:
-    """Return a fit with linear covariates, for a metric of the curves."""
-    frame, response = training.data, training.response
+) -> tuple[Hashable, ...]:
+    """Return the covariates that a metric of just the curves leaves out."""
+    frame, response = training.given, training.response
     if not (
         isinstance(frame, pd.DataFrame)
         and isinstance(metric, EuclideanSumDistance)
@@ -114,30 +105,21 @@ def partially_linear_under(
         and response.classes is None
         and response.template is None
     ):
-        return []
+        return ()
     is_curve = [holds_curves(column) for _, column in frame.items()]
     part = leading_part(metric)
     # It is fitted once for each coefficient, so only the cheap views have it,
     # and on few curves the plainest with bands.
-    is_few = len(frame) <= SCORED_CURVES
+    is_few = len(training) <= SCORED_CURVES
     if isinstance(part, BandWeightedDistance) and is_few and not part.whiten:
         part = part.metric if isinstance(part.metric, L2Distance) else part
     if all(is_curve) or not (
         np.array_equal(np.asarray(metric.weights), is_curve)
         and isinstance(part, L2Distance | DerivativeDistance)
     ):
-        return []
-    design = Design.of(frame, frame.columns[np.logical_not(is_curve)])
-    most = min(_MOST_COEFFICIENTS, len(frame) / _ROWS_PER_COEFFICIENT)
-    if len(design.names) > most or design.redundant(frame):
-        return []
-    ridge = KernelRidgeRegressor(
-        metric=EuclideanSumDistance(metrics=metric.metrics),
-        max_landmarks=SCORED_CURVES,
-    )
-    fit = PartiallyLinearRegressor(estimator=ridge, drop_gross_errors=False)
-    return [
-        Candidate(
-            "partially linear", fit, prior_weight(metric, classifies=False)
-        )
-    ]
+        return ()
+    columns = frame.columns[np.logical_not(is_curve)]
+    design = Design.of(frame := training.data, columns)
+    # Each coefficient costs a fit, and needs about five rows.
+    is_many = len(design.names) > min(20, len(frame) / 5)
+    return () if is_many or design.redundant(frame) else tuple(columns)

@@ -3,18 +3,22 @@
 import itertools
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from .._engine.training import TrainingSet
-from .._engine.workers import SERIAL, Workers
-from .._numerics.arrays import sample_rows
+from .._models.metric_model import MetricModel, fit_under_metric, one_smoother
+from .._models.partially_linear import PartiallyLinear, fit_partially_linear
+from .._numerics.arrays import Floats, Indices, sample_rows
+from .._numerics.workers import SERIAL, Workers
+from .._rows.training import TrainingSet
+from ..metrics import EuclideanSumDistance
 from ..metrics._foreign import learns_from_y
-from ..selection._splits import N_FOLDS, make_folds
+from ..metrics._reader import read_for
+from ..selection._splits import N_FOLDS, rule_among
+from .candidates import Candidate, Entry
 from .stacking import Stack
-from .trials import Entry, Trial, run_trials, stack_of
 
 # The first heat tells good from bad, and the second good from better.
 _FIRST_HEAT = 400
@@ -45,6 +49,16 @@ class _Round(NamedTuple):
         return self.n_metrics * (self.n_curves + _OVERHEAD)
 
 
+class Trial(NamedTuple):
+    """A fitted candidate: a term of a model, and its held-out predictions."""
+
+    entry: Entry
+    candidate: Candidate
+    model: MetricModel | PartiallyLinear
+    term: int
+    held_out: Floats
+
+
 class Outcome(NamedTuple):
     """The trials on all curves, their stack, and a row for each candidate."""
 
@@ -54,9 +68,15 @@ class Outcome(NamedTuple):
 
 
 def race(
-    entries: list[Entry], training: TrainingSet, workers: Workers
+    entries: list[Entry],
+    training: TrainingSet,
+    rows: Indices,
+    workers: Workers,
 ) -> Outcome:
-    """Return the fits of the best candidates on all the curves."""
+    """Return the fits of the best candidates on all the curves.
+
+    Each has predicted these `rows`, which must hold the scored ones.
+    """
     rounds = _rounds(training, len(entries))
     dropped: list[pd.DataFrame] = []
     with workers.progress(100, "Fitting") as advance:
@@ -67,11 +87,11 @@ def race(
                 advance(*clock.steps(1))
                 continue
             part = training.subset(sample_rows(len(training), heat.n_curves))
-            outcome = run(entries, part, is_heat=True)
+            outcome = run(entries, part, None)
             goes_on = _survivors(outcome.report, following.n_metrics)
             dropped.insert(0, outcome.report[~goes_on].assign(weight=0.0))
             entries = _among(entries, outcome.report[goes_on])
-        final = run(entries, training, is_heat=False)
+        final = run(entries, training, rows)
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
 
@@ -109,22 +129,34 @@ def _run(
     clock: _Clock,
     entries: list[Entry],
     training: TrainingSet,
-    *,
-    is_heat: bool,
+    rows: Indices | None,
 ) -> Outcome:
+    """Fit and weigh the entries of the final; without `rows`, of a heat."""
     learning, scored = None, training.scored
-    if is_heat:
-        learning, scored = make_folds(training.rule, training.shuffled, 2)[0]
+    if rows is None:
+        learning, scored = training.folds(2)[0]
         if min(len(learning), len(scored)) < len(training) / N_FOLDS:
             learning, scored = None, training.scored  # Few and uneven groups.
+    rows = scored if rows is None else rows
     # The few metrics of a large round may differ too much to share out evenly.
     inner = workers.threads if len(training) > _CHEAP_CURVES else SERIAL
-    work, trials = partial(run_trials, training, scored, learning, inner), []
+    work, trials = (
+        partial(_trials, training, rows, scored, learning, inner),
+        [],
+    )
     results = workers.quiet.each(work, entries, "")
     for found, steps in zip(results, clock.steps(len(entries)), strict=True):
         trials += found
         clock.advance(steps)
-    stack = stack_of(trials, training, scored)
+    stack = Stack(
+        np.array([trial.held_out[np.isin(rows, scored)] for trial in trials]),
+        training.response.subset(scored),
+        np.array([trial.candidate.prior for trial in trials]),
+        rule_among(training.rule, scored),
+        next(
+            (i for i, t in enumerate(trials) if t.candidate.is_favourite), None
+        ),
+    )
     refits = f"{N_FOLDS}-fold" if len(scored) == len(training) else "hold-out"
     plain = (
         "leave-one-out"
@@ -146,6 +178,47 @@ def _run(
     )
     order = np.lexsort([stack.errors, -report["weight"]])
     return Outcome([trials[i] for i in order], stack, report.iloc[order])
+
+
+def _trials(
+    training: TrainingSet,
+    rows: Indices,
+    scored: Indices,
+    learning: Indices | None,
+    workers: Workers,
+    entry: Entry,
+) -> list[Trial]:
+    """Fit each candidate under one metric, as `fit_under_metric` does."""
+    trials = []
+    if plain := [c for c in entry.candidates if not c.linear]:
+        recipes = [candidate.recipe for candidate in plain]
+        model, found = fit_under_metric(
+            entry.metric,
+            recipes,
+            training,
+            rows,
+            workers,
+            scored=scored,
+            learning=learning,
+        )
+        trials = [
+            Trial(entry, c, model, i, found[i]) for i, c in enumerate(plain)
+        ]
+    for candidate in entry.candidates:
+        if candidate.linear:
+            given = cast(EuclideanSumDistance, entry.metric)
+            metric = EuclideanSumDistance(metrics=given.metrics)
+            fit, held_out = fit_partially_linear(
+                training,
+                rows,
+                SERIAL,
+                linear=list(candidate.linear),
+                read=partial(read_for, [metric]),
+                inner=one_smoother(metric, candidate.recipe),
+                infers_gap=False,
+            )
+            trials.append(Trial(entry, candidate, fit, 0, held_out))
+    return trials
 
 
 def _survivors(report: pd.DataFrame, n_metrics: int) -> pd.Series:

@@ -1,1 +1,1 @@
-"""Estimators: they encode y, fit a metric and a smoother, and decode."""
+"""The public estimators: they read the data, and speak to the user."""

@@ -1,52 +1,27 @@
 """Kernel ridge regression and classification."""
 
-from collections.abc import Iterable
+from functools import partial
 from typing import cast
 
-import numpy as np
 import pandas as pd
-from typing_extensions import Self
 
-from .._engine.dual_ridge import CompleteRidge, DualRidge, LandmarkRidge
-from .._engine.training import TrainingSet
-from .._numerics.arrays import (
-    Floats,
-    Indices,
-    centered,
-    first_minimum,
-    sample_rows,
-    squared_norms,
+from .._data.responses import Response
+from .._smoothers.base import Smoother, SmootherRecipe
+from .._smoothers.kernel_ridge import (
+    N_LANDMARKS,
+    KernelRidge,
+    fit_kernel_ridge,
 )
-from .._numerics.sampling import SCORED_CURVES
-from .._storage import derived
-from .._typing import ClassWeight, Data, MetricLike
-from .._validation import (
-    Numbers,
-    check_integer,
-    check_numbers,
-    check_returned,
-    check_several,
-)
+from .._typing import ClassWeight, MetricLike
+from .._validation import Numbers
 from ..kernels import matern
-from ..metrics import EuclideanSumDistance
-from ..metrics._learnt import check_euclidean
-from ..selection._distances import DistanceRows
-from ..selection._windows import Kernel, check_kernel
-from .classifier import LinearClassifier
+from ..selection._windows import Kernel
+from .classifier import Classifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
 
-# In units of the root mean square distance. The widest is all but linear.
-_BANDWIDTHS = np.array([0.5, 2, 8, 32])
-_ALPHAS = np.logspace(-9, 0, 19)
-# The work grows with the cube of this: about a second for each bandwidth.
-_LANDMARKS = 1500
-# Rows that hide many others are dear to score, so then fewer are scored.
-_SCORED_CELLS = 50_000
-_FEWEST_SCORED = 30
 
-
-class KernelRidge(SingleMetricEstimator):
+class KernelRidgeEstimator(SingleMetricEstimator):
     """What the regressor and the classifier share."""
 
     def __init__(
@@ -56,7 +31,7 @@ class KernelRidge(SingleMetricEstimator):
         kernel: Kernel = matern,
         bandwidth: Numbers | None = None,
         alpha: Numbers | None = None,
-        max_landmarks: int = _LANDMARKS,
+        max_landmarks: int = N_LANDMARKS,
         drop_gross_errors: bool = True,
         gap: int | None = None,
         n_jobs: int | None = None,
@@ -72,167 +47,26 @@ class KernelRidge(SingleMetricEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _metric_for_covariates(self) -> MetricLike:
-        return EuclideanSumDistance()
+    def _smoother(self, response: Response) -> SmootherRecipe:
+        return partial(
+            fit_kernel_ridge,
+            kernel=self.kernel,
+            bandwidth=self.bandwidth,
+            alpha=self.alpha,
+            max_landmarks=self.max_landmarks,
+        )
 
-    def _select(self, scored: DistanceRows) -> None:
-        check_kernel(self.kernel)
-        check_euclidean(self._space.semimetric)
-        check_several(n := len(scored.rule))
-        size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
-        self._kernel, self._marks = self.kernel, sample_rows(n, size)
-        self._landmarks = self._space.part(self._marks)
-        alphas = (
-            _ALPHAS
-            if self.alpha is None
-            else check_numbers(self.alpha, "alpha")
-        )
-        widths = (
-            None
-            if self.bandwidth is None
-            else check_numbers(self.bandwidth, "bandwidth")
-        )
-        if n <= size:
-            is_square = scored.is_square
-            rows = (
-                scored
-                if is_square
-                else self._space.among_training(self._workers)
-            )
-            self._choose_both(rows, widths, alphas, self._training)
-        elif widths is None or len(widths) > 1:
-            pilot = self._space.part(sample_rows(n, max(size // 2, 2)))
-            rows = pilot.among_training(self._workers)
-            self._choose_both(rows, widths, alphas, pilot.training)
-        else:
-            self.bandwidth_ = float(widths[0])
-        if n > size:
-            widths = np.array([self.bandwidth_])
-            self._choose(
-                [self._landmark_ridge()], widths, alphas, self._training
-            )
-
-        self._level = scored.rule.mean(self._training.response.values)
-        self._mean_row = self._ridge.mean_row
-        self._coefficients = self._ridge.coefficients(self.alpha_)
-
-    def _choose_both(
-        self,
-        rows: DistanceRows,
-        widths: Floats | None,
-        alphas: Floats,
-        training: TrainingSet,
-    ) -> None:
-        distances = rows.to_array("Lower max_landmarks")
-        if widths is None:
-            largest = distances.max() or 1
-            unit = largest * np.sqrt(np.square(distances / largest).mean())
-            widths = _BANDWIDTHS * (unit or 1)
-        ridges = (
-            self._complete_ridge(distances / width, training)
-            for width in self._workers.shown(widths, len(widths), "Bandwidths")
-        )
-        self._choose(ridges, widths, alphas, training)
-
-    def _choose(
-        self,
-        ridges: Iterable[DualRidge],
-        widths: Floats,
-        alphas: Floats,
-        training: TrainingSet,
-    ) -> None:
-        """Keep the ridge and the penalty with the least held-out error."""
-        rule, response = training.rule, training.response
-        cells = np.mean(rule.n_hidden**2) if rule.gap else 1
-        size = int(
-            np.clip(_SCORED_CELLS / cells, _FEWEST_SCORED, SCORED_CURVES)
-        )
-        rows, spread = (
-            sample_rows(len(rule), size),
-            centered(response.matrix)[1],
-        )
-        errors = np.empty((0, len(alphas)))
-        for ridge, width in zip(ridges, widths, strict=True):
-            residuals = ridge.held_out(rule, rows, alphas)
-            flat = response.coordinates(
-                residuals.reshape(-1, residuals.shape[2])
-            )
-            squares = squared_norms(flat).reshape(len(rows), -1)
-            errors = np.vstack([errors, rule.mean(squares, rows)])
-            row, column = divmod(
-                first_minimum(errors.ravel(), spread), len(alphas)
-            )
-            if row == len(errors) - 1:
-                self._ridge, self.bandwidth_ = ridge, float(width)
-                self.alpha_ = float(alphas[column])
-                # The other rows are filled in when they are asked for.
-                self._residuals = np.full(response.values.shape, np.nan)
-                self._residuals[rows] = residuals[:, column]
+    def _show_smoother(self, smoother: Smoother) -> None:
+        choice = cast(KernelRidge, smoother).choice
+        self.bandwidth_, self.alpha_ = choice.bandwidth, choice.alpha
         self.criterion_ = pd.DataFrame(
-            errors,
-            index=pd.Index(widths, name="bandwidth"),
-            columns=pd.Index(alphas, name="alpha"),
+            choice.errors,
+            index=pd.Index(choice.bandwidths, name="bandwidth"),
+            columns=pd.Index(choice.alphas, name="alpha"),
         )
 
-    def _twin(self) -> Self:
-        # Each bandwidth costs a decomposition, and the folds seldom differ.
-        return cast(
-            Self, super()._twin().set_params(bandwidth=self.bandwidth_)
-        )
 
-    def _smooth(self, distances: DistanceRows) -> Floats:
-        if (own := distances.own) is not None:
-            if len(rest := own[np.isnan(self._residuals[own, 0])]):
-                self._residuals[rest] = self._ridge.held_out(
-                    self._training.rule, rest, np.array([self.alpha_])
-                )[:, 0]
-            return np.asarray(
-                self._training.response.values[own] - self._residuals[own]
-            )
-
-        def fits(block: Floats, rows: slice) -> Floats:
-            gram = self._kernel(block / self.bandwidth_)
-            return np.asarray((gram - self._mean_row) @ self._coefficients)
-
-        rows = self._landmarks.from_embedded(distances.queries, self._workers)
-        return self._level + rows.stack(fits, "Predicting")
-
-    def _influences(self, data: Data) -> Floats:
-        gram = self._gram(self._rows(data).queries)
-        return self._ridge.influences(gram, self.alpha_)
-
-    @derived
-    def _ridge(self) -> DualRidge:
-        if self._landmarks is not self._space:
-            return self._landmark_ridge()
-        distances = self._space.among_training(self._workers).to_array()
-        return self._complete_ridge(
-            distances / self.bandwidth_, self._training
-        )
-
-    def _complete_ridge(
-        self, scaled: Floats, training: TrainingSet
-    ) -> DualRidge:
-        gram = check_returned(self._kernel(scaled), scaled.shape, "kernel")
-        y = centered(training.response.values)[0]
-        return CompleteRidge(gram, y, training.rule.weights)
-
-    def _landmark_ridge(self) -> DualRidge:
-        y = centered(self._training.response.values)[0]
-        return LandmarkRidge(
-            self._training_gram, self._marks, y, self._training.rule.weights
-        )
-
-    def _training_gram(self, rows: Indices) -> Floats:
-        return self._gram(self._space.embedded(rows))
-
-    def _gram(self, queries: Floats) -> Floats:
-        """Return the kernel between embedded curves and the landmarks."""
-        distances = self._landmarks.measure(queries, slice(None))
-        return self._kernel(distances / self.bandwidth_)
-
-
-class KernelRidgeRegressor(Regressor, KernelRidge):
+class KernelRidgeRegressor(Regressor, KernelRidgeEstimator):
     r"""Ridge regression in the space of a kernel, tuned in closed form.
 
     .. math::
@@ -282,7 +116,7 @@ class KernelRidgeRegressor(Regressor, KernelRidge):
     """
 
 
-class KernelRidgeClassifier(LinearClassifier, KernelRidge):
+class KernelRidgeClassifier(Classifier, KernelRidgeEstimator):
     """Kernel ridge regression on the one-hot classes.
 
     Its scores become probabilities as in :class:`LocalLinearClassifier`. The
@@ -306,7 +140,7 @@ class KernelRidgeClassifier(LinearClassifier, KernelRidge):
         kernel: Kernel = matern,
         bandwidth: Numbers | None = None,
         alpha: Numbers | None = None,
-        max_landmarks: int = _LANDMARKS,
+        max_landmarks: int = N_LANDMARKS,
         class_weight: ClassWeight = None,
         drop_gross_errors: bool = True,
         gap: int | None = None,

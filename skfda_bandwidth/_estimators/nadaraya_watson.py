@@ -1,30 +1,23 @@
 """Nadaraya-Watson regression and classification."""
 
-import numpy as np
+from functools import partial
+from typing import cast
+
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import is_classifier
 
-from .._numerics.arrays import TIE, Floats, centered, sample_rows
-from .._typing import ClassWeight, Data, DataLike, MetricLike
+from .._data.responses import Response
+from .._numerics.arrays import Floats
+from .._smoothers.base import Smoother, SmootherRecipe
+from .._smoothers.local_constant import LocalConstant, fit_local_constant
+from .._typing import ClassWeight, DataLike, MetricLike
 from ..metrics import WeightedSumDistance
 from ..selection import KNeighborsSelector
-from ..selection._argument import Bandwidth, fitted_selector
-from ..selection._distances import DistanceRows
-from ..selection._local import geometric_counts
-from ..selection._weighting import Weighting
-from ..selection._windows import (
-    Kernel,
-    check_kernel,
-    neighbor_radii,
-    window_means,
-)
-from .classifier import SingleMetricClassifier
+from ..selection._argument import Bandwidth
+from ..selection._windows import Kernel
+from .classifier import Classifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
-
-# A side question must not cost as much as the selection itself.
-_PILOT_ROWS = 200
-_PILOT_COUNTS = 12
 
 
 class NadarayaWatson(SingleMetricEstimator):
@@ -32,6 +25,8 @@ class NadarayaWatson(SingleMetricEstimator):
 
     # It stays the papers' estimator, and only reports such rows.
     drop_gross_errors = False
+    _most_separate_targets = 1
+    _frame_metric = WeightedSumDistance
 
     def __init__(
         self,
@@ -50,31 +45,28 @@ class NadarayaWatson(SingleMetricEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _metric_for_covariates(self) -> MetricLike:
-        return WeightedSumDistance()
-
-    def _select(self, scored: DistanceRows) -> None:
-        response, bandwidth = self._training.response, self.bandwidth
+    def _smoother(self, response: Response) -> SmootherRecipe:
+        bandwidth = self.bandwidth
         if bandwidth is None:
             bandwidth = KNeighborsSelector(calibrate=is_classifier(self))
-        y = response.matrix
-        if response.n_targets > 1 and len(y) > 1:
-            y = y * _say_of_each_target(scored, y, self.kernel)
-        self.selector_ = fitted_selector(bandwidth, scored, y, self.kernel)
-        self._weighting = Weighting(self.selector_, self.kernel)
-
-    def _smooth(self, distances: DistanceRows) -> Floats:
-        return self._weighting.average(
-            distances, self._training.response.values
+        return partial(
+            fit_local_constant,
+            bandwidth=bandwidth,
+            kernel=self.kernel,
+            balance_targets=response.n_targets > 1,
         )
+
+    def _show_smoother(self, smoother: Smoother) -> None:
+        self.selector_ = cast(LocalConstant, smoother).weighting.selector
 
     def predict_bandwidth(self, X: DataLike) -> Floats:
         """Return the bandwidth that the prediction of each curve uses."""
-        distances = self._rows(self.conform(X))
-        return self._weighting.bandwidths(distances)
-
-    def _influences(self, data: Data) -> Floats:
-        return self._weighting.weights(self._rows(data))
+        data, model = self.conform(X), self._only_model()
+        smoother = cast(LocalConstant, model.terms[0].smoother)
+        queries = model.embed(data, self._workers)
+        return smoother.weighting.bandwidths(
+            smoother.distances(queries, self._workers)
+        )
 
 
 class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
@@ -120,11 +112,8 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
         0.98
     """
 
-    _separate_targets = 1
-    _screened_rows = _PILOT_ROWS
 
-
-class NadarayaWatsonClassifier(SingleMetricClassifier, NadarayaWatson):
+class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
     r"""Kernel classification of curves, with the bandwidth selected in fit.
 
     A class's probability is its share of the kernel weights, mixed with equal
@@ -163,36 +152,3 @@ class NadarayaWatsonClassifier(SingleMetricClassifier, NadarayaWatson):
             verbose=verbose,
         )
         self.class_weight = class_weight
-
-
-def _say_of_each_target(
-    scored: DistanceRows, y: Floats, kernel: Kernel
-) -> Floats:
-    """Return factors under which the targets can share one bandwidth.
-
-    Each counts relative to its own best error, and as far as it can be
-    predicted at all, so that a target of pure noise has no say.
-    """
-    check_kernel(kernel)
-    rule, y = scored.rule, centered(y)[0]
-    pilot = scored.subset(sample_rows(len(scored), _PILOT_ROWS))
-    own, counts = (
-        np.asarray(pilot.own),
-        geometric_counts(1, rule.most_neighbors, _PILOT_COUNTS),
-    )
-
-    def squares(block: Floats, rows: slice) -> Floats:
-        radii = neighbor_radii(block, counts)
-        fits = window_means(block, y, radii, kernel, rule.weights)
-        return (fits.means - y[own[rows], np.newaxis]) ** 2
-
-    width = len(counts) * y.shape[1]
-    errors = rule.mean(pilot.stack(squares, "Targets", width=width), own).min(
-        axis=0
-    )
-    variances = rule.mean((y - rule.mean(y)) ** 2)
-    unexplained = (errors / np.where(variances > 0, variances, 1)).clip(
-        TIE, 0.99
-    )
-    say = (1 - unexplained) / unexplained**0.5
-    return np.asarray(say / say.max())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._numerics.arrays import Floats, row_blocks, squared_norms
+from .._numerics.arrays import Floats, in_batches, squared_norms
 from .._typing import DataLike
 from ..selection._global import GlobalSelector
 from ..selection._local import LocalSelector
@@ -104,7 +104,7 @@ class BandwidthDisplay(Display):
             ).plot(ax)
         sums = [
             squared_norms(model.predict_weights(data[rows]))
-            for rows in row_blocks(len(data), len(model.groups_))
+            for rows in in_batches(len(data), 2**24 // len(model.groups_))
         ]
         series = {"Effective number of neighbours": 1 / np.concatenate(sums)}
         return cls(x=bandwidths, series=series).plot(ax)

@@ -15,7 +15,7 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves
 from .._data.tables import holds_curves
-from .._estimators.base import KernelEstimator
+from .._estimators.base import KernelEstimator, target_estimators
 from .._typing import Data
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def check_estimator(model: BaseEstimator) -> KernelEstimator:
 
 def leading_fit(model: KernelEstimator) -> KernelEstimator:
     """Return the fit of the first target, and of many the heaviest."""
-    first = getattr(model, "by_target_", [model])[0]
+    first = target_estimators(model)[0]
     first = getattr(first, "estimators_", [first])[0]
     if hasattr(first, "estimator_"):  # A partially linear model's curve part.
         return leading_fit(first.estimator_)

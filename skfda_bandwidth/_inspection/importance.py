@@ -11,9 +11,11 @@ from skfda import FDataGrid
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from .._data.responses import beside_predictions
+from .._estimators.base import KernelEstimator
 from .._fdata.curves import with_values
 from .._fdata.l2 import even_bands
-from .._numerics.arrays import Floats, Seed
+from .._numerics.arrays import Floats, Indices, Seed
 from .._typing import Data, DataLike
 from .._validation import check_integer
 from .base import Display, check_estimator, curves_to_draw, draw_bands, literal
@@ -78,7 +80,7 @@ def band_importance(
         np.concatenate(np.roll(orders, 1, axis=1)),
     )
 
-    baseline = model._errors_on(data, y, np.arange(n)).mean()
+    baseline = _mean_error(model, data, y, np.arange(n))
     rises = []
     for start, stop in itertools.pairwise(cuts.tolist()):
         values = curves.data_matrix[rows]
@@ -90,9 +92,22 @@ def band_importance(
             frame[column] = spoilt
             spoilt = frame
         rises.append(
-            model._errors_on(model.conform(spoilt), y, rows).mean() - baseline
+            _mean_error(model, model.conform(spoilt), y, rows) - baseline
         )
     return pd.Series(rises, even_bands(grid, size), name="importance")
+
+
+def _mean_error(
+    model: KernelEstimator, data: Data, y: DataLike, rows: Indices
+) -> float:
+    """Return the squared error at curves that have these rows of y."""
+    response, predicted = model._source.response, model._predict_values(data)
+    true, _ = beside_predictions(response, y, predicted[: rows.max() + 1])
+    errors = true[rows] - response.coordinates(predicted)
+    if response.n_targets > 1:
+        spreads = np.nanstd(response.values, axis=0)
+        errors /= np.where(spreads > 0, spreads, 1)
+    return float(np.nansum(errors**2, axis=1).mean())
 
 
 def _departures(curves: FDataGrid, start: int, stop: int) -> Floats:

@@ -8,6 +8,7 @@ from skfda import FDataGrid
 from sklearn.base import BaseEstimator, is_classifier
 
 from .._data.inputs import take_rows
+from .._estimators.base import target_estimators
 from .._numerics.arrays import Floats
 from .._typing import Data, DataLike, Labels
 from .._validation import check_integer
@@ -85,7 +86,7 @@ class NeighborsDisplay(Display):
             ax: The axes to draw on.
         """
         model = check_estimator(model)
-        model = getattr(model, "by_target_", [model])[0]
+        model = target_estimators(model)[0]
         new = model.conform(X)
         if len(new) != 1:
             raise ValueError(

@@ -1,6 +1,7 @@
 """A test of whether the response depends on the curves at all."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +11,19 @@ from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._engine.time_order import with_serial_gap
-from .._engine.training import TrainingSet
-from .._engine.workers import Workers
-from .._estimators.partially_linear import PartiallyLinearRegressor
-from .._estimators.single import learnt_on
+from .._data.design import Design
+from .._models.embedding import fit_metric, learnt_on, sample_under
+from .._models.partially_linear import without_columns
 from .._numerics.arrays import TIE, Floats, Seed, sample_rows
+from .._rows.time_order import with_serial_gap
+from .._rows.training import TrainingSet
+from .._smoothers.base import Sample
 from .._typing import DataLike
 from .._validation import check_integer, check_several
 from ..metrics._foreign import learns_from_y
-from ..metrics._space import MetricSpace
+from ..metrics._reader import read_for
 from ..selection._local import geometric_counts
-from ..selection._splits import dependent_clusters, make_folds
+from ..selection._splits import dependent_clusters
 from ..selection._weighting import window_weights
 from ..selection._windows import neighbor_radii
 from .base import check_kind
@@ -88,32 +90,32 @@ def no_effect_test(
     """
     model = check_kind(estimator)
     size = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
-    source = model._read_source(X, y, None, groups)
+    source = model._read(X, y, None, groups)
     is_known = ~np.isnan(source.response.values).any(axis=1)
     check_several(int(is_known.sum()))
-    training = model._assemble(
-        source._replace(weights=source.weights * is_known)
+    source, gap = (
+        source._replace(weights=source.weights * is_known),
+        model._given_gap(),
     )
+    training = TrainingSet.assemble(source, gap)
     training = training.subset(sample_rows(len(training), _MOST_ROWS))
+    metrics, _, columns = model._plan(training)
     linear = np.empty((len(training), 0))
-    if isinstance(model, PartiallyLinearRegressor):
-        frame, (design, training) = training.data, model._split(training)
-        linear = design.matrix(frame)
-
-    if model.gap is None:
+    if columns:
+        linear = Design.of(training.data, columns).matrix(training.data)
+        read = partial(read_for, metrics)
+        training, _ = without_columns(training, list(columns), read)
+    if gap is None:
         _, residuals = _null_model(training, linear)
         rule = with_serial_gap(training.rule, training.response, residuals)
         training = replace(training, rule=rule)
 
-    metrics = model._metrics_for(training.data)
     if blind := [metric for metric in metrics if not learns_from_y(metric)]:
-        spaces = [MetricSpace.fit(metric, training) for metric in blind]
+        metrics = [fit_metric(metric, training)[0] for metric in blind]
     else:
-        learning, tested = make_folds(training.rule, training.shuffled, 2)[0]
-        spaces = [
-            learnt_on(m, training, learning).part(tested) for m in metrics
-        ]
-        training, linear = spaces[0].training, linear[tested]
+        learning, tested = training.folds(2)[0]
+        metrics = [learnt_on(metric, training, learning) for metric in metrics]
+        training, linear = training.subset(tested), linear[tested]
 
     clusters = dependent_clusters(training.rule)
     signs = check_random_state(random_state).choice(
@@ -124,8 +126,13 @@ def no_effect_test(
     products, flips = residuals @ residuals.T, signs[clusters]
     largest = np.max(
         [
-            _standardized(s, products, basis, flips, model._workers)
-            for s in spaces
+            _standardized(
+                sample_under(m, training, model._workers),
+                products,
+                basis,
+                flips,
+            )
+            for m in metrics
         ],
         axis=(0, 1),
     )
@@ -147,17 +154,11 @@ def _null_model(
 
 
 def _standardized(
-    space: MetricSpace,
-    products: Floats,
-    basis: Floats,
-    signs: Floats,
-    workers: Workers,
+    sample: Sample, products: Floats, basis: Floats, signs: Floats
 ) -> Floats:
     """Return the statistic by number of neighbours and resample."""
-    rule = space.training.rule
-    distances = space.among_training(workers).stack(
-        lambda block, _: block, "Distances"
-    )
+    rule = sample.rule
+    distances = sample.distances.stack(lambda block, _: block, "Distances")
     fewest = round(_FEWEST_NEIGHBORS * rule.scans_per_sample)
     counts = geometric_counts(fewest, rule.most_neighbors, _N_COUNTS)
     found = []

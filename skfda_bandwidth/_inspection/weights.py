@@ -6,6 +6,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._estimators.base import target_estimators
 from .base import Display, draw_bands, literal
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class WeightsDisplay(Display):
         metric. A metric of one piece has all the weight.
         """
         check_is_fitted(model)
-        model = getattr(model, "by_target_", [model])[0]
+        model = target_estimators(model)[0]
         if hasattr(model, "report_"):
             used = model.report_[model.report_["weight"] > 0]
             names = used["metric"] + ": " + used["fit"]

@@ -1,27 +1,25 @@
 """The selectors inside scikit-fda's KernelRegression."""
 
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from skfda import FData
 from skfda.misc.hat_matrix import HatMatrix
 from skfda.misc.kernels import epanechnikov
 from skfda.misc.metrics import PairwiseMetric, l2_distance
 
-from .._data.inputs import read_training, take_rows
-from .._data.responses import Response
-from .._data.rows import read_groups, read_weights
-from .._engine.training import Source, TrainingSet
-from .._engine.workers import Workers
-from .._estimators.nadaraya_watson import NadarayaWatsonRegressor
 from .._fdata.curves import Curves
+from .._models.embedding import embed
 from .._numerics.arrays import Floats
+from .._numerics.workers import SERIAL
+from .._smoothers.local_constant import fit_local_constant
 from .._typing import DataLike, MetricLike
 from ..metrics import WeightedSumDistance
 from ..metrics._foreign import ForeignMetric, as_semimetric, is_precomputed
-from ..metrics._space import MetricSpace
 from ..selection._argument import Bandwidth
 from ..selection._windows import Kernel
+from .data import WindowData
 
 
 class SelectorHatMatrix(HatMatrix):
@@ -30,7 +28,8 @@ class SelectorHatMatrix(HatMatrix):
     Pass it to :class:`skfda.ml.regression.KernelRegression`, with the same
     metric in both. The predictions are those of
     :class:`NadarayaWatsonRegressor`. scikit-fda calls a hat matrix only in
-    ``predict``, so every call selects anew: predict in one batch.
+    ``predict``, so every call selects anew: :class:`BandwidthSearch` selects
+    once, in ``fit``.
 
     Args:
         bandwidth: A selector or a number. By default
@@ -84,38 +83,27 @@ class SelectorHatMatrix(HatMatrix):
         if y_train is None or _cv:
             raise ValueError(
                 "SelectorHatMatrix needs the responses, which KernelSmoother "
-                "does not pass. To smooth curves, use SelectorSmoother."
+                "does not pass. Use BandwidthSearch or SelectorSmoother."
             )
         metric = as_semimetric(self.metric)
-        data, form = read_training(
-            X_train,
-            by_column=metric.takes_covariates,
-            as_series=metric.takes_any_length,
+        data = WindowData.read(
+            X_train, y_train, self.metric, weights, self.groups, self.gap
         )
-        new = form.conform(X, type(self).__name__)
-        self._check_same_metric(delta_x, X, X_train)
-        n = len(data)
-        source = Source(
-            form,
-            data,
-            Response.from_targets(y_train, n),
-            read_weights(weights, n),
-            read_groups(self.groups, n),
-            pd.RangeIndex(n),
-        )
-        training = TrainingSet.assemble(source, self.gap)
-        embedding = None
-        if isinstance(metric, ForeignMetric):
-            # To scikit-fda an array holds vectors.
-            embedding, new = take_rows(X_train, training.rows), X
         if isinstance(metric, WeightedSumDistance):
-            metric = metric.scaled_by(training.data)
-        space = MetricSpace(metric, training, embedding)
-        model = NadarayaWatsonRegressor(
-            bandwidth=self.bandwidth, kernel=self.kernel
+            data = replace(data, metric=metric.scaled_by(data.training.data))
+        queries, response = (
+            embed(data.metric, data.conform(X, type(self).__name__)),
+            data.training.response,
         )
-        model._fit_in(space, space.among_training(Workers()))
-        return training.response.decode(model._predict(new))
+        self._check_same_metric(delta_x, X, X_train)
+        smoother, _ = fit_local_constant(
+            data.sample(X_train),
+            np.arange(0),
+            bandwidth=self.bandwidth,
+            kernel=self.kernel,
+            balance_targets=response.n_targets > 1,
+        )
+        return response.decode(smoother.predict(queries, SERIAL))
 
     def _check_same_metric(
         self, delta_x: Floats, X: FData, X_train: FData

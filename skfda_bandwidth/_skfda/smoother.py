@@ -1,14 +1,10 @@
 """Kernel smoothing of curves along their domain."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
@@ -18,21 +14,18 @@ from typing_extensions import Self
 from .._data.curves import Scattered, is_bare, read_curves, unwrap_column
 from .._data.form import CurveForm
 from .._data.rows import listed, row_labels
-from .._engine.local_polynomial import LocalPolynomial, adapted_to_detail
-from .._fdata.curves import Curves, check_not_surfaces
-from .._inference.gross_errors import GrossErrorWarning, spiked_curves
+from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
+from .._rows.gross_errors import GrossErrorWarning, spiked_curves
+from .._smoothers.along_domain import by_curve, by_point, fit_grid_smoother
+from .._smoothers.local_polynomial import LocalPolynomial
 from .._storage import VersionedEstimator, fresh_fit
-from .._typing import DataLike, Labels
+from .._typing import Data, DataLike, Labels
 from .._validation import check_integer, warn
 from ..selection import LeaveOneOutSelector
-from ..selection._argument import Bandwidth, fitted_selector
-from ..selection._distances import DistanceRows
-from ..selection._held_out import HeldOutRule
-from ..selection._local import LocalSelector
-from ..selection._weighting import Weighting
-from ..selection._windows import Kernel, check_kernel
+from ..selection._argument import Bandwidth
+from ..selection._windows import Kernel
 
 # Enough for a second derivative without bias at the edges.
 _HIGHEST_DEGREE = 3
@@ -93,11 +86,11 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
 
     def fit(self, X: DataLike, y: None = None) -> Self:
         """Select the bandwidths from the curves X."""
-        _on_grid(read_curves(X))
+        gridded_only(read_curves(X))
         data, form = CurveForm.read(X)
-        curves = _on_grid(data)
+        curves = gridded_only(data)
         is_spiked = spiked_curves(curves)
-        grid, values = curves.grid_points, _by_point(curves[~is_spiked])
+        grid, values = curves.grid_points, by_point(curves[~is_spiked])
         if len(values) < 2:
             raise ValueError("X has 1 feature(s): nothing to smooth along.")
         along = self._polynomial(curves)
@@ -107,23 +100,17 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         with fresh_fit(self):
             form.describe(self)
             self.input_points_ = grid
-            self.output_points_ = output = self._output_grid(curves)
-            if isinstance(bandwidth, LocalSelector):
-                check_kernel(self.kernel)
-                along = adapted_to_detail(
-                    along, _distances(None, grid), values, self.kernel
-                )
-            self.selector_ = fitted_selector(
-                bandwidth,
-                replace(_distances(None, grid), local_fit=along),
-                values,
-                self.kernel,
+            self.output_points_ = output = output_grid(
+                self.output_points, curves
             )
+            self._smoother = fit_grid_smoother(
+                along, values, bandwidth, self.kernel
+            )
+            self.selector_ = self._smoother.weighting.selector
             self._form, self.gross_errors_ = form, np.flatnonzero(is_spiked)
-            self._weighting = Weighting(self.selector_, self.kernel)
-            self._along, self._derivative = along, self.derivative
-            self.bandwidths_ = self._weighting.bandwidths(
-                _distances(output, grid)
+            self._derivative = self.derivative
+            self.bandwidths_ = self._smoother.bandwidths(
+                grid_as_points(output)
             )
             if is_spiked.any():
                 labels = row_labels(X, X, len(curves))
@@ -141,10 +128,10 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         """Return the smoothed curves, in the form that X has."""
         curves = self._read_new(X)
         output = self.output_points_
-        means = self._smooth(output, _by_point(curves), self._derivative)
-        values = np.moveaxis(
-            means.reshape(*map(len, output), len(curves), -1), -2, 0
+        means = self._smoother.smooth(
+            grid_as_points(output), by_point(curves), self._derivative
         )
+        values = by_curve(means, output, len(curves))
         X = unwrap_column(X)
         if is_bare(X):
             values = self._in_training_order(values)
@@ -179,12 +166,8 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
     def hat_matrix(self) -> Floats:
         """Return the weights of the input points at each output point."""
         check_is_fitted(self)
-        distances = _distances(self.output_points_, self.input_points_)
-        if self._along.degree == 0:
-            return self._weighting.weights(distances)
-        return self._through_polynomials(
-            distances, self._derivative, np.asarray
-        )
+        at = grid_as_points(self.output_points_)
+        return self._smoother.hat_matrix(at, self._derivative)
 
     @property
     def hat_matrix_(self) -> Floats:
@@ -193,8 +176,10 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
 
     def score(self, X: DataLike, y: None = None) -> float:
         """Return minus the mean squared leave-one-point-out error of X."""
-        values = _by_point(self._read_new(X))
-        return -float(np.mean((values - self._smooth(None, values, 0)) ** 2))
+        values = by_point(self._read_new(X))
+        return -float(
+            np.mean((values - self._smoother.smooth(None, values)) ** 2)
+        )
 
     def _polynomial(self, curves: FDataGrid) -> LocalPolynomial:
         degree = check_integer(
@@ -214,42 +199,8 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
                 f"degree={degree} needs at least {degree + 2} grid points, "
                 f"got {fewest}. Lower the degree."
             )
-        return LocalPolynomial(grid_as_points(curves.grid_points), degree)
-
-    def _smooth(
-        self, output: Sequence[Floats] | None, values: Floats, derivative: int
-    ) -> Floats:
-        """Return the fit on `output`; for None, without each point itself."""
-        distances = _distances(output, self.input_points_)
-        if self._along.degree == 0:
-            return self._weighting.average(distances, values)
-        offset = np.median(values, axis=0)  # It would only cost digits.
-        centered = values - offset
-        fits = self._through_polynomials(
-            distances, derivative, lambda w: w @ centered
-        )
-        return fits if derivative else fits + offset
-
-    def _through_polynomials(
-        self,
-        distances: DistanceRows,
-        derivative: int,
-        function: Callable[[Floats], Floats],
-    ) -> Floats:
-        bandwidths, kernel = (
-            self._weighting.bandwidths(distances),
-            self._weighting.kernel,
-        )
-
-        def work(block: Floats, rows: slice) -> Floats:
-            at = distances.queries[rows]
-            return function(
-                self._along.weights(
-                    block, at, bandwidths[rows], kernel, derivative
-                )
-            )
-
-        return distances.stack(work, "Smoothing")
+        points = grid_as_points(curves.grid_points)
+        return LocalPolynomial(points, degree, np.ones(len(points)))
 
     def _in_training_order(self, values: Floats) -> Floats:
         """Undo the sorting of the training grid, if the result lies on it."""
@@ -259,65 +210,40 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
 
     def _read_new(self, X: DataLike) -> FDataGrid:
         check_is_fitted(self)
-        _on_grid(read_curves(X))
-        return _on_grid(self._form.conform(X, type(self).__name__))
-
-    def _output_grid(self, curves: FDataGrid) -> tuple[Floats, ...]:
-        if self.output_points is None:
-            return tuple(curves.grid_points)
-        axes: Any = self.output_points
-        if not (np.iterable(axes) and all(map(np.iterable, axes))):
-            axes = [axes]
-        grid = tuple(np.array(axis, np.float64, ndmin=1) for axis in axes)
-        if len(grid) != curves.dim_domain or not all(
-            axis.ndim == 1
-            and len(axis)
-            and (np.diff(axis) > 0).all()
-            and low <= axis[0] <= axis[-1] <= high
-            for axis, (low, high) in zip(
-                grid, curves.domain_range, strict=True
-            )
-        ):
-            raise ValueError(
-                "output_points must hold ascending points for each axis of "
-                f"the domain {curves.domain_range}, and lie within it."
-            )
-        return grid
+        gridded_only(read_curves(X))
+        return gridded_only(self._form.conform(X, type(self).__name__))
 
 
-def _on_grid(curves: Curves | Scattered) -> FDataGrid:
+def gridded_only(curves: Data | Scattered) -> FDataGrid:
+    """Return curves on one grid, and refuse any others."""
     if not isinstance(curves, FDataGrid):
         raise ValueError(
-            "SelectorSmoother needs curves on one grid, not in a basis or "
+            "Smoothing needs curves on one grid, not in a basis or "
             "irregular. Smooth irregular curves one by one, "
             "each as an FDataGrid, with common output_points."
         )
     return curves
 
 
-def _by_point(curves: FDataGrid) -> Floats:
-    """Return a row for each grid point: all curves' values there."""
-    values = np.moveaxis(curves.data_matrix, 0, -2)
-    return values.reshape(-1, len(curves) * curves.dim_codomain)
-
-
-def _distances(
-    output: Sequence[Floats] | None, grid: Sequence[Floats]
-) -> DistanceRows:
-    """Return the distances from `output`, or the grid itself, to the grid."""
-    points = grid_as_points(grid)
-    measure = partial(_to_points, points)
-    if output is None:
-        return DistanceRows(
-            points,
-            measure,
-            HeldOutRule.leave_one_out(len(points)),
-            np.arange(len(points)),
+def output_grid(
+    output_points: ArrayLike | None, curves: FDataGrid
+) -> tuple[Floats, ...]:
+    """Return the checked grid of a result; by default that of the curves."""
+    if output_points is None:
+        return tuple(curves.grid_points)
+    axes: Any = output_points
+    if not (np.iterable(axes) and all(map(np.iterable, axes))):
+        axes = [axes]
+    grid = tuple(np.array(axis, np.float64, ndmin=1) for axis in axes)
+    if len(grid) != curves.dim_domain or not all(
+        axis.ndim == 1
+        and len(axis)
+        and (np.diff(axis) > 0).all()
+        and low <= axis[0] <= axis[-1] <= high
+        for axis, (low, high) in zip(grid, curves.domain_range, strict=True)
+    ):
+        raise ValueError(
+            "output_points must hold ascending points for each axis of "
+            f"the domain {curves.domain_range}, and lie within it."
         )
-    return DistanceRows(
-        grid_as_points(output), measure, HeldOutRule.leave_one_out(len(points))
-    )
-
-
-def _to_points(points: Floats, queries: Floats, columns: slice) -> Floats:
-    return np.asarray(cdist(queries, points[columns]))
+    return grid

@@ -1,7 +1,5 @@
 """A distance with a learnt weight for each band of the domain."""
 
-from typing import cast
-
 import numpy as np
 import pandas as pd
 from skfda import FDataGrid
@@ -10,14 +8,14 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves
 from .._data.inputs import read_training
-from .._engine.training import read_targets
 from .._fdata.curves import check_not_surfaces
 from .._fdata.l2 import even_bands
 from .._fdata.splines import grid_bands
 from .._numerics.arrays import TIE, Floats, Indices, sample_rows
 from .._numerics.components import principal_directions
 from .._numerics.euclidean import map_rows
-from .._numerics.sampling import SCORED_CURVES
+from .._rows.inferred_rule import targets_and_rule
+from .._rows.training import SCORED_CURVES
 from .._typing import DataLike
 from .._validation import check_flag, check_integer
 from ..selection._held_out import HeldOutRule
@@ -80,8 +78,14 @@ class BandWeightedDistance(LearntSemimetric):
         self.n_bands = n_bands
         self.whiten = whiten
 
-    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
-        """Learn the weights."""
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        held_out: HeldOutRule | None = None,
+    ) -> Self:
+        """Learn the weights; an estimator passes its rule as `held_out`."""
         if self._keeps_its_fit(y):
             return self
         assert y is not None
@@ -92,17 +96,18 @@ class BandWeightedDistance(LearntSemimetric):
                 f"parts lie along the domain, got {metric!r}."
             )
         data, form = read_training(X)
-        curves, targets = gridded_curves(data), read_targets(data, y)
+        curves = gridded_curves(data)
+        targets, held_out = targets_and_rule(data, y, held_out)
         check_not_surfaces(curves, "BandWeightedDistance")
         places = metric.locations(curves[:1])
         grids = [grid for grid, _ in grid_bands(curves, metric.intervals)]
         bands = self._bands(np.concatenate(grids))
         owners = np.searchsorted(bands.right[:-1], places)
 
-        rows = _learning_rows(cast(HeldOutRule, targets.rule))
-        rule = rule_among(cast(HeldOutRule, targets.rule), rows)
+        rows = _learning_rows(held_out)
+        rule = rule_among(held_out, rows)
         points = sample_means(rule, metric.embed(curves[rows]))
-        responses = sample_means(rule, np.asarray(targets)[rows])
+        responses = sample_means(rule, targets[rows])
         row_weights = np.bincount(rule.samples, rule.weights) / np.bincount(
             rule.samples
         )

@@ -40,7 +40,8 @@ class CurveReader:
             (np.diff(grid) <= 0).any() for grid in own_grid(X)
         ):
             raise ValueError(
-                "X must lie on an ascending grid or in a basis. Convert it with to_grid or to_basis."
+                "X must lie on an ascending grid or in a basis. Convert it "
+                "with to_grid or to_basis."
             )
         check_finite(values_of(X), "X")
         return with_values(X, np.asarray(values_of(X), dtype=np.float64))
@@ -112,10 +113,10 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
         """Do the work of each curve once; return an array, a row a curve."""
 
     def fit_embed(
-        self, X: CurvesLike, y: CurvesLike | None = None
+        self, X: CurvesLike, y: CurvesLike | None = None, **options: object
     ) -> Embedding:
         """Fit and embed, which some metrics do faster together."""
-        self.fit(X, y)
+        self.fit(X, y, **options)
         return self.embed(X)
 
     def compare(self, a: Embedding, b: Embedding) -> Floats:

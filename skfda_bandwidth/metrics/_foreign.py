@@ -9,6 +9,7 @@ from skfda import FData, FDataGrid
 from skfda.misc.metrics import PRECOMPUTED, PairwiseMetric
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import has_fit_parameter
 from typing_extensions import Self
 
 from .._data.alignment import gridded_curves, regular_curves
@@ -16,6 +17,7 @@ from .._numerics.arrays import Floats, Measure
 from .._typing import DataLike, Metric, MetricLike
 from .._validation import check_not_class
 from ..selection._distances import copy_columns
+from ..selection._held_out import HeldOutRule
 from ._base import Semimetric
 from ._learnt import AnySemimetric
 
@@ -100,22 +102,30 @@ def learns_from_y(metric: MetricLike) -> bool:
 
 
 def fitted_clone(
-    metric: MetricLike, X: DataLike, y: Floats | None
+    metric: MetricLike, X: DataLike, y: Floats | None, rule: HeldOutRule | None
 ) -> MetricLike:
     """Fit and return a copy of any metric; a frozen one keeps its fit."""
-    check_not_class(metric, "metric")
-    fitted: MetricLike = clone(metric, safe=False)
+    fitted, semimetric, options = _copy_to_fit(metric, rule)
     if not isinstance(metric, FrozenEstimator):
-        as_semimetric(fitted).fit(X, y)
+        semimetric.fit(X, y, **options)
     return fitted
 
 
 def fit_and_embed(
-    metric: MetricLike, X: DataLike, y: Floats | None
+    metric: MetricLike, X: DataLike, y: Floats | None, rule: HeldOutRule | None
 ) -> tuple[MetricLike, Sized]:
     """Return what `fitted_clone` does, and its embedding of X."""
-    check_not_class(metric, "metric")
-    fitted: MetricLike = clone(metric, safe=False)
+    fitted, semimetric, options = _copy_to_fit(metric, rule)
     if isinstance(metric, FrozenEstimator):
-        return fitted, as_semimetric(fitted).embed(X)
-    return fitted, as_semimetric(fitted).fit_embed(X, y)
+        return fitted, semimetric.embed(X)
+    return fitted, semimetric.fit_embed(X, y, **options)
+
+
+def _copy_to_fit(
+    metric: MetricLike, rule: HeldOutRule | None
+) -> tuple[MetricLike, AnySemimetric, dict[str, HeldOutRule | None]]:
+    check_not_class(metric, "metric")
+    fresh: MetricLike = clone(metric, safe=False)
+    semimetric = as_semimetric(fresh)
+    takes_rule = has_fit_parameter(semimetric, "held_out")
+    return fresh, semimetric, {"held_out": rule} if takes_rule else {}

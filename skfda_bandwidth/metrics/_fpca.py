@@ -34,6 +34,6 @@ class FPCADistance(ProjectionDistance):
     uses_response = False
 
     def _directions(
-        self, scaled: Floats, y: DataLike | None, size: int
+        self, scaled: Floats, y: DataLike | None, size: int, weights: Floats
     ) -> Floats:
         return principal_directions(scaled, size)

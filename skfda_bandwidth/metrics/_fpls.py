@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 
 from .._data.responses import Response
-from .._engine.training import Targets
 from .._numerics.arrays import Floats, centered
 from .._typing import DataLike
 from ._projection import ProjectionDistance
@@ -38,14 +37,17 @@ class FPLSDistance(ProjectionDistance):
     """
 
     def _directions(
-        self, scaled: Floats, y: DataLike | None, size: int
+        self, scaled: Floats, y: DataLike | None, size: int, weights: Floats
     ) -> Floats:
         targets, spread = centered(Response.from_any(y, len(scaled)).matrix)
-        if isinstance(y, Targets) and y.rule and np.ptp(y.rule.weights):
+        if np.ptp(weights):
             # Mirrored, so that scikit-learn's own centring changes nothing.
-            roots = np.sqrt(y.rule.weights)[:, np.newaxis]
+            roots = np.sqrt(weights)[:, np.newaxis]
             scaled, targets = (
-                np.kron([[1], [-1]], roots * (part - y.rule.mean(part)))
+                np.kron(
+                    [[1], [-1]],
+                    roots * (part - weights @ part / weights.sum()),
+                )
                 for part in (scaled, targets)
             )
         covariance = scaled.T @ (targets - targets.mean(axis=0))

@@ -1,14 +1,16 @@
 """A distance over several views of the same curves."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from typing_extensions import Self
 
 from .._data.inputs import read_training
-from .._engine.training import read_targets
 from .._numerics.arrays import Floats, Seed
+from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike, MetricLike
+from ..selection._held_out import HeldOutRule
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y
 from ._learnt import LearntSemimetric, check_euclidean
 from .shapes._interval import IntervalDistance
@@ -56,10 +58,16 @@ class JointDistance(LearntSemimetric):
         """Whether any of the metrics is learnt from y."""
         return any(map(learns_from_y, self._parts()))
 
-    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        held_out: HeldOutRule | None = None,
+    ) -> Self:
         """Fit each metric, and compute its variance."""
         if not self._keeps_its_fit(y):
-            JointDistance.fit_embed(self, X, y)
+            JointDistance.fit_embed(self, X, y, held_out=held_out)
         return self
 
     def embed(self, X: DataLike) -> Floats:
@@ -69,18 +77,18 @@ class JointDistance(LearntSemimetric):
         views = map(as_semimetric, self.metrics_)
         return self._joined([v.coordinates(v.embed(curves)) for v in views])
 
-    def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Floats:
+    def fit_embed(
+        self, X: DataLike, y: DataLike | None = None, **options: object
+    ) -> Floats:
         """Fit, and return the coordinates of the same curves."""
         curves, form = read_training(X)
-        targets = (
-            read_targets(curves, y)
-            if y is not None and self.uses_response
-            else None
-        )
+        targets, rule = None, cast(HeldOutRule | None, options.get("held_out"))
+        if y is not None and self.uses_response:
+            targets, rule = targets_and_rule(curves, y, rule)
         fitted, parts = [], []
         for metric in self._parts():
             check_euclidean(as_semimetric(metric))
-            own, embedding = fit_and_embed(metric, curves, targets)
+            own, embedding = fit_and_embed(metric, curves, targets, rule)
             fitted.append(own)
             parts.append(as_semimetric(own).coordinates(embedding))
         spreads = np.sqrt(

@@ -12,6 +12,7 @@ from .._numerics.arrays import Floats
 from .._numerics.components import count_components
 from .._numerics.euclidean import map_rows
 from .._typing import DataLike
+from ..selection._held_out import HeldOutRule
 from ._learnt import LearntSemimetric
 
 _DEFAULT_COMPONENTS = 3
@@ -25,11 +26,17 @@ class ProjectionDistance(LearntSemimetric):
 
     @abc.abstractmethod
     def _directions(
-        self, scaled: Floats, y: DataLike | None, size: int
+        self, scaled: Floats, y: DataLike | None, size: int, weights: Floats
     ) -> Floats:
         """Return up to `size` directions of centred points, as columns."""
 
-    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        held_out: HeldOutRule | None = None,
+    ) -> Self:
         """Learn the directions."""
         if self._keeps_its_fit(y):
             return self
@@ -38,11 +45,14 @@ class ProjectionDistance(LearntSemimetric):
         size = count_components(
             self.n_components, points.shape, _DEFAULT_COMPONENTS
         )
+        weights = (
+            np.ones(len(points)) if held_out is None else held_out.weights
+        )
         mean = points.mean(axis=0)
         # scikit-learn's thresholds are absolute, so units must not reach it.
         spread = np.ptp(points, axis=0).max()
         self.directions_ = (
-            self._directions((points - mean) / spread, y, size)
+            self._directions((points - mean) / spread, y, size, weights)
             if spread > 0
             else np.zeros((points.shape[1], 1))
         )

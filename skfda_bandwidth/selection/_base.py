@@ -196,7 +196,7 @@ def _read_responses(y: ArrayLike, n_curves: int) -> Floats:
     values = np.asarray(y)
     if values.shape[:1] != (n_curves,):
         raise ValueError(
-            f"y has shape {values.shape}. Pass {n_curves} responses, one per curve."
+            f"y has shape {values.shape}. Pass {n_curves} responses."
         )
     if isinstance(values.flat[0], str) or getattr(y, "dtype", 0) == "category":
         values = values[:, np.newaxis] == np.unique(values)

@@ -33,10 +33,17 @@ class EmptyNeighborhoodWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """Weighs the training curves for each row of distances."""
+    """Weighs the training curves for each row of distances.
+
+    Attributes:
+        selector: Gives the bandwidths.
+        kernel: Gives the weights within them.
+        factors: Gives a further factor for each distance of a block.
+    """
 
     selector: BandwidthSelector
     kernel: Kernel
+    factors: Callable[[Floats], Floats] | None = None
 
     def bandwidths(self, distances: DistanceRows) -> Floats:
         """Return the bandwidth of each row."""
@@ -101,8 +108,9 @@ class Weighting:
         rows: slice,
     ) -> Floats:
         bandwidths = self._select(block, rows)
+        factors = 1 if self.factors is None else self.factors(block)
         weights, empty = window_weights(
-            block, bandwidths, self.kernel, rule.weights
+            block, bandwidths, self.kernel, factors * rule.weights
         )
         if self.selector.varies_by_curve:
             # Tied neighbours put a radius right on them: nothing is amiss.

@@ -13,9 +13,9 @@ from skfda_bandwidth import (
     AutoKernelRegressor,
     NadarayaWatsonRegressor,
 )
-from skfda_bandwidth._engine import training
+from skfda_bandwidth._calibration.probabilities import nearest_probabilities
 from skfda_bandwidth._ensemble.stacking import _on_simplex
-from skfda_bandwidth._inference.probabilities import nearest_probabilities
+from skfda_bandwidth._rows import training
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import (
     FPLSDistance,

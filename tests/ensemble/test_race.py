@@ -17,8 +17,9 @@ from skfda_bandwidth import (
     _storage,
 )
 from skfda_bandwidth._ensemble import race
+from skfda_bandwidth._models import embedding
 from skfda_bandwidth.datasets import load_tecator
-from skfda_bandwidth.metrics import BandWeightedDistance, FPLSDistance, _space
+from skfda_bandwidth.metrics import BandWeightedDistance, FPLSDistance
 from tests.registry import ESTIMATORS
 from tests.samples import mixed_frame, simulate
 
@@ -37,10 +38,9 @@ def small_heats(monkeypatch):
         ("_CHEAP_CURVES", 100),
     ):
         monkeypatch.setattr(race, name, size)
-    for module in "_engine.training", "_ensemble.candidates":
+    for module in "_rows.training", "_ensemble.candidates":
         monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", 150)
-    monkeypatch.setattr(_space, "_BATCH_CURVES", 128)
-    monkeypatch.setattr(AutoKernelRegressor, "_screened_rows", 150)
+    monkeypatch.setattr(embedding, "_BATCH_CURVES", 128)
 
 
 @pytest.mark.parametrize(

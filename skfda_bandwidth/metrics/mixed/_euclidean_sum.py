@@ -8,9 +8,10 @@ from typing_extensions import Self
 
 from ..._data.covariates import Column
 from ..._data.inputs import read_training
-from ..._engine.training import read_targets
 from ..._numerics.arrays import Floats, Seed, squared_norms
+from ..._rows.inferred_rule import targets_and_rule
 from ..._typing import DataLike
+from ...selection._held_out import HeldOutRule
 from .._learnt import check_euclidean
 from ._sum import Covariate, CovariateSum, MetricsByCovariate, Weights
 from ._weighted_sum import WeightedSumDistance
@@ -57,15 +58,23 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         """Whether the weights, or a covariate's metric, are learnt from y."""
         return isinstance(self.weights, str) or self._metrics_use_response()
 
-    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        held_out: HeldOutRule | None = None,
+    ) -> Self:
         """Compute the spread of each covariate."""
         if isinstance(self.weights, str) and self._keeps_its_fit(y):
             return self
         data, form = read_training(
             X, by_column=True, as_series=self.takes_any_length
         )
-        targets = None if y is None else read_targets(data, y)
-        covariates, operands = self._fit_covariates(data, targets)
+        targets = None
+        if y is not None:
+            targets, held_out = targets_and_rule(data, y, held_out)
+        covariates, operands = self._fit_covariates(data, targets, held_out)
         names = [covariate.name for covariate in covariates]
         if self.weights is None:
             factors = np.ones(len(names))
@@ -73,7 +82,9 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             teacher = WeightedSumDistance(
                 metrics=self.metrics, random_state=self.random_state
             )
-            factors = np.array(teacher.fit(data, targets).weights_)
+            factors = np.array(
+                teacher.fit(data, targets, held_out=held_out).weights_
+            )
         else:
             factors = self._given_weights(self.weights, names)
         weights = pd.Series(factors.copy(), index=names, name="weight")

@@ -15,6 +15,7 @@ from ..._data.resampled import Resampled
 from ..._numerics.arrays import Floats
 from ..._typing import Data, DataLike, MetricLike
 from ..._validation import check_number
+from ...selection._held_out import HeldOutRule
 from .._base import Embedding
 from .._foreign import (
     as_semimetric,
@@ -56,7 +57,7 @@ class CovariateSum(LearntSemimetric[Embedding]):
     _covariates: list[Covariate]
 
     def _fit_covariates(
-        self, data: Data, y: Floats | None
+        self, data: Data, y: Floats | None, rule: HeldOutRule | None
     ) -> tuple[list[Covariate], list[Column]]:
         """Return the covariates of X, and the values of each."""
         columns = _split(data)
@@ -72,7 +73,7 @@ class CovariateSum(LearntSemimetric[Embedding]):
                     "metrics cannot hold 'precomputed'. Pass metric objects."
                 )
             operands.append(_as_operand(values, metric))
-            metric = as_semimetric(fitted_clone(metric, operands[-1], y))
+            metric = as_semimetric(fitted_clone(metric, operands[-1], y, rule))
             covariates.append(Covariate(name, metric))
         return covariates, operands
 

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from typing_extensions import Self
 
 from ..._data.inputs import read_training
-from ..._engine.training import read_targets
 from ..._numerics.arrays import (
     TIE,
     Floats,
@@ -21,7 +20,9 @@ from ..._numerics.arrays import (
     dense_matrix,
     sample_rows,
 )
+from ..._rows.inferred_rule import targets_and_rule
 from ..._typing import DataLike
+from ...selection._held_out import HeldOutRule
 from ...selection._splits import as_published, rule_among
 from .._learnt import AnySemimetric
 from ._sum import CovariateSum, MetricsByCovariate, Weights
@@ -104,7 +105,13 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         """Whether the weights, or a covariate's metric, are learnt from y."""
         return self.weights is None or self._metrics_use_response()
 
-    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        held_out: HeldOutRule | None = None,
+    ) -> Self:
         """Compute the scales, and learn the weights unless they are given."""
         if self._keeps_its_fit(y):
             return self
@@ -112,8 +119,10 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
             X, by_column=True, as_series=self.takes_any_length
         )
         n = len(data)
-        targets = None if y is None else read_targets(data, y)
-        covariates, operands = self._fit_covariates(data, targets)
+        targets = None
+        if y is not None:
+            targets, held_out = targets_and_rule(data, y, held_out)
+        covariates, operands = self._fit_covariates(data, targets, held_out)
         names = [covariate.name for covariate in covariates]
         given = (
             None
@@ -143,12 +152,11 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         inverses = 1 / np.where(scales > 0, scales, np.inf)
         weights = given
         if weights is None:
-            assert targets is not None and targets.rule is not None
-            rule = rule_among(as_published(targets.rule), rows)
+            assert targets is not None and held_out is not None
+            rule = rule_among(as_published(held_out), rows)
             shares = rule.weights * counts
             rule = replace(rule, weights=shares / shares.mean())
-            y_rows = np.asarray(targets)[rows]
-            weights = learn_weights(distances, y_rows, rule) * scales
+            weights = learn_weights(distances, targets[rows], rule) * scales
 
         self._form, self._covariates = form, covariates
         self._factors = weights * inverses

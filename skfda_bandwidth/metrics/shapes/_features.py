@@ -46,7 +46,9 @@ class FeatureDistance(LearntSemimetric):
         self._fit_on_sample(X)
         return self
 
-    def fit_embed(self, X: DataLike, y: DataLike | None = None) -> Floats:
+    def fit_embed(
+        self, X: DataLike, y: DataLike | None = None, **options: object
+    ) -> Floats:
         """Fit, and return the standardised features of the same curves."""
         features, is_all = self._fit_on_sample(X)
         return features if is_all else self.embed(X)

@@ -1,0 +1,250 @@
+"""The distribution of a response given its curve."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+from skfda.misc.kernels import epanechnikov
+
+from .._numerics.arrays import TIE, Floats, Indices, first_minimum, sample_rows
+from .._numerics.mixtures import Mixtures
+from .._numerics.workers import Workers
+from .._typing import Data
+from ..selection._splits import effective_size, group_shares
+from ..selection._weighting import nearest_first, window_weights
+from ..selection._windows import neighbor_radii
+from .calibration import Calibration
+from .domain import Novelty
+from .intervals import ends_at_zero
+from .noise import CHOOSING_ROWS, noise_counts
+
+# The bandwidth in y, as a share of the local standard deviation.
+_SHARES = (0.95, 0.7, 0.5, 0.3, 0.17, 0.1, 0.05)
+# The scale of a logistic distribution with a standard deviation of 1.
+_LOGISTIC = 3**0.5 / np.pi
+# The views after these belong to light members of an automatic model.
+_MOST_VIEWS = 4
+# Equal responses have no spread, and count as having this share of the whole.
+_LEAST_SPREAD = 0.02
+_ROUNDING = 1e-14
+# The range that the tails are adjusted to, and the log-odds of its end.
+_CENTRAL = 0.9
+_REACH = float(logit((1 + _CENTRAL) / 2))
+# The sharpness starts at 1 with the weight of this many rows.
+_PRIOR_ROWS = 20
+_MOST_SHARPNESS = 1.5
+# A value is a point mass if it has this share of the rows, and this many.
+# Mere rounding seldom gives that.
+_ATOM_SHARE = 0.08
+_ATOM_ROWS = 6
+
+
+class _Window(NamedTuple):
+    """Some curves' neighbours, their weights, and the mass of each atom."""
+
+    near: Indices
+    weights: Floats
+    masses: Floats
+
+
+class _Choice(NamedTuple):
+    """The number of neighbours, and how their components are made."""
+
+    n_neighbors: int
+    is_moved: bool
+    share: float
+
+
+class ConditionalDistribution:
+    """A kernel density of the neighbours' responses, for one target.
+
+    The neighbours give either their responses, or their held-out residuals
+    around the new prediction. That choice, the view, the number of neighbours
+    and the bandwidth in y have the best held-out logarithmic score. Last,
+    the tails are adjusted to hold their share of the held-out responses.
+    A value that many rows have, such as a count, stays a point mass.
+    """
+
+    def __init__(
+        self, calibration: Calibration, target: int, workers: Workers
+    ) -> None:
+        self._calibration, self._target = calibration, target
+        self._rule = rule = calibration.training.rule
+        y = calibration.training.response.values[:, target]
+        values, codes = np.unique(y, return_inverse=True)
+        shares = np.bincount(codes, group_shares(rule))
+        least = max(_ATOM_SHARE, _ATOM_ROWS / effective_size(rule))
+        is_atom = shares >= least * (1 - TIE)
+        if shares[is_atom].sum() > 0.5:  # Counts or scores: so are the rest.
+            is_atom = np.bincount(codes) > rule.scans_per_sample
+        self._atoms, self._atom_shares = values[is_atom], shares[is_atom]
+        self._on_atoms = y[:, np.newaxis] == self._atoms
+        self._ends_at_0 = bool(ends_at_zero(y[:, np.newaxis])[0])
+        # In these units nothing overflows, and the choice is free of them.
+        self._origin = 0 if self._ends_at_0 else y[0] + rule.mean(y - y[0])
+        self._unit = np.abs(y - self._origin).max() or TIE * (abs(y[0]) or 1)
+        self._y = self._scaled(y)
+        self._held_out = self._scaled(calibration.held_out[:, target])
+        self._spreads = [
+            max(float(np.std(self._draws(moved))), TIE)
+            for moved in (False, True)
+        ]
+        self._view, self._choice = self._best_choice(workers)
+        self._sharpness = (
+            1 if is_atom.any() else self._calibrated_sharpness(workers)
+        )
+
+    def evaluate(
+        self,
+        function: Callable[[Mixtures, slice], Floats],
+        data: Data,
+        predicted: Floats,
+        novelty: Novelty,
+        workers: Workers,
+    ) -> Floats:
+        """Join ``function(mixtures, rows)`` over blocks of new curves."""
+        means = self._scaled(predicted[:, self._target])
+        drifts = novelty.allowance(predicted)[:, [self._target]]
+
+        def work(block: Floats, rows: slice) -> Floats:
+            window = self._window(block, self._choice.n_neighbors)
+            plain = self._mixtures(window, means[rows], self._choice)
+            middle, stretch = (
+                plain.centers[:, -1:],
+                novelty.stretch[rows, np.newaxis],
+            )
+            centers = middle + stretch * (plain.centers - middle)
+            scales = (
+                self._unit * stretch * plain.scales + drifts[rows] / _REACH
+            )
+            # A strange curve may well have a response that is no atom.
+            doubt = novelty.strangeness[rows, np.newaxis] * plain.masses
+            plain.weights[:, -1] += doubt.sum(axis=1)
+            found = plain._replace(
+                centers=self._origin + self._unit * centers,
+                scales=scales.clip(_ROUNDING * abs(self._origin)),
+                atoms=self._atoms,
+                masses=plain.masses - doubt,
+                sharpness=self._sharpness,
+            )
+            return function(found, rows)
+
+        distances = self._calibration.to(self._view, data, predicted, workers)
+        return distances.stack(work, "Distributions")
+
+    def _best_choice(self, workers: Workers) -> tuple[int, _Choice]:
+        counts, calibration = noise_counts(self._rule)[::-1], self._calibration
+        own = sample_rows(len(self._y), CHOOSING_ROWS)
+        choices = list(
+            itertools.starmap(
+                _Choice, itertools.product(counts, (True, False), _SHARES)
+            )
+        )
+
+        def losses(block: Floats, rows: slice) -> Floats:
+            windows = {count: self._window(block, count) for count in counts}
+            at, likelihoods = own[rows], []
+            for choice in choices:
+                found = self._mixtures(
+                    windows[choice.n_neighbors], self._held_out[at], choice
+                )
+                mass = (found.masses * self._on_atoms[at]).sum(axis=1)
+                density = found.density(self._y[at, np.newaxis])[:, 0]
+                likelihoods.append(np.where(mass > 0, mass, density))
+            return np.asarray(-np.log(np.transpose(likelihoods).clip(TIE**2)))
+
+        table = np.array(
+            [
+                self._rule.mean(
+                    calibration.among(view, own, workers).stack(
+                        losses, "Distributions"
+                    ),
+                    own,
+                )
+                for view in calibration.views[:_MOST_VIEWS]
+            ]
+        )
+        best = int(first_minimum(np.exp(table - table.min()).ravel(), 1))
+        return best // len(choices), choices[best % len(choices)]
+
+    def _calibrated_sharpness(self, workers: Workers) -> float:
+        """Make the central range hold its share of the held-out responses."""
+
+        def ranks(block: Floats, rows: slice) -> Floats:
+            window = self._window(block, self._choice.n_neighbors)
+            mixtures = self._mixtures(
+                window, self._held_out[rows], self._choice
+            )
+            return mixtures.cdf(self._y[rows, np.newaxis])[:, 0]
+
+        own, n = np.arange(len(self._y)), effective_size(self._rule)
+        found = self._calibration.among(self._view, own, workers).stack(
+            ranks, "Distributions"
+        )
+        usual = np.quantile(
+            np.abs(logit(found)),
+            min(_CENTRAL * (n + 1) / n, 1),
+            weights=group_shares(self._rule),
+            method="inverted_cdf",
+        )
+        reach = np.clip(usual / _REACH, 1 / _MOST_SHARPNESS, _MOST_SHARPNESS)
+        return float(reach ** (-n / (n + _PRIOR_ROWS)))
+
+    def _scaled(self, values: Floats) -> Floats:
+        scaled = (values - self._origin) / self._unit
+        return np.asarray(scaled.clip(0) if self._ends_at_0 else scaled)
+
+    def _draws(self, is_moved: bool) -> Floats:
+        return np.asarray(self._y - is_moved * self._held_out)
+
+    def _window(self, block: Floats, count: int) -> _Window:
+        near = nearest_first(block, count + 1)
+        block = np.take_along_axis(block, near, axis=1)
+        radii = neighbor_radii(block, np.array([count]))[:, 0]
+        weights, _ = window_weights(
+            block, radii, epanechnikov, self._rule.weights[near]
+        )
+        size = np.flatnonzero(weights.any(axis=0))[-1] + 1
+        near, weights = near[:, :size], weights[:, :size]
+        on_atoms = self._on_atoms[near]
+        masses = (weights[..., np.newaxis] * on_atoms).sum(axis=1)
+        return _Window(near, weights * ~on_atoms.any(axis=2), masses)
+
+    def _mixtures(
+        self, window: _Window, predicted: Floats, choice: _Choice
+    ) -> Mixtures:
+        """Return a component for each neighbour, and last a wide one."""
+        (_, is_moved, share), total = (
+            choice,
+            window.weights.sum(axis=1, keepdims=True),
+        )
+        draws, weights = (
+            self._draws(is_moved)[window.near],
+            window.weights / total.clip(TIE),
+        )
+        mean = (weights * draws).sum(axis=1, keepdims=True)
+        draws -= mean
+        whole = self._spreads[is_moved]
+        spread = np.sqrt((weights * draws**2).sum(axis=1, keepdims=True))
+        # A new draw lies farther from the local mean than those it came from.
+        doubt = (weights**2).sum(axis=1, keepdims=True)
+        growth = np.sqrt(1 + 2 * doubt * self._rule.scans_per_sample)
+        centers, scales, parts = np.zeros((3, len(draws), draws.shape[1] + 1))
+        # The centres draw together by as much as the bandwidth adds.
+        centers[:, :-1] = draws * (growth * (1 - share**2) ** 0.5)
+        centers += mean + is_moved * predicted[:, np.newaxis]
+        scales[:, :-1] = (
+            _LOGISTIC * share * growth * spread.clip(_LEAST_SPREAD * whole)
+        )
+        # One more row is taken to have been a surprise.
+        surprise = 1 / (effective_size(self._rule) + 1)
+        scales[:, -1:] = np.maximum(spread, whole)
+        parts[:, :-1] = window.weights * (1 - surprise)
+        parts[:, -1] = surprise * max(1 - self._atom_shares.sum(), 0)
+        masses = window.masses * (1 - surprise) + surprise * self._atom_shares
+        floor = 0 if self._ends_at_0 else None
+        return Mixtures(
+            centers, scales, parts, self._scaled(self._atoms), masses, floor
+        )

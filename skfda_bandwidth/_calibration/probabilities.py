@@ -1,0 +1,131 @@
+"""Probabilities that own up to their doubt, and sets of likely classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._numerics.arrays import TIE, Floats, Mask, first_minimum, squared_norms
+from .._rows.training import TrainingSet
+from .._validation import LARGEST_MAGNITUDE
+from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import effective_size
+from .conformal import conformal_quantile
+from .domain import Novelty
+
+_TIE_BREAK = 1e-6
+_DOUBTS = np.geomspace(1e-4, 0.99, 100)
+
+# Ridge fits of classes are too timid; one of these factors undoes that.
+_SHARPNESS = (1.0, 1.25, 1.6, 2.0, 2.5)
+
+
+class ClassCalibration(NamedTuple):
+    """Turns smoothed one-hot classes into probabilities.
+
+    Attributes:
+        offsets: Added to the scores of a linear fit; None for a local mean.
+        sharpness: The factor on those scores.
+        doubt: The share of equal probabilities that is mixed in.
+    """
+
+    offsets: Floats | None
+    sharpness: float
+    doubt: float
+
+    @classmethod
+    def fit(
+        cls,
+        held_out: Floats,
+        truth: Floats,
+        rule: HeldOutRule,
+        *,
+        is_linear: bool,
+    ) -> "ClassCalibration":
+        """Return the calibration that suits the held-out scores best."""
+        best = cls(None, 1, 0)
+        if is_linear:
+            # A fit in many dimensions all but ignores the weights of its rows.
+            offsets = rule.mean(truth - held_out) * (np.ptp(rule.weights) > 0)
+            tried = [cls(offsets, factor, 0) for factor in _SHARPNESS]
+            errors = [
+                rule.mean(squared_norms(c(held_out) - truth)) for c in tried
+            ]
+            best = tried[first_minimum(np.array(errors), 1)]
+        return best._replace(
+            doubt=likeliest_doubt(best(held_out), truth, rule)
+        )
+
+    def __call__(self, scores: Floats) -> Floats:
+        """Return the probabilities."""
+        if self.offsets is not None:
+            scores = nearest_probabilities(
+                (scores + self.offsets) * self.sharpness
+            )
+        return with_doubt(scores, self.doubt)
+
+
+def with_doubt(probabilities: Floats, doubt: Floats | float) -> Floats:
+    """Mix in equal probabilities, which keeps the order of the classes."""
+    equal = 1 / probabilities.shape[1]
+    return np.asarray(probabilities + doubt * (equal - probabilities))
+
+
+def likeliest_doubt(
+    held_out: Floats, truth: Floats, rule: HeldOutRule
+) -> float:
+    """Return the doubt under which the held-out labels are likeliest.
+
+    One more row is taken to have been a complete surprise, so that a clean
+    record on few rows is no certainty.
+    """
+    given = (held_out * truth).sum(axis=1, keepdims=True)
+    mixed = given + _DOUBTS * (1 / truth.shape[1] - given)
+    scores = effective_size(rule) * rule.mean(np.log(mixed)) + np.log(_DOUBTS)
+    return float(_DOUBTS[scores.argmax()])
+
+
+def class_scores(
+    probabilities: Floats, distances: DistanceRows, training: TrainingSet
+) -> Floats:
+    """Return the probabilities, with ties broken in favour of nearer classes.
+
+    Few neighbours give few distinct values, which make sets far too large.
+    """
+    members = training.response.values.T > 0
+
+    def nearness(block: Floats, rows: slice) -> Floats:
+        reach = np.column_stack(
+            [block[:, m].min(axis=1, initial=np.inf) for m in members]
+        )
+        closeness = 1 / reach.clip(1 / LARGEST_MAGNITUDE)
+        return np.asarray(
+            closeness
+            / closeness.sum(axis=1, keepdims=True).clip(
+                1 / LARGEST_MAGNITUDE**2
+            )
+        )
+
+    return probabilities + _TIE_BREAK * distances.stack(nearness, "Classes")
+
+
+def likely_classes(
+    scores: Floats,
+    held_out: Floats,
+    training: TrainingSet,
+    novelty: Novelty,
+    level: float,
+) -> Mask:
+    """Return conformal sets; each holds at least its likeliest class."""
+    given = (held_out * training.response.values).sum(axis=1)
+    least = max(-float(conformal_quantile(-given, training.rule, level)), 0)
+    bars = np.minimum(least * (1 - novelty.strangeness), scores.max(axis=1))
+    return np.asarray(scores >= bars[:, np.newaxis] * (1 - TIE))
+
+
+def nearest_probabilities(scores: Floats) -> Floats:
+    """Return the probabilities closest to each row of `scores`."""
+    scores = scores - scores.max(axis=1, keepdims=True)
+    totals = np.cumsum(-np.sort(-scores, axis=1), axis=1) - 1
+    cuts = totals / np.arange(1, scores.shape[1] + 1)
+    return np.asarray((scores - cuts.max(axis=1, keepdims=True)).clip(0))

@@ -1,1 +1,0 @@
-"""Blocks of distances, kernel weights and the held-out rule."""

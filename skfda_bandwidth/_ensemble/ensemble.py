@@ -1,0 +1,138 @@
+"""A weighted mean of models, which is a model itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data.inputs import take_rows
+from .._models.base import Model
+from .._models.metric_model import MetricModel
+from .._models.partially_linear import PartiallyLinear
+from .._numerics.arrays import Floats, Indices, in_batches
+from .._numerics.workers import SERIAL, Workers
+from .._rows.training import TrainingSet
+from .._typing import Data, MetricLike
+from .._validation import check_several
+from .candidates import Entry, candidates_under
+from .race import race
+
+# The views of shape are far larger than the curves, so few are held at once.
+_BATCH_CURVES = 1024
+
+
+class Member(NamedTuple):
+    """One candidate's model, its weight, and its held-out predictions."""
+
+    model: MetricModel | PartiallyLinear
+    weight: float
+    held_out: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Fitted candidates, and the report of all that were tried.
+
+    Attributes:
+        parts: The weight of each model. The smoothers under one metric make
+            one model, so that they share its embedding.
+        places: For each candidate in use, heaviest first, the number of its
+            part, and of its term there.
+        held_out_by_member: Their held-out predictions of the checked rows.
+        bank: The metrics that were tried, by name.
+        report: A row for each candidate.
+    """
+
+    parts: list[tuple[float, MetricModel | PartiallyLinear]]
+    places: list[tuple[int, int]]
+    held_out_by_member: Floats
+    bank: dict[str, MetricLike]
+    report: pd.DataFrame
+
+    @property
+    def metrics(self) -> list[MetricLike]:
+        """The fitted metrics in use, heaviest first."""
+        return [metric for _, part in self.parts for metric in part.metrics]
+
+    def members(self) -> Iterator[Member]:
+        """Yield the candidates in use, heaviest first."""
+        for (number, term), held_out in zip(
+            self.places, self.held_out_by_member, strict=True
+        ):
+            weight, model = self.parts[number]
+            if isinstance(model, MetricModel):
+                weight *= model.terms[term].weight
+                model = replace(
+                    model, terms=[model.terms[term]._replace(weight=1)]
+                )
+            yield Member(model, weight, held_out)
+
+    def predict(self, data: Data, workers: Workers) -> Floats:
+        """Return the response values at new curves."""
+        batches = in_batches(len(data), _BATCH_CURVES)
+
+        def weighted(part: tuple[float, Model]) -> Floats:
+            weight, model = part
+            fits = [model.predict(take_rows(data, b), SERIAL) for b in batches]
+            return weight * np.vstack(fits)
+
+        # A few curves are predicted before workers would have started.
+        workers = workers if len(data) > 16 else SERIAL
+        return np.asarray(
+            sum(workers.each(weighted, self.parts, "Predicting"))
+        )
+
+    def held_out(self, rows: Indices, workers: Workers) -> Floats:
+        """Predict these training rows, without what each may not see."""
+        return np.asarray(
+            sum(w * m.held_out(rows, workers) for w, m in self.parts)
+        )
+
+    def weights(self, data: Data, workers: Workers) -> Floats:
+        """Return what each training response counts in the predictions."""
+        return np.asarray(
+            sum(w * m.weights(data, workers) for w, m in self.parts)
+        )
+
+
+def fit_ensemble(
+    training: TrainingSet,
+    rows: Indices,
+    workers: Workers,
+    *,
+    bank: dict[str, MetricLike],
+) -> tuple[Ensemble, Floats]:
+    """Race and weigh the candidates; return their mean, and that of `rows`."""
+    check_several(len(training))
+    entries = [
+        Entry(name, metric, candidates_under(metric, training))
+        for name, metric in bank.items()
+    ]
+    trials, stack, report = race(entries, training, rows, workers)
+    weights = np.trim_zeros(report["weight"].to_numpy())
+    used = trials[: len(weights)]
+    models = list(dict.fromkeys(trial.model for trial in used))
+    parts: list[tuple[float, MetricModel | PartiallyLinear]] = []
+    places = [(0, 0)] * len(used)
+    for number, model in enumerate(models):
+        own = [i for i, trial in enumerate(used) if trial.model is model]
+        total = float(weights[own].sum())
+        for term, i in enumerate(own):
+            places[i] = number, term
+        if isinstance(model, MetricModel):
+            terms = [
+                model.terms[used[i].term]._replace(weight=weights[i] / total)
+                for i in own
+            ]
+            # Another process sends back its own copy of the training curves.
+            model = MetricModel(model.metric, training, terms)
+        parts.append((total, model))
+
+    by_member = np.array([trial.held_out for trial in used])
+    held_out = np.tensordot(weights, by_member, 1)
+    # The weights have seen the scored rows, so there they are cross-validated.
+    held_out[np.isin(rows, training.scored)] = stack.cross_validated()
+    checked = by_member[:, np.isin(rows, training.checked)]
+    return Ensemble(parts, places, checked, bank, report), held_out

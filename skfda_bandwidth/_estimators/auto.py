@@ -1,0 +1,241 @@
+"""Estimators that choose the semimetric as well as the smoothing."""
+
+from functools import partial
+from typing import cast
+
+import numpy as np
+from scipy import linalg
+from sklearn.base import clone, is_classifier
+from sklearn.utils import check_random_state
+
+from .._ensemble.bank import Metrics, default_metrics, named_metrics
+from .._ensemble.ensemble import Ensemble, fit_ensemble
+from .._models.base import Model
+from .._models.metric_model import MetricModel
+from .._models.partially_linear import PartiallyLinear
+from .._numerics.arrays import Seed
+from .._rows.training import TrainingSet
+from .._smoothers.kernel_ridge import fit_kernel_ridge
+from .._smoothers.local_constant import fit_local_constant
+from .._smoothers.local_linear import fit_local_linear
+from .._typing import ClassWeight, Data, MetricLike
+from ..metrics._foreign import is_precomputed
+from .base import KernelEstimator, Plan, hold
+from .classifier import Classifier
+from .kernel_ridge import KernelRidgeClassifier, KernelRidgeRegressor
+from .local_linear import LocalLinearClassifier, LocalLinearRegressor
+from .nadaraya_watson import NadarayaWatsonClassifier, NadarayaWatsonRegressor
+from .partially_linear import PartiallyLinearRegressor
+from .regressor import Regressor
+from .several_targets import by_target, split_targets
+from .target import TargetFit
+
+
+class AutoKernel(KernelEstimator):
+    """What the regressor and the classifier share."""
+
+    def __init__(
+        self,
+        *,
+        metrics: Metrics | None = None,
+        extra_metrics: Metrics | None = None,
+        random_state: Seed = 0,
+        drop_gross_errors: bool = True,
+        gap: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.metrics = metrics
+        self.extra_metrics = extra_metrics
+        self.random_state = random_state
+        self.drop_gross_errors = drop_gross_errors
+        self.gap = gap
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def estimators_(self) -> list[KernelEstimator]:
+        """The fitted estimators in use, heaviest first within each target."""
+        sources = split_targets(self._source, self._most_separate_targets)
+        params = self.get_params(deep=False)
+        shared = {k: params[k] for k in ("gap", "class_weight") if k in params}
+        return [
+            hold(
+                _estimator_of(member.model).set_params(**shared),
+                source,
+                [TargetFit(fit.training, member.model, member.held_out)],
+            )
+            for source, fit in zip(sources, self._fits, strict=True)
+            for member in cast(Ensemble, fit.model).members()
+        ]
+
+    def _plan(self, training: TrainingSet) -> Plan:
+        bank = self._bank(training.data)
+        return Plan(list(bank.values()), partial(fit_ensemble, bank=bank))
+
+    def _show(self, fits: list[TargetFit]) -> None:
+        models = [cast(Ensemble, fit.model) for fit in fits]
+        weights = [[member.weight for member in m.members()] for m in models]
+        self.metrics_ = models[0].bank
+        self.report_ = by_target([m.report for m in models], self._source)
+        self.weights_ = np.array(weights[0])
+        if len(fits) > 1:
+            self.report_ = self.report_.reset_index("target").reset_index(
+                drop=True
+            )
+            self.weights_ = linalg.block_diag(*weights).T
+
+    def _given_metrics(self) -> list[MetricLike | None]:
+        bank = (
+            [None]
+            if self.metrics is None
+            else named_metrics(self.metrics).values()
+        )
+        return [*bank, *self._extra().values()]
+
+    def _extra(self) -> dict[str, MetricLike]:
+        return named_metrics(
+            [] if self.extra_metrics is None else self.extra_metrics
+        )
+
+    def _bank(self, data: Data) -> dict[str, MetricLike]:
+        given = self._given_metrics()
+        if not given or (len(given) > 1 and any(map(is_precomputed, given))):
+            raise ValueError(
+                "metrics must hold at least one metric, and 'precomputed' "
+                f"only alone, got {given!r}. Pass None for the default bank."
+            )
+        if self.metrics is None:
+            seed = int(
+                check_random_state(self.random_state).randint(2**31 - 1)
+            )
+            bank = default_metrics(data, seed, classifies=is_classifier(self))
+        else:
+            bank = named_metrics(self.metrics)
+        for name, metric in self._extra().items():
+            bank[f"{name} [extra]" if name in bank else name] = metric
+        return bank
+
+
+class AutoKernelRegressor(Regressor, AutoKernel):
+    r"""Kernel regression that finds out which view of the curves matters.
+
+    It tries a bank of semimetrics, each with a local constant fit and, if it
+    is Euclidean, a local and a global linear one. Six more learn a weight for
+    each band of the domain, and get a kernel ridge fit. On a mixed frame it
+    also tries partially linear fits. It then averages the
+    fits, with weights from their held-out errors. A metric that learns from
+    `y` is judged by learning it again without the rows that it predicts. With
+    over 600 curves the candidates first race on samples of them, and only the
+    best few metrics are fitted on all.
+
+    Args:
+        metrics: Your own metrics to try, as a list or a dict by name.
+        extra_metrics: Likewise, but tried beside the bank.
+        random_state: Seeds the metrics of the bank that draw at random.
+        drop_gross_errors: Set aside the rows with a wild value in X or y.
+        gap: Rows within this many positions of a row are held out with it.
+            By default it is inferred; 0 turns it off.
+        n_jobs: The number of joblib workers; threads unless configured.
+        verbose: Whether to show progress bars.
+
+    Attributes:
+        groups\_: The group of each training row, given or inferred.
+        gap\_: The gap in use.
+        gross_errors\_: The positions of the rows with a wild value.
+        by_target\_: If the targets were fitted separately, their estimators.
+        estimators\_: The fitted estimators in use, heaviest first.
+        weights\_: Their weights. A prediction is the weighted sum of theirs.
+            With several targets each estimator serves one, and there is a
+            column of weights for each.
+        report\_: A DataFrame with each candidate's ``metric``, ``fit``,
+            held-out squared ``error``, ``weight``, ``validation`` and the
+            number of ``curves`` that it last had, heaviest first. The errors
+            rank the candidates; the smallest of many is optimistic, so
+            estimate accuracy on other data.
+        metrics\_: The metrics that were tried, by their name in the report.
+
+    Examples:
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> model = AutoKernelRegressor().fit(X[:160], y[:160, 0])
+        >>> model.score(X[160:], y[160:, 0]) > 0.995
+        True
+        >>> model.report_.loc[0, "metric"]
+        'derivative 2, normalized, bands'
+    """
+
+
+class AutoKernelClassifier(Classifier, AutoKernel):
+    r"""Kernel classification that finds out which view of the curves matters.
+
+    It works as :class:`AutoKernelRegressor` does, with the same arguments and
+    attributes. In place of the bands it has a kernel ridge fit on the views of
+    shape. It averages probabilities, and its errors are Brier scores.
+
+    Args:
+        class_weight: ``"balanced"``, or a dict of weights by label.
+
+    Attributes:
+        classes\_: The labels, sorted.
+
+    Examples:
+        >>> from skfda_bandwidth.datasets import load_tecator
+        >>> X, y = load_tecator(return_X_y=True)
+        >>> is_fat = y[:, 0] > 20
+        >>> model = AutoKernelClassifier().fit(X[:160], is_fat[:160])
+        >>> model.score(X[160:], is_fat[160:]) > 0.95
+        True
+    """
+
+    def __init__(
+        self,
+        *,
+        metrics: Metrics | None = None,
+        extra_metrics: Metrics | None = None,
+        random_state: Seed = 0,
+        class_weight: ClassWeight = None,
+        drop_gross_errors: bool = True,
+        gap: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            metrics=metrics,
+            extra_metrics=extra_metrics,
+            random_state=random_state,
+            drop_gross_errors=drop_gross_errors,
+            gap=gap,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
+
+
+def _estimator_of(model: Model) -> KernelEstimator:
+    """Return the unfitted public estimator that gives this member."""
+    if isinstance(model, PartiallyLinear):
+        inner = cast(Regressor, _estimator_of(model.inner))
+        return PartiallyLinearRegressor(
+            estimator=inner, drop_gross_errors=False
+        )
+    assert isinstance(model, MetricModel)
+    ((recipe, _, calibration, _),) = model.terms
+    kinds: dict[object, tuple[type[KernelEstimator], ...]] = {
+        fit_local_constant: (
+            NadarayaWatsonRegressor,
+            NadarayaWatsonClassifier,
+        ),
+        fit_local_linear: (LocalLinearRegressor, LocalLinearClassifier),
+        fit_kernel_ridge: (KernelRidgeRegressor, KernelRidgeClassifier),
+    }
+    estimator = kinds[recipe.func][calibration is not None]()
+    options = {
+        **recipe.keywords,
+        "metric": clone(model.metric, safe=False),
+        "drop_gross_errors": False,
+    }
+    known = options.keys() & estimator.get_params()
+    return cast(
+        KernelEstimator, estimator.set_params(**{k: options[k] for k in known})
+    )

@@ -1,1 +1,0 @@
-"""What follows from held-out predictions and neighbours."""

@@ -1,0 +1,1 @@
+"""Smoothers on curves: under a metric, or beside linear columns."""

@@ -1,0 +1,197 @@
+"""A linear effect of some columns, beside any model of the others."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+
+from .._data.design import Design
+from .._data.form import InputForm
+from .._data.responses import Response
+from .._numerics.arrays import Floats, Indices, sample_rows
+from .._numerics.workers import SERIAL, Workers
+from .._rows.time_order import with_serial_gap
+from .._rows.training import TrainingSet
+from .._typing import Data, DataLike, MetricLike
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import dependent_clusters
+from .base import Model, Recipe
+from .coefficients import LeastSquares, standard_errors
+
+# The coefficients have settled when a step is this share of their standard
+# errors, which usually takes two.
+_SETTLED = 0.05
+_MOST_STEPS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class PartiallyLinear:
+    """Robinson's estimator, on held-out residuals.
+
+    Attributes:
+        design: Codes the linear columns.
+        coefficients: Their effects.
+        errors: The standard errors of those; NaN where the data cannot tell.
+        freedom: The degrees of freedom of the errors.
+        form: The form of the other columns.
+        training: Those columns, and what the linear ones leave of y.
+        inner: The model of that.
+        inner_held_out: Its held-out predictions of all rows.
+        all_held_out: Those of the whole model.
+    """
+
+    design: Design
+    coefficients: Floats
+    errors: Floats
+    freedom: int
+    form: InputForm
+    training: TrainingSet
+    inner: Model
+    inner_held_out: Floats
+    all_held_out: Floats
+
+    @property
+    def metrics(self) -> list[MetricLike]:
+        """None, as the inner model's take other columns."""
+        return []
+
+    def linear_part(self, data: Data) -> Floats:
+        """Return the effect of the linear columns, as a column."""
+        return self.design.matrix(data) @ self.coefficients[:, np.newaxis]
+
+    def predict(self, data: Data, workers: Workers) -> Floats:
+        """Return the response values at new rows."""
+        return self.inner.predict(
+            self._rest(data), workers
+        ) + self.linear_part(data)
+
+    def held_out(self, rows: Indices, workers: Workers) -> Floats:
+        """Predict these training rows, without what each may not see."""
+        return self.all_held_out[rows]
+
+    def weights(self, data: Data, workers: Workers) -> Floats:
+        """Return the weights of the inner model."""
+        return self.inner.weights(self._rest(data), workers)
+
+    def _rest(self, data: Data) -> Data:
+        rest = cast(pd.DataFrame, data).drop(columns=list(self.design.shares))
+        return self.form.conform(rest, "PartiallyLinearRegressor")
+
+
+def without_columns(
+    training: TrainingSet,
+    linear: list[Hashable],
+    read: Callable[[DataLike], tuple[Data, InputForm]],
+) -> tuple[TrainingSet, InputForm]:
+    """Return what the inner model learns from, as `read` makes it."""
+    data, form = read(cast(pd.DataFrame, training.given).drop(columns=linear))
+    return replace(training, given=data), form
+
+
+def fit_partially_linear(
+    training: TrainingSet,
+    rows: Indices,
+    workers: Workers,
+    *,
+    linear: list[Hashable],
+    read: Callable[[DataLike], tuple[Data, InputForm]],
+    inner: Recipe,
+    infers_gap: bool,
+) -> tuple[PartiallyLinear, Floats]:
+    """Fit the coefficients; return the model, and its held-out fit of `rows`.
+
+    Args:
+        training: A frame, and one target.
+        rows: The rows to predict while they are held out.
+        workers: Who does the fits.
+        linear: The names of the linear columns.
+        read: Reads the other columns.
+        inner: Fits a model on those.
+        infers_gap: Whether serial correlation may widen the standard errors.
+    """
+    curves, form = without_columns(training, linear, read)
+    design, rule = Design.of(training.data, linear), training.rule
+    matrix, y = design.matrix(training.data), training.response.values[:, 0]
+
+    def smooth(values: Floats, workers: Workers = SERIAL) -> _InnerFit:
+        part = replace(curves, response=Response(values[:, np.newaxis], True))
+        model, held_out = inner(part, np.arange(len(y)), workers)
+        return _InnerFit(part, model, values - held_out[:, 0])
+
+    def column(values: Floats) -> tuple[Floats, float]:
+        fit = smooth(values)
+        return fit.residuals, fit.leverage()
+
+    own, leverages = np.empty(matrix.shape), np.empty(matrix.shape[1])
+    for j, found in enumerate(
+        workers.each(column, list(matrix.T), "Linear columns")
+    ):
+        own[:, j], leverages[j] = found
+    regression = LeastSquares(own, rule)
+    step = regression.solve(y - y[0] - rule.mean(y - y[0]))
+    coefficients = np.zeros_like(step)
+    for _ in range(_MOST_STEPS):
+        coefficients += step
+        fit = smooth(y - matrix @ coefficients, workers.quiet)
+        step = regression.solve(fit.residuals)
+        residuals = fit.residuals - own @ step
+        shifts = regression.shifts(residuals)
+        if (np.abs(step) <= _SETTLED * standard_errors(shifts)).all():
+            break
+    moves = (own * (shifts + step)[dependent_clusters(rule)]).sum(axis=1)
+    held_out = (y - fit.residuals + moves)[:, np.newaxis]
+
+    if infers_gap:
+        rule = with_serial_gap(
+            rule, training.response, residuals[:, np.newaxis]
+        )
+    errors, freedom = _jackknife(matrix, own, residuals, rule)
+    # Held-out residuals of neighbours are dependent, as far as both fits
+    # follow single rows. What is left of the step is doubt too.
+    errors /= np.sqrt(1 - np.minimum(leverages, fit.leverage()))
+    inner_held_out = (
+        fit.training.response.values - fit.residuals[:, np.newaxis]
+    )
+    model = PartiallyLinear(
+        design,
+        coefficients,
+        np.hypot(errors, step),
+        freedom,
+        form,
+        fit.training,
+        fit.model,
+        inner_held_out,
+        held_out,
+    )
+    return model, held_out[rows]
+
+
+class _InnerFit(NamedTuple):
+    training: TrainingSet
+    model: Model
+    residuals: Floats
+
+    def leverage(self) -> float:
+        """Return by what share a residual shrinks if the fit sees its row."""
+        part = self.training.subset(
+            rows := sample_rows(len(self.training), 200)
+        )
+        seen = np.abs(
+            part.response.values - self.model.predict(part.data, SERIAL)
+        )
+        share = 1 - seen.sum() / (np.abs(self.residuals[rows]).sum() or 1)
+        # A fit that follows its rows more than this interpolates them.
+        return float(np.clip(share, 0, 0.3))
+
+
+def _jackknife(
+    matrix: Floats, own: Floats, residuals: Floats, rule: HeldOutRule
+) -> tuple[Floats, int]:
+    """Return the standard errors, and their degrees of freedom."""
+    shifts = LeastSquares(own, rule).shifts(residuals)
+    freedom = max(min(len(shifts), len(own) - own.shape[1]) - 1, 1)
+    whole = np.column_stack([matrix - matrix.mean(axis=0), np.ones(len(own))])
+    is_lone = LeastSquares(whole, rule).rests_on_one_cluster()[:-1]
+    return np.where(is_lone, np.nan, standard_errors(shifts)), freedom

@@ -1,0 +1,149 @@
+"""The data that an estimator learns from, and their held-out rule."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data.form import InputForm
+from .._data.inputs import among_rows
+from .._data.responses import Response
+from .._data.sketch import as_numbers, sketches
+from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
+from .._typing import Data
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import (
+    N_FOLDS,
+    make_folds,
+    renumbered,
+    rule_among,
+    shuffled_by,
+)
+from .gross_errors import rows_to_screen
+from .inferred_rule import inferred_rule
+from .replicates import exact_copies
+
+# Enough rows to rank and calibrate fits; each is still predicted from all.
+SCORED_CURVES = 1000
+
+
+class Source(NamedTuple):
+    """All that fit was given, as it was read.
+
+    Attributes:
+        form: How X was laid out.
+        data: Its curves, covariates or distances.
+        response: The encoded y.
+        weights: How much each row counts; 0 drops it.
+        groups: The group of each row, if they were given.
+        labels: The user's names of the rows.
+        names: The user's names of the targets, if any.
+    """
+
+    form: InputForm
+    data: Data
+    response: Response
+    weights: Floats
+    groups: Indices | None
+    labels: pd.Index
+    names: list[Hashable] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The rows in use: those with any weight, and one of each set of copies.
+
+    Attributes:
+        given: All the rows of X.
+        rows: Which of them are in use.
+        response: The responses of those.
+        rule: Their groups, gap and weights; a copy has those of the others.
+        groups: For each row of X, its group; -1 without a weight.
+        representatives: For each row of X, its place among the rows in use,
+            or that of its copy; -1 if it has none.
+    """
+
+    given: Data
+    rows: Indices
+    response: Response
+    rule: HeldOutRule
+    groups: Indices
+    representatives: Indices
+
+    @classmethod
+    def assemble(
+        cls, source: Source, gap: int | None, *, merge: bool = True
+    ) -> "TrainingSet":
+        """Drop the rows without weight, make the rule, and merge copies."""
+        n, rows = len(source.data), np.flatnonzero(source.weights)
+        data = among_rows(source.data, rows)
+        response = source.response.subset(rows)
+        given = None if source.groups is None else source.groups[rows]
+        copies = exact_copies(as_numbers(data), response.values)
+        rule = inferred_rule(
+            data, response.without_units(), copies, given, gap
+        )
+        merged = np.arange(len(rows))
+        if merge and rule.gap == 0 and not rule.few_copies:
+            merged = renumbered(rule.groups * n + copies)
+        groups, representatives = np.full((2, n), -1)
+        groups[rows], representatives[rows] = rule.groups, merged
+        first = np.unique(merged, return_index=True)[1]
+        totals = np.bincount(merged, source.weights[rows]).astype(np.float64)
+        return cls(
+            source.data,
+            rows[first],
+            response.subset(first).without_units(),
+            rule_among(replace(rule, weights=totals[merged]), first),
+            groups,
+            representatives,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rule)
+
+    @property
+    def data(self) -> Data:
+        """The curves in use; of distances, those among them."""
+        return among_rows(self.given, self.rows)
+
+    @property
+    def scored(self) -> Indices:
+        """The rows whose held-out errors rank and calibrate fits."""
+        return sample_rows(len(self), SCORED_CURVES)
+
+    @property
+    def checked(self) -> Indices:
+        """Those, and the rows whose responses could do the most harm."""
+        if len(self) <= SCORED_CURVES or self.response.classes is not None:
+            return self.scored
+        return rows_to_screen(self.response.matrix, SCORED_CURVES)
+
+    def columns_of(self, new: Data) -> Data:
+        """Return new curves as they are; of distances, those to these rows."""
+        if isinstance(new, np.ndarray) and len(self) < len(self.given):
+            return np.asarray(new)[:, self.rows]
+        return new
+
+    def folds(self, n_folds: int = N_FOLDS) -> list[tuple[Indices, Indices]]:
+        """Return training and test rows that ignore the order of the rows."""
+        data = self.data
+        points = data if isinstance(data, np.ndarray) else sketches(data)[0]
+        order = shuffled_by(squared_norms(points), self.response.values)
+        return make_folds(self.rule, order, n_folds)
+
+    def subset(self, rows: Indices) -> "TrainingSet":
+        """Keep some rows, given in ascending order."""
+        if len(rows) == len(self):
+            return self
+        places = np.full(len(self) + 1, -1)
+        places[rows] = np.arange(len(rows))
+        return replace(
+            self,
+            rows=self.rows[rows],
+            response=self.response.subset(rows).without_units(),
+            rule=rule_among(self.rule, rows),
+            representatives=places[self.representatives],
+        )

@@ -1,0 +1,122 @@
+"""Smoothing along the domain: grid points take the place of the curves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from skfda import FDataGrid
+
+from .._numerics.arrays import Floats, Measure
+from ..selection._argument import Bandwidth, fitted_selector
+from ..selection._distances import DistanceRows, LocalFit
+from ..selection._held_out import HeldOutRule
+from ..selection._local import LocalSelector
+from ..selection._weighting import Weighting
+from ..selection._windows import Kernel, check_kernel
+from .local_polynomial import LocalPolynomial, adapted_to_detail
+
+
+@dataclass(frozen=True, eq=False)
+class GridSmoother:
+    """Local polynomials through values on a grid, with selected bandwidths.
+
+    Its methods take the points `at` which to fit, a row for each. None means
+    the grid itself, with each point held out.
+    """
+
+    polynomial: LocalPolynomial
+    measure: Measure
+    rule: HeldOutRule
+    weighting: Weighting
+
+    def distances(self, at: Floats | None) -> DistanceRows:
+        """Return the distances from these points to the grid."""
+        if at is not None:
+            return DistanceRows(at, self.measure, self.rule)
+        points = self.polynomial.points
+        return DistanceRows(
+            points, self.measure, self.rule, np.arange(len(points))
+        )
+
+    def bandwidths(self, at: Floats) -> Floats:
+        """Return the bandwidth at each point."""
+        return self.weighting.bandwidths(self.distances(at))
+
+    def hat_matrix(self, at: Floats, derivative: int = 0) -> Floats:
+        """Return the weights of the grid points at each point."""
+        if self.polynomial.degree == 0:
+            return self.weighting.weights(self.distances(at))
+        return self._through_polynomials(at, derivative, np.asarray)
+
+    def smooth(
+        self, at: Floats | None, values: Floats, derivative: int = 0
+    ) -> Floats:
+        """Return the fit of each column of `values`, or its derivative."""
+        if self.polynomial.degree == 0:
+            return self.weighting.average(self.distances(at), values)
+        offset = np.median(values, axis=0)  # It would only cost digits.
+        centered = values - offset
+        fits = self._through_polynomials(
+            at, derivative, lambda w: w @ centered
+        )
+        return fits if derivative else fits + offset
+
+    def _through_polynomials(
+        self,
+        at: Floats | None,
+        derivative: int,
+        function: Callable[[Floats], Floats],
+    ) -> Floats:
+        distances, kernel = self.distances(at), self.weighting.kernel
+        bandwidths = self.weighting.bandwidths(distances)
+
+        def work(block: Floats, rows: slice) -> Floats:
+            points, widths = distances.queries[rows], bandwidths[rows]
+            return function(
+                self.polynomial.weights(
+                    block, points, widths, kernel, derivative
+                )
+            )
+
+        return distances.stack(work, "Smoothing")
+
+
+def fit_grid_smoother(
+    polynomial: LocalPolynomial,
+    values: Floats,
+    bandwidth: Bandwidth,
+    kernel: Kernel,
+    measure: Measure | None = None,
+    scored_fit: LocalFit | None = None,
+) -> GridSmoother:
+    """Select the bandwidths, from values with a row for each grid point.
+
+    By default distances are Euclidean, and the polynomial's errors count.
+    """
+    check_kernel(kernel)
+    points, weights = polynomial.points, polynomial.point_weights
+    measure = measure or partial(_to_points, points)
+    rule = replace(HeldOutRule.leave_one_out(len(points)), weights=weights)
+    distances = DistanceRows(points, measure, rule, np.arange(len(points)))
+    if isinstance(bandwidth, LocalSelector):
+        polynomial = adapted_to_detail(polynomial, distances, values, kernel)
+    distances = replace(distances, local_fit=scored_fit or polynomial)
+    selector = fitted_selector(bandwidth, distances, values, kernel)
+    return GridSmoother(polynomial, measure, rule, Weighting(selector, kernel))
+
+
+def by_point(curves: FDataGrid) -> Floats:
+    """Return a row for each grid point: all curves' values there."""
+    values = np.moveaxis(curves.data_matrix, 0, -2)
+    return values.reshape(-1, len(curves) * curves.dim_codomain)
+
+
+def by_curve(values: Floats, grid: Sequence[Floats], n_curves: int) -> Floats:
+    """Undo `by_point`, for values on this grid."""
+    return np.moveaxis(values.reshape(*map(len, grid), n_curves, -1), -2, 0)
+
+
+def _to_points(points: Floats, queries: Floats, columns: slice) -> Floats:
+    return np.asarray(cdist(queries, points[columns]))

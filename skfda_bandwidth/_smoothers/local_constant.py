@@ -1,0 +1,119 @@
+"""The local constant fit of Nadaraya and Watson."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from skfda.misc.kernels import epanechnikov
+from typing_extensions import Self
+
+from .._numerics.arrays import (
+    TIE,
+    Floats,
+    Indices,
+    Measure,
+    centered,
+    sample_rows,
+)
+from .._numerics.workers import Workers
+from ..selection._argument import Bandwidth, fitted_selector
+from ..selection._distances import DistanceRows, LocalFit
+from ..selection._held_out import HeldOutRule
+from ..selection._local import geometric_counts
+from ..selection._weighting import Weighting
+from ..selection._windows import (
+    Kernel,
+    check_kernel,
+    neighbor_radii,
+    window_means,
+)
+from .base import Embedded, Sample, Smoother
+
+
+@dataclass(frozen=True, eq=False)
+class LocalConstant:
+    """The mean of the responses, under the weights that a selector gives."""
+
+    weighting: Weighting
+    y: Floats
+    rule: HeldOutRule
+    index: Measure | None = None
+    settled: ClassVar[Mapping[str, float]] = {}
+
+    def indexed(self, sample: Sample | None) -> Self:
+        """Return a copy that measures distances to this sample, or to none."""
+        return replace(self, index=None if sample is None else sample.measure)
+
+    def distances(self, queries: Embedded, workers: Workers) -> DistanceRows:
+        """Return the distances from embedded curves to the training ones."""
+        assert self.index is not None
+        return DistanceRows(queries, self.index, self.rule, None, workers)
+
+    def predict(self, queries: Embedded, workers: Workers) -> Floats:
+        """Return the fit at embedded curves."""
+        return self.weighting.average(self.distances(queries, workers), self.y)
+
+    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+        """Return the fit at training rows, without what each may not see."""
+        if len(rows) == 0 or len(self.y) == 1:
+            return self.y[rows]
+        return self.weighting.average(sample.among(rows), self.y)
+
+    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+        """Return the kernel weights, which sum to 1 in each row."""
+        return self.weighting.weights(self.distances(queries, sample.workers))
+
+
+def fit_local_constant(
+    sample: Sample,
+    rows: Indices,
+    *,
+    bandwidth: Bandwidth = None,
+    kernel: Kernel = epanechnikov,
+    balance_targets: bool = False,
+    scored_fit: LocalFit | None = None,
+) -> tuple[Smoother, Floats]:
+    """Select the bandwidth; return the fit, and its held-out one of `rows`.
+
+    With `balance_targets`, the columns of y are separate quantities. The
+    selector scores a plain kernel mean, or else the `scored_fit`.
+    """
+    check_kernel(kernel)
+    y = sample.error_scale(sample.y)
+    if balance_targets and len(y) > 1:
+        y = y * _target_factors(sample.distances, y, kernel)
+    distances = replace(sample.distances, local_fit=scored_fit or LocalFit())
+    selector = fitted_selector(bandwidth, distances, y, kernel)
+    weighting = Weighting(selector, kernel)
+    fit = LocalConstant(weighting, sample.y, sample.rule).indexed(sample)
+    return fit, fit.held_out(sample, rows)
+
+
+def _target_factors(
+    distances: DistanceRows, y: Floats, kernel: Kernel
+) -> Floats:
+    """Return factors under which several targets can share one bandwidth.
+
+    Each counts relative to its own best error, and as far as it can be
+    predicted at all, so that a target of pure noise has no effect.
+    """
+    rule, y = distances.rule, centered(y)[0]
+    # A rough pilot, which must not cost as much as the selection itself.
+    pilot = distances.subset(sample_rows(len(distances), 200))
+    counts = geometric_counts(1, rule.most_neighbors, 12)
+    own = np.asarray(pilot.own)
+
+    def squares(block: Floats, rows: slice) -> Floats:
+        radii = neighbor_radii(block, counts)
+        fits = window_means(block, y, radii, kernel, rule.weights)
+        return (fits.means - y[own[rows], np.newaxis]) ** 2
+
+    table = pilot.stack(squares, "Targets", width=len(counts) * y.shape[1])
+    errors = rule.mean(table, own).min(axis=0)
+    variances = rule.mean((y - rule.mean(y)) ** 2)
+    unexplained = (errors / np.where(variances > 0, variances, 1)).clip(
+        TIE, 0.99
+    )
+    factors = (1 - unexplained) / unexplained**0.5
+    return np.asarray(factors / factors.max())

@@ -1,0 +1,370 @@
+"""Ridge regression on principal scores, around each curve or on them all."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from skfda.misc.kernels import epanechnikov
+from typing_extensions import Self
+
+from .._numerics.arrays import (
+    Floats,
+    Indices,
+    Measure,
+    centered,
+    sample_rows,
+    squared_norms,
+)
+from .._numerics.components import PrincipalAxes, Projection, count_components
+from .._numerics.workers import Workers
+from .._validation import (
+    Numbers,
+    check_candidates,
+    check_flag,
+    check_integer,
+    check_numbers,
+    check_several,
+)
+from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
+from ..selection._local import geometric_counts
+from ..selection._splits import sample_means
+from ..selection._weighting import nearest_first, window_weights
+from ..selection._windows import (
+    Kernel,
+    check_kernel,
+    has_unbounded_support,
+    neighbor_radii,
+)
+from .base import Embedded, Geometry, Sample, Smoother
+from .ridge import Ridge, local_weights
+
+NeighborCounts: TypeAlias = (
+    int | Literal["all", "local"] | Iterable[int | Literal["all"]] | None
+)
+
+N_COMPONENTS = 30
+_ALPHAS = np.logspace(-7, 1, 17)
+
+
+class Scores(NamedTuple):
+    """The leading principal scores of a sample.
+
+    Attributes:
+        projection: Gives the scores of any points.
+        fitted: Those that slopes are fitted on; maybe each sample's mean.
+        scans: Those of the single rows.
+    """
+
+    projection: Projection
+    fitted: Floats
+    scans: Floats
+
+    @classmethod
+    def of(cls, sample: Sample, size: int, averaged: bool) -> "Scores":
+        """Return up to `size` scores, with scans averaged or not."""
+        points, rule = sample.points, sample.rule
+        axes = (
+            PrincipalAxes(sample_means(rule, points))
+            if averaged
+            else sample.axes
+        )
+        projection = axes.leading(size)
+        scans = projection.scores(points)
+        fitted = sample_means(rule, scans)[rule.samples] if averaged else scans
+        return cls(projection, fitted, scans)
+
+    def ridge(self, sample: Sample) -> Ridge:
+        """Return the regression with equal kernel weights on all rows."""
+        basis = np.eye(self.fitted.shape[1])
+        return Ridge.on_features(
+            self.fitted.__getitem__, basis, sample.y, sample.rule.weights
+        )
+
+    def residuals(
+        self, ridge: Ridge, rule: HeldOutRule, rows: Indices, alphas: Floats
+    ) -> Floats:
+        """Return its held-out residuals at single scans."""
+        is_averaged = self.fitted is not self.scans
+        moves = self.scans[rows] - self.fitted[rows] if is_averaged else None
+        return ridge.residuals(rule, rows, alphas, own_trace=True, moves=moves)
+
+
+class LinearChoice(NamedTuple):
+    """What the held-out errors chose, and those by count and penalty."""
+
+    n_neighbors: int
+    alpha: float
+    n_components: int
+    averaged: bool
+    counts: Indices
+    alphas: Floats
+    errors: Floats
+
+    def scores(self, sample: Sample) -> Scores:
+        """Return the chosen scores."""
+        return Scores.of(sample, self.n_components, self.averaged)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalLinear:
+    """A kernel-weighted ridge regression on each curve's neighbours."""
+
+    choice: LinearChoice
+    kernel: Kernel
+    y: Floats
+    rule: HeldOutRule
+    index: tuple[Geometry, Measure, Scores] | None = None
+    settled: ClassVar[Mapping[str, float]] = {}
+
+    def indexed(self, sample: Sample | None) -> Self:
+        """Return a copy with the scores of this sample, or without any."""
+        if sample is None:
+            return replace(self, index=None)
+        scores = self.choice.scores(sample)
+        return replace(self, index=(sample.geometry, sample.measure, scores))
+
+    def predict(self, queries: Embedded, workers: Workers) -> Floats:
+        """Return the fit at embedded curves."""
+        return self._fits(*self._locate(queries, workers))
+
+    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+        """Return the fit at training rows, without what each may not see."""
+        assert self.index is not None
+        if len(rows) == 0:
+            return self.y[rows]
+        return self._fits(sample.among(rows), self.index[2].scans[rows])
+
+    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+        """Return what each training response counts in those fits."""
+        distances, at = self._locate(queries, sample.workers)
+
+        def spread(block: Floats, rows: slice) -> Floats:
+            result = np.zeros_like(block)
+            for _, batch, near, weights in self._windows(block, at[rows]):
+                np.put_along_axis(result[batch], near, weights[..., 0], axis=1)
+            return result
+
+        return distances.stack(spread, "Weights")
+
+    def _locate(
+        self, queries: Embedded, workers: Workers
+    ) -> tuple[DistanceRows, Floats]:
+        assert self.index is not None
+        geometry, measure, scores = self.index
+        at = scores.projection.scores(geometry.coordinates(queries))
+        return DistanceRows(queries, measure, self.rule, None, workers), at
+
+    def _fits(self, distances: DistanceRows, at: Floats) -> Floats:
+        origin = self.y[0]  # An offset would only cost digits.
+
+        def fits(block: Floats, rows: slice) -> Floats:
+            windows = self._windows(block, at[rows])
+            return np.vstack(
+                [w.mT @ (self.y[near] - origin) for *_, near, w in windows]
+            )
+
+        return np.asarray(origin + distances.stack(fits, "Predicting")[:, 0])
+
+    def _windows(self, block: Floats, at: Floats) -> "_Windows":
+        assert self.index is not None
+        count, alpha = (np.array([value]) for value in self.choice[:2])
+        return _windows(
+            block, at, self.index[2], count, alpha, self.kernel, self.rule
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class GlobalLinear:
+    """One ridge regression on all curves, as a linear form of their points."""
+
+    choice: LinearChoice
+    center: Floats
+    slopes: Floats
+    level: Floats
+    index: Geometry | None = None
+    settled: ClassVar[Mapping[str, float]] = {}
+
+    def indexed(self, sample: Sample | None) -> Self:
+        """Return a copy with the geometry of this sample, or without any."""
+        return replace(self, index=None if sample is None else sample.geometry)
+
+    def predict(self, queries: Embedded, workers: Workers) -> Floats:
+        """Return the fit at embedded curves."""
+        assert self.index is not None
+        points = self.index.coordinates(queries)
+        return self.level + Projection(self.center, self.slopes).scores(points)
+
+    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+        """Return the fit at training rows, without what each may not see."""
+        scores, alphas = (
+            self.choice.scores(sample),
+            np.array([self.choice.alpha]),
+        )
+        errors = scores.residuals(
+            scores.ridge(sample), sample.rule, rows, alphas
+        )
+        return np.asarray(sample.y[rows] - errors[:, 0])
+
+    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+        """Return what each training response counts in those fits."""
+        scores = self.choice.scores(sample)
+        at = scores.projection.scores(sample.geometry.coordinates(queries))
+        return scores.ridge(sample).weights(at, self.choice.alpha)
+
+
+def fit_local_linear(
+    sample: Sample,
+    rows: Indices,
+    *,
+    kernel: Kernel = epanechnikov,
+    n_neighbors: NeighborCounts = None,
+    alpha: Numbers | None = None,
+    n_components: int | None = None,
+    max_components: int = N_COMPONENTS,
+    average_replicates: bool | None = None,
+    max_samples: int | None = None,
+) -> tuple[Smoother, Floats]:
+    """Choose the window and the penalty; return the fit, and that of `rows`.
+
+    A count of neighbours equal to the number of curves stands for equal
+    weights on all of them.
+    """
+    check_kernel(kernel)
+    check_several(n := len(rule := sample.rule))
+    scored = sample.scored[sample_rows(len(sample.scored), max_samples)]
+    counts = _neighbor_counts(n_neighbors, rule)
+    alphas = _ALPHAS if alpha is None else check_numbers(alpha, "alpha")
+    most = check_integer(max_components, "max_components")
+    size = count_components(n_components, sample.points.shape, most)
+    if average_replicates is not None:
+        averaging = [check_flag(average_replicates, "average_replicates")]
+    else:  # With fewer scans a sample, averaging changes too little to try.
+        averaging = [False, True] if rule.scans_per_sample >= 1.5 else [False]
+
+    designs = [Scores.of(sample, size, averaged) for averaged in averaging]
+    ridges = [d.ridge(sample) for d in designs if counts[-1] == n]
+    errors = np.empty((len(designs), len(counts), len(alphas)))
+    for scores, table in zip(designs, errors, strict=True):
+        if len(local := counts[counts < n]):
+            table[: len(local)] = _local_errors(
+                sample, scored, scores, local, alphas, kernel
+            )
+    for scores, ridge, table in zip(designs, ridges, errors, strict=False):
+        table[-1] = sample.mean_errors(
+            scores.residuals(ridge, rule, scored, alphas), scored
+        )
+
+    best, row, column = sample.best(errors)
+    scores, chosen = designs[best], alphas[[column]]
+    choice = LinearChoice(
+        int(counts[row]),
+        chosen.item(),
+        scores.fitted.shape[1],
+        averaging[best],
+        counts,
+        alphas,
+        errors[best],
+    )
+    if counts[row] < n:
+        index = sample.geometry, sample.measure, scores
+        fit = LocalLinear(choice, kernel, sample.y, rule, index)
+        return fit, fit.held_out(sample, rows)
+    ridge, (center, directions) = ridges[best], scores.projection
+    slopes = ridge.slopes(choice.alpha)
+    level = sample.level - ridge.center @ slopes
+    whole = GlobalLinear(
+        choice, center, directions @ slopes, level, sample.geometry
+    )
+    residuals = scores.residuals(ridge, rule, rows, chosen)[:, 0]
+    return whole, sample.y[rows] - residuals
+
+
+# The number of a count, a batch of rows, their neighbours, and the weights of
+# those by penalty.
+_Windows: TypeAlias = Iterator[tuple[int, slice, Indices, Floats]]
+
+
+def _windows(
+    block: Floats,
+    at: Floats,
+    scores: Scores,
+    counts: Indices,
+    alphas: Floats,
+    kernel: Kernel,
+    rule: HeldOutRule,
+) -> _Windows:
+    if has_unbounded_support(kernel):
+        order = np.argsort(block, axis=1)
+    else:
+        order = nearest_first(block, int(counts.max()) + 1)
+    block, row_weights = (
+        np.take_along_axis(block, order, 1),
+        rule.weights[order],
+    )
+    for number, radii in enumerate(neighbor_radii(block, counts).T):
+        weights, _ = window_weights(block, radii, kernel, row_weights)
+        k = np.flatnonzero(weights.any(axis=0))[-1] + 1
+        near, weights = order[:, :k], weights[:, :k]
+        for rows, found in local_weights(
+            scores.fitted, at, near, weights, alphas
+        ):
+            yield number, rows, near[rows], found
+
+
+def _local_errors(
+    sample: Sample,
+    scored: Indices,
+    scores: Scores,
+    counts: Indices,
+    alphas: Floats,
+    kernel: Kernel,
+) -> Floats:
+    """Return the mean held-out errors, by count and penalty."""
+    y, rule = centered(sample.error_scale(sample.y))[0], sample.rule
+
+    def errors(block: Floats, rows: slice) -> Floats:
+        own = scored[rows]
+        squares = np.empty((len(own), len(counts), len(alphas)))
+        windows = _windows(
+            block, scores.scans[own], scores, counts, alphas, kernel, rule
+        )
+        for number, batch, near, weights in windows:
+            misses = weights.mT @ y[near] - y[own[batch], np.newaxis]
+            squares[batch, number] = squared_norms(misses)
+        return squares
+
+    return rule.mean(sample.among(scored).stack(errors, "Local fits"), scored)
+
+
+def _neighbor_counts(
+    n_neighbors: NeighborCounts, rule: HeldOutRule
+) -> Indices:
+    n, most = (
+        len(rule),
+        min(rule.most_neighbors, 1000),
+    )  # More cost, and add little.
+    scans = rule.scans_per_sample
+    if n_neighbors is None:
+        first = min(round(10 * scans), n // 2)
+        return np.append(geometric_counts(first, most, 6), n)
+    if isinstance(n_neighbors, str) and n_neighbors == "local":
+        counts = [
+            max(round(8 * scans), most // 8),
+            max(round(12 * scans), most // 3),
+            most,
+        ]
+        return np.unique(np.minimum(counts, most))
+    counts = [
+        n
+        if isinstance(k, str) and k == "all"
+        else check_integer(
+            k,
+            "n_neighbors",
+            maximum=rule.n_given,
+            because=f" for {rule.n_given} curves",
+        )
+        for k in check_candidates(n_neighbors, "n_neighbors")
+    ]
+    return np.unique(np.minimum(counts, n))
