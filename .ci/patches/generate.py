@@ -1,0 +1,238 @@
+"""Commit the series to a git repository of scikit-fda, the current folder.
+
+The argument names the file for the BibTeX entries that scikit-fda lacks.
+"""
+
+import ast
+import inspect
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from importlib.util import resolve_name
+from pathlib import Path
+
+from series import PLACES, SERIES, WORDING
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+DISTRIBUTIONS = {"sklearn": "scikit-learn"}
+NEW_PACKAGE = '''"""{title}."""
+
+from typing import TYPE_CHECKING
+
+import lazy_loader as lazy
+
+__getattr__, __dir__, __all__ = lazy.attach(
+    __name__,
+    submod_attrs={{
+    }},
+)
+
+if TYPE_CHECKING:
+'''
+
+SOURCES = {
+    Path(place) if Path(place).suffix else Path(place, file.name): file
+    for pattern, place in PLACES.items()
+    for file in ROOT.glob(pattern)
+}
+
+
+def dotted(path: Path) -> str:
+    """Return the name of the module or package at a relative path."""
+    return ".".join(path.with_suffix("").parts)
+
+
+MODULES = {
+    dotted(source.relative_to(ROOT)): dotted(target)
+    for target, source in SOURCES.items()
+    if source.suffix == ".py"
+}
+
+
+def found(pattern: str, paths: Iterable[Path]) -> set[str]:
+    """Return all matches in some files."""
+    return {m for path in paths for m in re.findall(pattern, path.read_text())}
+
+
+def classes(folder: Path) -> set[str]:
+    """Return the names of the classes that are more than a common word."""
+    return found(r"(?m)^class ([A-Z]\w*[A-Z0-9]\w*)", folder.rglob("*.py"))
+
+
+def imports(text: str, package: str) -> list[tuple[ast.ImportFrom, str]]:
+    """Return each ``from`` import, with the full name of its module."""
+    return [
+        (node, resolve_name("." * node.level + (node.module or ""), package))
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.ImportFrom)
+    ]
+
+
+def home(module: str, name: str, importer: Path) -> str:
+    """Return the module from which a file in scikit-fda imports a name."""
+    if module.startswith("skfda_bandwidth"):
+        if module not in MODULES:
+            sys.exit(f"{importer} needs {module}, which is not in PLACES.")
+        return MODULES[module]
+    # Under EAGER_IMPORT, the packages around a file have no names yet.
+    if (folder := Path(*module.split("."))) in importer.parents:
+        text = (folder / "__init__.py").read_text()
+        for node, inner in imports(text, module):
+            if name in (alias.name for alias in node.names):
+                return home(inner, name, importer)
+    return module
+
+
+def relative(module: str, importer: Path) -> str:
+    """Return a module's name as scikit-fda writes it: with leading dots."""
+    path = Path(*module.split("."))
+    for level, parent in enumerate(importer.parents[:-1], 1):
+        if path.is_relative_to(parent):
+            return "." * level + ".".join(path.relative_to(parent).parts)
+    return module
+
+
+def with_new_imports(source: Path, target: Path) -> str:
+    """Return a file of ours, importing from the places in scikit-fda."""
+    text = source.read_text()
+    lines = text.splitlines(keepends=True)
+    nodes = imports(text, ".".join(source.relative_to(ROOT).parent.parts))
+    for node, module in sorted(nodes, key=lambda pair: -pair[0].lineno):
+        if module.startswith("skfda"):
+            lines[node.lineno - 1 : node.end_lineno] = [
+                f"{' ' * node.col_offset}from "
+                f"{relative(home(module, alias.name, target), target)} "
+                f"import {ast.unparse(alias)}\n"
+                for alias in node.names
+            ]
+    return "".join(lines)
+
+
+def reworded(text: str) -> str:
+    """Make docstrings and messages true of scikit-fda."""
+    for pattern, replacement in WORDING.items():
+        text = re.sub(pattern.replace(" ", r"\s+"), replacement, text)
+
+    def examples(match: re.Match[str]) -> str:
+        if "from skfda_bandwidth import" in match[0]:  # One of our estimators.
+            return ""
+        # scikit-fda's doctests print a space in place of a plus sign.
+        return re.sub(r"(?m)^( +(?:array\()?\[+)(?=\d)", r"\1 ", match[0])
+
+    return re.sub(r"\n( +)Examples:\n(?:\1 .*\n|\n(?=\1 ))+", examples, text)
+
+
+def add(target: Path) -> list[Path]:
+    """Write a file and all it needs that is missing; return the new code."""
+    if target.exists():
+        return []
+    source = SOURCES[target]
+    target.parent.mkdir(exist_ok=True)
+    if target.suffix != ".py":
+        target.write_bytes(source.read_bytes())
+        return []
+    if not (init := target.with_name("__init__.py")).exists():
+        add_package(init)
+    target.write_text(text := reworded(with_new_imports(source, target)))
+    new = [target]
+    for node, module in imports(text, dotted(target.parent)):
+        for name in module, *(f"{module}.{a.name}" for a in node.names):
+            if (path := Path(name.replace(".", "/") + ".py")) in SOURCES:
+                new += add(path)
+    return new
+
+
+def add_package(init: Path) -> None:
+    """Start a package: a private one is ours, and a public one is lazy."""
+    if init in SOURCES:
+        init.write_text(SOURCES[init].read_text())
+        return
+    name = init.parent.name
+    title = name.replace("_", " ").capitalize()
+    init.write_text(NEW_PACKAGE.format(title=title))
+    insert(init.parents[1] / init.name, "submodules=[", f'"{name}",')
+
+
+def insert(file: Path, opening: str, entry: str) -> None:
+    """Put a line in its alphabetical place in a list of ``lazy.attach``."""
+    lines = file.read_text().splitlines(keepends=True)
+    at, entry = lines.index(f"    {opening}\n") + 1, f"        {entry}\n"
+    while lines[at].startswith(" " * 8) and (
+        lines[at][8] != '"' or lines[at] < entry
+    ):
+        at += 1
+    file.write_text("".join([*lines[:at], entry, *lines[at:]]))
+
+
+def export(module: Path, name: str) -> Path:
+    """Make a name public; return the file that does so."""
+    init = module.with_name("__init__.py")
+    insert(init, "submod_attrs={", f'"{module.stem}": ["{name}"],')
+    with init.open("a") as file:
+        file.write(f"    from .{module.stem} import {name} as {name}\n")
+    return init
+
+
+def require(files: list[Path]) -> None:
+    """Ask for what these files import, in the versions that we ask for."""
+    ours, file = (ROOT / "pyproject.toml").read_text(), Path("pyproject.toml")
+    start, rest = file.read_text().split("\ndependencies = [\n")
+    listed, end = rest.split("\n]\n", 1)
+    lines = {re.search(r"[\w-]+", x)[0]: x for x in listed.splitlines()}
+    used = found(r"(?m)^ *(?:import|from(?= \S+ import)) (\w+)", files)
+    for module in used - sys.stdlib_module_names - {"skfda"}:
+        name = DISTRIBUTIONS.get(module, module.replace("_", "-"))
+        lines[name] = "\t" + re.search(f'"{name}[<>=].*', ours)[0]
+    listed = "\n".join(lines[name] for name in sorted(lines))
+    file.write_text(f"{start}\ndependencies = [\n{listed}\n]\n{end}")
+
+
+def restyle(files: list[Path]) -> None:
+    """Sort imports and lay out docstrings as scikit-fda does."""
+    options = "--select=I,D213,D413", "--line-length=79", "--no-cache"
+    run(sys.executable, "-m", "ruff", "check", "-q", "--fix", *options, *files)
+
+
+def run(*command: str | Path) -> None:
+    """Run a command, and stop if it fails."""
+    subprocess.run(command, check=True)
+
+
+def main(bibliography: Path) -> None:
+    """Commit each patch, then check what the new files refer to."""
+    if taken := [str(path) for path in SOURCES if path.exists()]:
+        sys.exit(f"scikit-fda already has {taken}. Rename them in PLACES.")
+    citation = r":footcite[:a-z]*:`([^`]+)`"
+    known = found(citation, Path("skfda").rglob("*.py"))
+    written = []
+    for patch in SERIES:
+        if patch.edit:
+            run("git", "apply", HERE / "edits" / patch.edit)
+        new, inits = [], []
+        for module, name in patch.exports:
+            new += add(Path(module))
+            inits.append(export(Path(module), name))
+        for file in patch.files:
+            new += add(Path(file))
+        if new:
+            require(new)
+            restyle(new + inits)
+        written += new
+        run("git", "add", "--all")
+        run("git", "commit", "-q", "-m", inspect.cleandoc(patch.message))
+
+    absent = classes(ROOT / "skfda_bandwidth") - classes(Path("skfda"))
+    for path in written:
+        if left := found(r"\w+", [path]) & {*absent, "manual"}:
+            sys.exit(f"{path} speaks of {left}. Add a line to WORDING.")
+
+    ours = (ROOT / "docs/references.bib").read_text()
+    entries = {m[1]: m[0] for m in re.finditer(r"(?s)@\w+{(.+?),.*?\n}", ours)}
+    cited = sorted(found(citation, written) - known)
+    bibliography.write_text("".join(f"\n{entries[key]}\n" for key in cited))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
