@@ -145,12 +145,8 @@ class SelectedHatMatrix:
         _, sizes, axes = np.linalg.svd(centered, full_matrices=False)
         varies = sizes > TIE * sizes[0]
         self._axes = axes[varies].T / sizes[varies]
-        fit = _MeanOrLine(centered @ self._axes, self._degree)
-        if self._degree and np.ptp(self._rule.weights):
-            raise ValueError(
-                "A local linear fit with a selector takes no unequal "
-                "weights, except 0. Use NadarayaWatsonHatMatrix.",
-            )
+        weights = self._rule.weights
+        fit = _MeanOrLine(centered @ self._axes, self._degree, weights)
         if len(fit.distinct) <= len(fit.powers):
             raise ValueError(
                 f"{len(fit.distinct)} distinct samples are too few to leave "

@@ -81,19 +81,6 @@ def leading_part(metric: MetricLike) -> MetricLike:
     return L2Distance() if is_plain else metric.metrics or metric
 
 
-def prior_weight(metric: MetricLike, *, classifies: bool) -> float:
-    """Return how much the linear fits under a metric count beforehand.
-
-    These did better on new curves than their held-out errors foretold.
-    """
-    part = leading_part(metric)
-    if isinstance(part, JointDistance):
-        return 30
-    if isinstance(part, PatternDistance):
-        return 10 if classifies else 3
-    return 3 if isinstance(part, L2Distance | BandWeightedDistance) else 1
-
-
 def _curve_metrics(
     curves: Curves, seed: int, classifies: bool
 ) -> dict[str, AnySemimetric]:

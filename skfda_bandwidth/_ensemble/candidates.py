@@ -24,18 +24,17 @@ from ..metrics import (
 )
 from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
-from .bank import leading_part, prior_weight
+from .bank import leading_part
 
 
 class Candidate(NamedTuple):
-    """A fit, its name in the report, and its weight beforehand.
+    """A fit, its name in the report, and whether it is the favourite.
 
     With `linear` columns, the smoother is that of a partially linear model.
     """
 
     name: str
     recipe: SmootherRecipe
-    prior: float = 1
     is_favourite: bool = False
     linear: tuple[Hashable, ...] = ()
 
@@ -64,19 +63,14 @@ def candidates_under(
     fits = [Candidate("local constant", constant)]
     if not as_semimetric(metric).is_euclidean:
         return fits
-    prior, part = (
-        prior_weight(metric, classifies=classifies),
-        leading_part(metric),
-    )
+    part = leading_part(metric)
     linear = partial(fit_local_linear, max_samples=SCORED_CURVES)
-    local = Candidate(
-        "local linear", partial(linear, n_neighbors="local"), prior
-    )
+    local = Candidate("local linear", partial(linear, n_neighbors="local"))
     ridge = partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
     if isinstance(part, BandWeightedDistance | JointDistance):
         # The fit that these are made for; under the others it gains nothing.
         is_favourite = classifies and isinstance(metric, JointDistance)
-        fits = [Candidate("kernel ridge", ridge, prior, is_favourite)]
+        fits = [Candidate("kernel ridge", ridge, is_favourite)]
         # Beyond its landmarks it gains little from more curves; local fits do.
         if (
             isinstance(part, BandWeightedDistance)
@@ -85,11 +79,9 @@ def candidates_under(
             fits.append(local)
     else:
         whole = partial(linear, n_neighbors="all", max_components=300)
-        fits += [local, Candidate("linear", whole, prior)]
+        fits += [local, Candidate("linear", whole)]
     if columns := _linear_columns(metric, training):
-        fits.append(
-            Candidate("partially linear", ridge, prior, linear=columns)
-        )
+        fits.append(Candidate("partially linear", ridge, linear=columns))
     return fits
 
 

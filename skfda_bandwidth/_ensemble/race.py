@@ -34,8 +34,6 @@ _MOST_SCANS = 3
 # least error if it is the best under its metric.
 _LEAST_WEIGHT = 0.02
 _CLOSE = 1.5
-# For the progress bar: a fit's fixed costs, as a number of curves.
-_OVERHEAD = 400
 
 
 class _Round(NamedTuple):
@@ -43,10 +41,6 @@ class _Round(NamedTuple):
 
     n_curves: int
     n_metrics: int
-
-    @property
-    def cost(self) -> int:
-        return self.n_metrics * (self.n_curves + _OVERHEAD)
 
 
 class Trial(NamedTuple):
@@ -79,19 +73,22 @@ def race(
     """
     rounds = _rounds(training, len(entries))
     dropped: list[pd.DataFrame] = []
-    with workers.progress(100, "Fitting") as advance:
-        clock = _Clock(rounds, advance)
-        run = partial(_run, workers, clock)
+    with workers.progress(
+        sum(r.n_metrics for r in rounds), "Fitting"
+    ) as advance:
+        run = partial(_run, workers, advance)
         for heat, following in itertools.pairwise(rounds):
             if len(entries) <= following.n_metrics:  # None need be dropped.
-                advance(*clock.steps(1))
+                advance(heat.n_metrics)
                 continue
             part = training.subset(sample_rows(len(training), heat.n_curves))
             outcome = run(entries, part, None)
+            advance(heat.n_metrics - len(entries))
             goes_on = _survivors(outcome.report, following.n_metrics)
             dropped.insert(0, outcome.report[~goes_on].assign(weight=0.0))
             entries = _among(entries, outcome.report[goes_on])
         final = run(entries, training, rows)
+        advance(rounds[-1].n_metrics - len(entries))
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
 
@@ -107,26 +104,9 @@ def _rounds(training: TrainingSet, n_metrics: int) -> list[_Round]:
     return [_Round(first, n_metrics), _Round(second, _MANY), _Round(n, last)]
 
 
-class _Clock:
-    """Moves a bar of 100 steps on, by the expected cost of each metric."""
-
-    def __init__(
-        self, rounds: list[_Round], advance: Callable[[int], object]
-    ) -> None:
-        costs = np.array([each.cost for each in rounds])
-        self._ends = iter(np.rint(100 * costs.cumsum() / costs.sum()))
-        self._now, self.advance = 0, advance
-
-    def steps(self, n_metrics: int) -> list[int]:
-        """Share the next round's steps among its metrics."""
-        marks = np.linspace(self._now, next(self._ends), n_metrics + 1)
-        self._now = marks[-1]
-        return list(map(int, np.diff(np.rint(marks))))
-
-
 def _run(
     workers: Workers,
-    clock: _Clock,
+    advance: Callable[[int], object],
     entries: list[Entry],
     training: TrainingSet,
     rows: Indices | None,
@@ -145,13 +125,12 @@ def _run(
         [],
     )
     results = workers.quiet.each(work, entries, "")
-    for found, steps in zip(results, clock.steps(len(entries)), strict=True):
+    for found in results:
         trials += found
-        clock.advance(steps)
+        advance(1)
     stack = Stack(
         np.array([trial.held_out[np.isin(rows, scored)] for trial in trials]),
         training.response.subset(scored),
-        np.array([trial.candidate.prior for trial in trials]),
         rule_among(training.rule, scored),
         next(
             (i for i, t in enumerate(trials) if t.candidate.is_favourite), None

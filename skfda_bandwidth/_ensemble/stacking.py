@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._data.responses import Response
-from .._numerics.arrays import Floats, Indices, centered, squared_norms
+from .._numerics.arrays import TIE, Floats, Indices, centered, squared_norms
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import (
     effective_size,
@@ -13,15 +13,14 @@ from ..selection._splits import (
     shuffled_by,
 )
 
-# These constants come from repeated random splits and simulations.
+# The exponent of the steady weights is this, times the root of the rows.
 _CONFIDENCE = 0.6
+# With this many rows, stacking and the steady weights count equally.
 _STACKING_CURVES = 300
+# The ridge on the stacking weights is worth this many rows.
 _STACKING_RIDGE = 10
-_NEGLIGIBLE_WEIGHT = 0.002
-_ROUNDING = 1e-16
-_FAVOURITE_SHARE = 0.5
-# In standard errors.
-_REJECTION = 2
+# Members below this share of the heaviest add nothing but time.
+_LEAST_WEIGHT = 0.05
 
 
 class Stack:
@@ -31,13 +30,12 @@ class Stack:
         self,
         predictions: Floats,
         truth: Response,
-        priors: Floats,
         rule: HeldOutRule,
         favourite: int | None,
     ) -> None:
         self._favourite = favourite
         self._rule, self._truth = rule, truth.values
-        self._predictions, self._priors = predictions, priors
+        self._predictions = predictions
         self._classifies = truth.classes is not None
         residuals = np.array(
             [truth.coordinates(p - truth.values) for p in predictions]
@@ -55,7 +53,7 @@ class Stack:
             rule_among(self._rule, rows),
         )
         weights = _combination_weights(
-            residuals, self._priors, rule, classifies=self._classifies
+            residuals, rule, classifies=self._classifies
         )
         if self._favourite is None:
             return weights
@@ -75,7 +73,7 @@ class Stack:
 
 
 def _combination_weights(
-    residuals: Floats, priors: Floats, rule: HeldOutRule, *, classifies: bool
+    residuals: Floats, rule: HeldOutRule, *, classifies: bool
 ) -> Floats:
     """Return non-negative weights that sum to 1.
 
@@ -87,7 +85,6 @@ def _combination_weights(
     Args:
         residuals: Of shape (candidates, n, q); of numbers, in units of
             their spread.
-        priors: Each candidate's prior weight.
         rule: The rows' weights, and how many are independent.
         classifies: Whether the residuals are those of probabilities.
     """
@@ -96,17 +93,16 @@ def _combination_weights(
     if classifies:  # One curve's worth of doubt: luck near 0 counts little.
         errors = typical = rule.mean(squares) + 1 / n
     else:  # By absolute errors, so that one wrong response decides nothing.
-        errors = rule.mean(squares) + _ROUNDING
-        typical = rule.mean(np.sqrt(squares)) ** 2 + _ROUNDING
-    steady = priors * (typical.min() / typical) ** (_CONFIDENCE * n**0.5)
+        errors = rule.mean(squares) + TIE**2
+        typical = rule.mean(np.sqrt(squares)) ** 2 + TIE**2
+    steady = (typical.min() / typical) ** (_CONFIDENCE * n**0.5)
     ratios = errors / errors.min()
     roots = np.sqrt(rule.weights / len(rule) / errors.min())[:, np.newaxis]
     scaled = (residuals * roots).reshape(len(errors), -1).T
     stacked = _on_simplex(scaled, (_STACKING_RIDGE / n) ** 0.5 * ratios)
     share = n / (n + _STACKING_CURVES)
     weights = (1 - share) * steady / steady.sum() + share * stacked
-    # What hardly counts is not worth its time in predict.
-    weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0
+    weights[weights < _LEAST_WEIGHT * weights.max()] = 0
     return np.asarray(weights / weights.sum())
 
 
@@ -115,17 +111,18 @@ def _with_favourite(
 ) -> Floats:
     """Give half the weight to one candidate, unless the data reject it.
 
+    They do if its error is two standard errors above that of the blend.
     On a few dozen curves many fits make no error, and the luckiest wins. The
     one with the most features is then the likeliest to hold up.
     """
     own, mixed = residuals[favourite], np.tensordot(weights, residuals, 1)
     excess, n = squared_norms(own) - squared_norms(mixed), effective_size(rule)
     mean = rule.mean(excess)
-    doubt = _REJECTION * np.sqrt(rule.mean((excess - mean) ** 2) / n) + 1 / n
-    if weights[favourite] >= _FAVOURITE_SHARE or mean > doubt:
+    doubt = 2 * np.sqrt(rule.mean((excess - mean) ** 2) / n) + 1 / n
+    if weights[favourite] >= 0.5 or mean > doubt:
         return weights
-    weights = weights * (1 - _FAVOURITE_SHARE) / (1 - weights[favourite])
-    weights[favourite] = _FAVOURITE_SHARE
+    weights = weights * 0.5 / (1 - weights[favourite])
+    weights[favourite] = 0.5
     return np.asarray(weights)
 
 

@@ -55,7 +55,7 @@ def test_few_metrics_reach_all_the_curves(model, X, y, small_heats, capsys):
     model = clone(model).set_params(verbose=1).fit(X[:300], y[:300])
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1
-    assert "100/100" in shown
+    assert "100%" in shown
     report = model.report_
     assert set(report["metric"]) == set(model.metrics_)
     assert not report.duplicated(["metric", "fit"]).any()

@@ -204,7 +204,6 @@ class TestSelectedRegression(unittest.TestCase):
         for hat_matrix, data, message in [
             (count, (X, y), "no number of neighbours"),
             (line, (self.X, y), "in a basis"),
-            (line, (X, y, np.arange(30)), "unequal weights"),
             (line, (X[:3], y[:3]), "too few"),
             (mean, (X, y, -np.ones(30)), "non-negative"),
             (mean, (X, y[:5]), "5 responses"),
