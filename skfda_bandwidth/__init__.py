@@ -1,9 +1,10 @@
 """Kernel regression and classification on curves, for scikit-fda."""
 
 from . import datasets, kernels, metrics, selection
-from ._calibration.domain import OutOfDomainWarning
+from ._calibration.novelty import OutOfDomainWarning
 from ._data.tables import pack_curves
 from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
+from ._estimators.base import NoSkillWarning
 from ._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -24,7 +25,8 @@ from ._inspection.importance import ImportanceDisplay, band_importance
 from ._inspection.neighbors import NeighborsDisplay
 from ._inspection.no_effect import no_effect_test
 from ._inspection.weights import WeightsDisplay
-from ._rows.gross_errors import GrossErrorWarning
+from ._rows.inferred_rule import DependentRowsWarning
+from ._rows.wrong_curves import GrossErrorWarning
 from ._skfda.hat_matrix import SelectorHatMatrix
 from ._skfda.search import BandwidthSearch
 from ._skfda.smoother import SelectorSmoother
@@ -35,6 +37,7 @@ __all__ = [
     "AutoKernelRegressor",
     "BandwidthDisplay",
     "BandwidthSearch",
+    "DependentRowsWarning",
     "DiagnosticsDisplay",
     "EmptyNeighborhoodWarning",
     "GrossErrorWarning",
@@ -46,6 +49,7 @@ __all__ = [
     "NadarayaWatsonClassifier",
     "NadarayaWatsonRegressor",
     "NeighborsDisplay",
+    "NoSkillWarning",
     "OutOfDomainWarning",
     "PartiallyLinearRegressor",
     "SelectorHatMatrix",

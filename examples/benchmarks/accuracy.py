@@ -94,13 +94,16 @@ def regression_scores(folder, name, target):
         low, high = model.predict_interval(X[test]).T
         peer = tuned_pls(values[~test], y[~test], known, values[test])
         errors = (np.array([peer, model.predict(X[test])]) - y[test]) ** 2
-        rows += zip(*errors, (low <= y[test]) & (y[test] <= high), strict=True)
-    pls, ours, covered = np.mean(rows, axis=0)
+        is_covered = (low <= y[test]) & (y[test] <= high)
+        rows += zip(*errors, is_covered, high - low, strict=True)
+    pls, ours, covered, width = np.mean(rows, axis=0)
+    needed = 2 * np.quantile(np.array(rows)[:, 1] ** 0.5, 0.9)
     scores = {
         "PLS": pls,
         "automatic": ours,
         "ratio": ours / pls,
         "coverage": covered,
+        "width": width / needed,
     }
     return f"{Path(name).name}: {target}", scores
 

@@ -46,8 +46,11 @@ def scores(X, y, new, truth):
     for name, kind in REGRESSORS.items():
         model = kind().fit(X, y)
         low, high = model.predict_interval(new).T
-        row[f"{name}, MSE"] = np.mean((model.predict(new) - truth) ** 2)
+        errors = np.abs(model.predict(new) - truth)
+        row[f"{name}, MSE"] = np.mean(errors**2)
         row[f"{name}, coverage"] = np.mean((low <= truth) & (truth <= high))
+        needed = 2 * np.quantile(errors, 0.9)
+        row[f"{name}, width"] = np.mean(high - low) / needed
     return pd.Series(row)
 
 

@@ -13,9 +13,14 @@ import numpy as np
 import pandas as pd
 from accuracy import print_table
 from replicates import REGRESSORS
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from skfda_bandwidth import NadarayaWatsonClassifier
+from skfda_bandwidth import (
+    AutoKernelClassifier,
+    AutoKernelRegressor,
+    NadarayaWatsonClassifier,
+)
 from skfda_bandwidth.datasets import load_tecator
 
 
@@ -74,6 +79,47 @@ def wrong_values(X, y, new, truth):
     print_table(pd.DataFrame(rows), ".2f")
 
 
+def other_instruments(folder):
+    rows = {}
+    for path in [folder / "regression/corn.npz", *folder.glob("transfer/*")]:
+        data = np.load(path)
+        train = np.arange(len(data["X"])) % 4 != 0
+        for target, y in zip(data["targets"], data["y"].T, strict=True):
+            model = AutoKernelRegressor().fit(data["X"][train], y[train])
+            for name in (name for name in data if name.startswith("X")):
+                new = data[name][~train]
+                rows[f"{path.stem}: {target}, {name}"] = {
+                    "flagged": np.mean([is_flagged(model, x) for x in new]),
+                    "covered": covered(model, new, y[~train]),
+                }
+    print_table(pd.DataFrame(rows).T, ".2f")
+
+
+def unseen_classes(folder):
+    """Leave out one class at a time, of the small sets with 3 to 6."""
+    rows = {}
+    for path in sorted(folder.glob("u??/*.npz")):
+        X, y, train = map(np.load(path).get, ["X", "y", "train"])
+        if not 3 <= len(set(y)) <= 6 or X[train].size > 40_000:
+            continue
+        found = []
+        for label in np.unique(y):
+            seen = train & (y != label)
+            model = AutoKernelClassifier().fit(X[seen], y[seen])
+            p, is_new = model.typicality(X[~train]), y[~train] == label
+            is_low = p <= 0.1
+            found.append(
+                {
+                    "unseen at most 0.1": is_low[is_new].mean(),
+                    "seen at most 0.1": is_low[~is_new].mean(),
+                    "AUC": roc_auc_score(is_new, -p),
+                }
+            )
+        rows[path.stem] = pd.DataFrame(found).mean()
+    table = pd.DataFrame(rows)
+    print_table(table.assign(mean=table.mean(axis=1)).T, ".2f")
+
+
 def labels(folder):
     rows = {}
     for path in sorted(folder.glob("ucr/*.npz")):
@@ -99,4 +145,5 @@ if __name__ == "__main__":
     X, y = spectra.data_matrix[..., 0], contents[:, 0]
     strange_curves(X[:160], y[:160], X[160:], y[160:])
     wrong_values(X[:160], y[:160], X[160:], y[160:])
-    labels(parser.parse_args().folder)
+    for part in other_instruments, unseen_classes, labels:
+        part(parser.parse_args().folder)

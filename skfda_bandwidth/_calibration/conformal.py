@@ -11,7 +11,10 @@ from ..selection._splits import effective_size, group_shares
 
 
 def conformal_quantile(
-    scores: Floats, rule: HeldOutRule, level: float
+    scores: Floats,
+    rule: HeldOutRule,
+    level: float,
+    of: str = "training curves",
 ) -> Floats:
     """Return what this share of new scores stays within, by column."""
     n = effective_size(rule)
@@ -19,9 +22,9 @@ def conformal_quantile(
     if share > 1:
         warn(
             f"confidence_level={level:g} needs at least "
-            f"{math.ceil(level / (1 - level) - 1e-9)} training curves or "
+            f"{math.ceil(level / (1 - level) - 1e-9)} {of} or "
             f"groups; with {n:.3g} the intervals are infinite, and sets hold "
-            "every class. Lower the level or add curves."
+            "the classes in any case. Lower the level or add curves."
         )
         return np.full(scores.shape[1:], np.inf)
     return np.asarray(

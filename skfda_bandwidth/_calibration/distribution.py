@@ -5,36 +5,33 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 from skfda.misc.kernels import epanechnikov
 
-from .._numerics.arrays import TIE, Floats, Indices, first_minimum, sample_rows
+from .._numerics.arrays import (
+    TIE,
+    Floats,
+    Indices,
+    Mask,
+    first_minimum,
+    sample_rows,
+)
 from .._numerics.mixtures import Mixtures
 from .._numerics.workers import Workers
-from .._typing import Data
 from ..selection._splits import effective_size, group_shares
 from ..selection._weighting import nearest_first, window_weights
 from ..selection._windows import neighbor_radii
-from .calibration import Calibration
-from .domain import Novelty
-from .intervals import ends_at_zero
-from .noise import CHOOSING_ROWS, noise_counts
+from .conformal import conformal_quantile
+from .novelty import stretch
+from .peers import NewCurves, Peers
 
 # The bandwidth in y, as a share of the local standard deviation.
-_SHARES = (0.95, 0.7, 0.5, 0.3, 0.17, 0.1, 0.05)
+_SHARES = (0.95, 0.6, 0.3, 0.12, 0.05)
 # The scale of a logistic distribution with a standard deviation of 1.
 _LOGISTIC = 3**0.5 / np.pi
-# The views after these belong to light members of an automatic model.
-_MOST_VIEWS = 4
 # Equal responses have no spread, and count as having this share of the whole.
 _LEAST_SPREAD = 0.02
 _ROUNDING = 1e-14
-# The range that the tails are adjusted to, and the log-odds of its end.
-_CENTRAL = 0.9
-_REACH = float(logit((1 + _CENTRAL) / 2))
-# The sharpness starts at 1 with the weight of this many rows.
-_PRIOR_ROWS = 20
-_MOST_SHARPNESS = 1.5
 # A value is a point mass if it has this share of the rows, and this many.
 # Mere rounding seldom gives that.
 _ATOM_SHARE = 0.08
@@ -67,12 +64,10 @@ class ConditionalDistribution:
     A value that many rows have, such as a count, stays a point mass.
     """
 
-    def __init__(
-        self, calibration: Calibration, target: int, workers: Workers
-    ) -> None:
-        self._calibration, self._target = calibration, target
-        self._rule = rule = calibration.training.rule
-        y = calibration.training.response.values[:, target]
+    def __init__(self, peers: Peers, target: int) -> None:
+        self._peers, self._target = peers, target
+        self._rule = rule = peers.training.rule
+        y = peers.training.response.values[:, target]
         values, codes = np.unique(y, return_inverse=True)
         shares = np.bincount(codes, group_shares(rule))
         least = max(_ATOM_SHARE, _ATOM_ROWS / effective_size(rule))
@@ -81,62 +76,92 @@ class ConditionalDistribution:
             is_atom = np.bincount(codes) > rule.scans_per_sample
         self._atoms, self._atom_shares = values[is_atom], shares[is_atom]
         self._on_atoms = y[:, np.newaxis] == self._atoms
-        self._ends_at_0 = bool(ends_at_zero(y[:, np.newaxis])[0])
+        self._ends_at_0 = bool(_ends_at_zero(y[:, np.newaxis])[0])
         # In these units nothing overflows, and the choice is free of them.
         self._origin = 0 if self._ends_at_0 else y[0] + rule.mean(y - y[0])
         self._unit = np.abs(y - self._origin).max() or TIE * (abs(y[0]) or 1)
         self._y = self._scaled(y)
-        self._held_out = self._scaled(calibration.held_out[:, target])
+        self._held_out = self._scaled(peers.held_out[:, target])
         self._spreads = [
             max(float(np.std(self._draws(moved))), TIE)
             for moved in (False, True)
         ]
-        self._view, self._choice = self._best_choice(workers)
-        self._sharpness = (
-            1 if is_atom.any() else self._calibrated_sharpness(workers)
+        self._view, self._choice = self._best_choice()
+        self._log_odds, self._sharpness = self._held_out_log_odds(), 1.0
+        if not is_atom.any() and round(effective_size(rule)) >= 9:
+            # So the range from 5% to 95% is the conformal interval of 90%.
+            usual = conformal_quantile(self._log_odds, rule, 0.9)
+            self._sharpness = float(logit(0.95) / usual.clip(0.1, 30))
+
+    def interval(
+        self, new: NewCurves, level: float, workers: Workers
+    ) -> Floats:
+        """Return the central range that held this share of held-out rows."""
+        log_odds = float(conformal_quantile(self._log_odds, self._rule, level))
+        if log_odds == np.inf:
+            return np.tile([-np.inf, np.inf], (len(new.rows), 1))
+        levels = expit(np.array([-1, 1]) * log_odds)
+        return self.evaluate(
+            lambda found, _: found._replace(sharpness=1).quantiles(levels),
+            new,
+            workers,
         )
 
     def evaluate(
         self,
-        function: Callable[[Mixtures, slice], Floats],
-        data: Data,
-        predicted: Floats,
-        novelty: Novelty,
+        function: Callable[[Mixtures, Indices], Floats],
+        new: NewCurves,
         workers: Workers,
     ) -> Floats:
         """Join ``function(mixtures, rows)`` over blocks of new curves."""
-        means = self._scaled(predicted[:, self._target])
-        drifts = novelty.allowance(predicted)[:, [self._target]]
+        means = self._scaled(new.values[:, self._target])
+        _, excess, doubts = (x[:, np.newaxis] for x in new.novelty)
+        reach = np.maximum(self._y.max() - means, means - self._y.min())
 
         def work(block: Floats, rows: slice) -> Floats:
             window = self._window(block, self._choice.n_neighbors)
             plain = self._mixtures(window, means[rows], self._choice)
-            middle, stretch = (
-                plain.centers[:, -1:],
-                novelty.stretch[rows, np.newaxis],
-            )
-            centers = middle + stretch * (plain.centers - middle)
-            scales = (
-                self._unit * stretch * plain.scales + drifts[rows] / _REACH
-            )
+            middle, doubt = plain.centers[:, -1:], doubts[rows]
+            offsets = plain.centers - middle
+            squares = offsets**2 + (plain.scales / _LOGISTIC) ** 2
+            # Half of a normal 90% range, leaving the wide component aside.
+            radius = 1.645 * np.sqrt((plain.weights * squares)[:, :-1].sum(1))
+            needed = reach[rows] / radius.clip(TIE)
+            factor = stretch(excess[rows], needed[:, np.newaxis])
+            centers = middle + factor * offsets
+            scales = self._unit * factor * plain.scales
             # A strange curve may well have a response that is no atom.
-            doubt = novelty.strangeness[rows, np.newaxis] * plain.masses
-            plain.weights[:, -1] += doubt.sum(axis=1)
+            plain.weights[:, -1] += (doubt * plain.masses).sum(axis=1)
             found = plain._replace(
                 centers=self._origin + self._unit * centers,
                 scales=scales.clip(_ROUNDING * abs(self._origin)),
                 atoms=self._atoms,
-                masses=plain.masses - doubt,
+                masses=(1 - doubt) * plain.masses,
                 sharpness=self._sharpness,
             )
-            return function(found, rows)
+            return function(found, new.rows[rows])
 
-        distances = self._calibration.to(self._view, data, predicted, workers)
-        return distances.stack(work, "Distributions")
+        return self._peers.to(self._view, new, workers).stack(
+            work, "Distributions"
+        )
 
-    def _best_choice(self, workers: Workers) -> tuple[int, _Choice]:
-        counts, calibration = noise_counts(self._rule)[::-1], self._calibration
-        own = sample_rows(len(self._y), CHOOSING_ROWS)
+    def _held_out_log_odds(self) -> Floats:
+        """Return how far in a tail of its distribution each response lies."""
+
+        def log_odds(block: Floats, rows: slice) -> Floats:
+            window = self._window(block, self._choice.n_neighbors)
+            found = self._mixtures(window, self._held_out[rows], self._choice)
+            top = found.cdf(self._y[rows, np.newaxis])[:, 0]
+            # On a point mass, the place that is nearest to the middle.
+            mass = (found.masses * self._on_atoms[rows]).sum(axis=1)
+            place = np.clip(0.5, top - mass, top).clip(1e-15, 1 - 1e-15)
+            return np.asarray(np.abs(logit(place)))
+
+        return self._peers.among(self._view).stack(log_odds, "Distributions")
+
+    def _best_choice(self) -> tuple[int, _Choice]:
+        counts, peers = self._peers.counts[::-1], self._peers
+        own = sample_rows(len(self._y), 400)  # Enough to choose by.
         choices = list(
             itertools.starmap(
                 _Choice, itertools.product(counts, (True, False), _SHARES)
@@ -158,39 +183,13 @@ class ConditionalDistribution:
         table = np.array(
             [
                 self._rule.mean(
-                    calibration.among(view, own, workers).stack(
-                        losses, "Distributions"
-                    ),
-                    own,
+                    peers.among(view, own).stack(losses, "Distributions"), own
                 )
-                for view in calibration.views[:_MOST_VIEWS]
+                for view in peers.views
             ]
         )
         best = int(first_minimum(np.exp(table - table.min()).ravel(), 1))
         return best // len(choices), choices[best % len(choices)]
-
-    def _calibrated_sharpness(self, workers: Workers) -> float:
-        """Make the central range hold its share of the held-out responses."""
-
-        def ranks(block: Floats, rows: slice) -> Floats:
-            window = self._window(block, self._choice.n_neighbors)
-            mixtures = self._mixtures(
-                window, self._held_out[rows], self._choice
-            )
-            return mixtures.cdf(self._y[rows, np.newaxis])[:, 0]
-
-        own, n = np.arange(len(self._y)), effective_size(self._rule)
-        found = self._calibration.among(self._view, own, workers).stack(
-            ranks, "Distributions"
-        )
-        usual = np.quantile(
-            np.abs(logit(found)),
-            min(_CENTRAL * (n + 1) / n, 1),
-            weights=group_shares(self._rule),
-            method="inverted_cdf",
-        )
-        reach = np.clip(usual / _REACH, 1 / _MOST_SHARPNESS, _MOST_SHARPNESS)
-        return float(reach ** (-n / (n + _PRIOR_ROWS)))
 
     def _scaled(self, values: Floats) -> Floats:
         scaled = (values - self._origin) / self._unit
@@ -248,3 +247,14 @@ class ConditionalDistribution:
         return Mixtures(
             centers, scales, parts, self._scaled(self._atoms), masses, floor
         )
+
+
+def _ends_at_zero(y: Floats) -> Mask:
+    """Mark the targets that are never negative, and skewed or often 0."""
+    standard = (y - y.mean(axis=0)) / np.where(
+        np.ptp(y, axis=0), y.std(axis=0), 1
+    )
+    is_skewed = (standard**3).mean(axis=0) > 1
+    return np.asarray(
+        (y.min(axis=0) >= 0) & (is_skewed | ((y == 0).sum(axis=0) > 1))
+    )

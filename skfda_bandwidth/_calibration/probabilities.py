@@ -5,13 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics.arrays import TIE, Floats, Mask, first_minimum, squared_norms
-from .._rows.training import TrainingSet
 from .._validation import LARGEST_MAGNITUDE
 from ..selection._distances import DistanceRows
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import effective_size
-from .conformal import conformal_quantile
-from .domain import Novelty
 
 _TIE_BREAK = 1e-6
 _DOUBTS = np.geomspace(1e-4, 0.99, 100)
@@ -27,11 +24,13 @@ class ClassCalibration(NamedTuple):
         offsets: Added to the scores of a linear fit; None for a local mean.
         sharpness: The factor on those scores.
         doubt: The share of equal probabilities that is mixed in.
+        scales: A further factor for each class.
     """
 
     offsets: Floats | None
     sharpness: float
     doubt: float
+    scales: Floats | float = 1
 
     @classmethod
     def fit(
@@ -48,6 +47,15 @@ class ClassCalibration(NamedTuple):
             # A fit in many dimensions all but ignores the weights of its rows.
             offsets = rule.mean(truth - held_out) * (np.ptp(rule.weights) > 0)
             tried = [cls(offsets, factor, 0) for factor in _SHARPNESS]
+            if small_classes(truth, rule).any():
+                # Least squares is most timid there. So let a class's own rows
+                # average 1, and the others 0.
+                own, other = (
+                    rule.mean(held_out * rows) / rule.mean(rows).clip(TIE)
+                    for rows in (truth, 1 - truth)
+                )
+                scales = 1 / (own - other).clip(0.1, 1)
+                tried += [cls(-other, f, 0, scales) for f in _SHARPNESS]
             errors = [
                 rule.mean(squared_norms(c(held_out) - truth)) for c in tried
             ]
@@ -60,9 +68,15 @@ class ClassCalibration(NamedTuple):
         """Return the probabilities."""
         if self.offsets is not None:
             scores = nearest_probabilities(
-                (scores + self.offsets) * self.sharpness
+                (scores + self.offsets) * self.scales * self.sharpness
             )
         return with_doubt(scores, self.doubt)
+
+
+def small_classes(truth: Floats, rule: HeldOutRule) -> Mask:
+    """Mark the classes with under a fifth of the mean class size."""
+    shares = rule.mean(truth)
+    return np.asarray(shares < shares.mean() / 5)
 
 
 def with_doubt(probabilities: Floats, doubt: Floats | float) -> Floats:
@@ -86,19 +100,19 @@ def likeliest_doubt(
 
 
 def class_scores(
-    probabilities: Floats, distances: DistanceRows, training: TrainingSet
+    probabilities: Floats, distances: DistanceRows, truth: Floats
 ) -> Floats:
     """Return the probabilities, with ties broken in favour of nearer classes.
 
     Few neighbours give few distinct values, which make sets far too large.
     """
-    members = training.response.values.T > 0
+    members = truth.T > 0
 
     def nearness(block: Floats, rows: slice) -> Floats:
-        reach = np.column_stack(
+        nearest = np.column_stack(
             [block[:, m].min(axis=1, initial=np.inf) for m in members]
         )
-        closeness = 1 / reach.clip(1 / LARGEST_MAGNITUDE)
+        closeness = 1 / nearest.clip(1 / LARGEST_MAGNITUDE)
         return np.asarray(
             closeness
             / closeness.sum(axis=1, keepdims=True).clip(
@@ -107,20 +121,6 @@ def class_scores(
         )
 
     return probabilities + _TIE_BREAK * distances.stack(nearness, "Classes")
-
-
-def likely_classes(
-    scores: Floats,
-    held_out: Floats,
-    training: TrainingSet,
-    novelty: Novelty,
-    level: float,
-) -> Mask:
-    """Return conformal sets; each holds at least its likeliest class."""
-    given = (held_out * training.response.values).sum(axis=1)
-    least = max(-float(conformal_quantile(-given, training.rule, level)), 0)
-    bars = np.minimum(least * (1 - novelty.strangeness), scores.max(axis=1))
-    return np.asarray(scores >= bars[:, np.newaxis] * (1 - TIE))
 
 
 def nearest_probabilities(scores: Floats) -> Floats:

@@ -1,22 +1,28 @@
-"""From held-out predictions to intervals, bands and distributions."""
+"""From held-out predictions to intervals, distributions, bands and sets."""
 
-import pandas as pd
+import numpy as np
 
-from .._models.embedding import fit_metric
-from .._numerics.arrays import Floats
-from .._numerics.workers import SERIAL
+from .._numerics.arrays import TIE, Floats, Mask
+from .._numerics.workers import Workers
 from .._rows.training import TrainingSet
-from .._storage import memo
 from .._typing import MetricLike
-from ..metrics import EuclideanSumDistance, L2Distance
-from ..metrics._foreign import learns_from_y
-from .calibration import Calibration
+from ..selection._splits import rule_among
+from .bands import Bands
+from .conformal import conformal_quantile
 from .distribution import ConditionalDistribution
-from .intervals import PredictionBands, PredictionIntervals
+from .peers import NewCurves, Peers
+from .probabilities import class_scores
 
 
 class ResidualModel:
-    """How the responses scatter around a model's predictions."""
+    """How the responses scatter around a model's predictions.
+
+    Attributes:
+        peers: The held-out rows.
+        distributions: For numbers, that of each target. Intervals are its
+            central ranges.
+        bands: For response curves.
+    """
 
     def __init__(
         self,
@@ -24,22 +30,50 @@ class ResidualModel:
         held_out: Floats,
         metrics: list[MetricLike],
     ) -> None:
-        # A metric that saw y has sorted the training rows by their errors.
-        metrics = [metric for metric in metrics if not learns_from_y(metric)]
-        if not metrics:
-            is_frame = isinstance(training.given, pd.DataFrame)
-            plain = EuclideanSumDistance() if is_frame else L2Distance()
-            metrics = [fit_metric(plain, training)[0]]
-        self.calibration = Calibration(training, held_out, metrics)
-        is_curve = training.response.template is not None
-        kind = PredictionBands if is_curve else PredictionIntervals
-        self.intervals = kind(self.calibration, SERIAL)
-
-    @memo
-    def distributions(self) -> list[ConditionalDistribution]:
-        """The distribution of each target."""
-        targets = range(self.calibration.training.response.n_targets)
-        return [
-            ConditionalDistribution(self.calibration, j, SERIAL)
-            for j in targets
+        self.peers, response = (
+            Peers(training, held_out, metrics),
+            training.response,
+        )
+        self.bands = None if response.template is None else Bands(self.peers)
+        has_numbers = response.template is None and response.classes is None
+        self.distributions = [
+            ConditionalDistribution(self.peers, target)
+            for target in range(response.n_targets * has_numbers)
         ]
+
+    def interval(
+        self, new: NewCurves, level: float, workers: Workers
+    ) -> Floats:
+        """Return the two ends, by curve and by target or point."""
+        if self.bands is not None:
+            return self.bands.interval(new, level, workers)
+        return np.stack(
+            [d.interval(new, level, workers) for d in self.distributions], 1
+        )
+
+    def likely_classes(
+        self, new: NewCurves, level: float, workers: Workers, *, by_class: bool
+    ) -> Mask:
+        """Return conformal sets; each holds at least its likeliest class."""
+        training, rule = self.peers.training, self.peers.training.rule
+        truth = training.response.values
+        scores = class_scores(
+            new.values, self.peers.to(1, new, workers), truth
+        )
+        own = class_scores(self.peers.held_out, self.peers.among(1), truth)
+        given = -(own * truth).sum(axis=1)
+        if by_class:
+            bars = np.zeros(truth.shape[1])
+            for j in np.flatnonzero(truth.any(axis=0)):
+                rows = np.flatnonzero(truth[:, j])
+                bars[j] = -conformal_quantile(
+                    given[rows],
+                    rule_among(rule, rows),
+                    level,
+                    "curves of each class",
+                )
+        else:
+            bars = -conformal_quantile(given, rule, level)
+        lowered = bars.clip(0) * (1 - new.novelty.doubt[:, np.newaxis])
+        least = np.minimum(lowered, scores.max(axis=1, keepdims=True))
+        return np.asarray(scores >= least * (1 - TIE))

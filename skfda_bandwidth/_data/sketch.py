@@ -31,15 +31,15 @@ def curve_sets(data: Data) -> list[Curves]:
     return [data] if isinstance(data, FData) else []
 
 
-def sketches(data: Data) -> list[Floats]:
+def sketches(data: Data, like: Data | None = None) -> list[Floats]:
     """Return points for the levels of curves, and others for their shapes.
 
-    A frame without curves has one sketch: its standardised columns.
+    A frame without curves has one sketch: its standardised columns. The
+    scales are those of `like`; by default, the data's own.
     """
-    parts = [_coarse(curves) for curves in curve_sets(data)]
-    if not parts:
-        return [_standardized(as_numbers(data)[:, np.newaxis])]
-    levels = np.hstack([_standardized(part) for part in parts])
+    parts = _coarse_parts(data)
+    known = parts if like is None else _coarse_parts(like)
+    levels = np.hstack(list(map(_standardized, parts, known)))
     if min(part.shape[1] for part in parts) < 3:
         return [levels]
     # Free of the offset and the factor by which two scans may differ.
@@ -48,6 +48,11 @@ def sketches(data: Data) -> list[Floats]:
         s / _nonzero(np.linalg.norm(s, axis=1, keepdims=True)) for s in steps
     ]
     return [levels, np.hstack([s.reshape(len(s), -1) for s in shapes])]
+
+
+def _coarse_parts(data: Data) -> list[Floats]:
+    parts = [_coarse(curves) for curves in curve_sets(data)]
+    return parts or [as_numbers(data)[:, np.newaxis]]
 
 
 def _values(column: pd.Series) -> Curves | Floats:
@@ -66,37 +71,31 @@ def _coarse(curves: Curves) -> Floats:
     return np.asarray(sums / np.diff(edges)[:, np.newaxis])
 
 
-def _standardized(values: Floats) -> Floats:
-    """Give each coordinate a mean absolute deviation of 1, and flatten."""
-    values = values - values[0]
-    values -= values.mean(axis=0)
-    values /= _nonzero(np.abs(values).mean(axis=(0, 1)))
-    return np.reshape(values, (len(values), -1))
+def _standardized(values: Floats, like: Floats) -> Floats:
+    """Give each coordinate of `like` a mean absolute deviation of 1."""
+    center = like[0] + (like - like[0]).mean(axis=0)
+    units = _nonzero(np.abs(like - center).mean(axis=(0, 1)))
+    return np.reshape((values - center) / units, (len(values), -1))
 
 
 def _nonzero(sizes: Floats) -> Floats:
     return np.where(sizes > 0, sizes, 1)
 
 
-def full_views(data: Data) -> list[Floats]:
-    """Return each set of curves and its first two differences, at all points.
-
-    Between them they show a wrong level, a wrong shape and one wrong channel.
-    The columns of numbers in a frame make one more view.
-    """
-    views = []
-    for curves in curve_sets(data):
-        values = _by_point(curves)
-        for order in range(min(3, values.shape[1])):
-            views.append(np.diff(values, order, axis=1))
-    if isinstance(data, pd.DataFrame):
-        numbers = [
-            to_floats(c) for _, c in data.items() if c.dtype.kind == "f"
-        ]
-        views += [np.column_stack(numbers)[:, np.newaxis]] if numbers else []
-    return views
-
-
 def _by_point(curves: Curves) -> Floats:
     values = gridded_curves(curves).data_matrix
     return values.reshape(len(values), -1, curves.dim_codomain)
+
+
+def numbers_of(data: Data) -> list[Floats]:
+    """Return the values by row, point and coordinate, of each set of curves.
+
+    The columns of numbers in a frame are the coordinates of one more set.
+    """
+    parts = [_by_point(curves) for curves in curve_sets(data)]
+    if isinstance(data, pd.DataFrame):
+        columns = [
+            to_floats(c) for _, c in data.items() if c.dtype.kind == "f"
+        ]
+        parts += [np.column_stack(columns)[:, np.newaxis]] if columns else []
+    return parts

@@ -97,10 +97,12 @@ def _curve_metrics(
             )
     if is_curve and coarse < fine and isinstance(curves, FDataGrid):
         bank["derivative 1, smooth"] = DerivativeDistance(n_knots=coarse)
-    bank["Wasserstein of values"] = WassersteinDistance(p=2, binned=True)
+    bank["Wasserstein of values"] = WassersteinDistance(
+        p=2, of="values", binned=True
+    )
     if is_curve and has_derivative(gridded_curves(curves[:1]), 1, medium):
         bank["Wasserstein of derivative 1"] = WassersteinDistance(
-            p=2, order=1, n_knots=medium, binned=True
+            of="values", p=2, order=1, n_knots=medium, binned=True
         )
     if is_curve and m >= _SHAPE_POINTS:
         bank["spectrum"] = SpectrumDistance()

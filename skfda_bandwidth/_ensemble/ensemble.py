@@ -1,6 +1,6 @@
 """A weighted mean of models, which is a model itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ class Ensemble:
             one model, so that they share its embedding.
         places: For each candidate in use, heaviest first, the number of its
             part, and of its term there.
-        held_out_by_member: Their held-out predictions of the checked rows.
+        held_out_by_member: Their held-out predictions of the scored rows.
         bank: The metrics that were tried, by name.
         report: A row for each candidate.
     """
@@ -71,17 +71,23 @@ class Ensemble:
 
     def predict(self, data: Data, workers: Workers) -> Floats:
         """Return the response values at new curves."""
-        batches = in_batches(len(data), _BATCH_CURVES)
+        return self._mean(
+            lambda m, part: m.predict(part, SERIAL), data, workers
+        )
 
-        def weighted(part: tuple[float, Model]) -> Floats:
-            weight, model = part
-            fits = [model.predict(take_rows(data, b), SERIAL) for b in batches]
-            return weight * np.vstack(fits)
+    def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
+        """Return those, and how strange each curve is to the members."""
+        both = self._mean(
+            lambda m, part: np.column_stack(m.assess(part, SERIAL)),
+            data,
+            workers,
+        )
+        return both[:, :-1], both[:, -1]
 
-        # A few curves are predicted before workers would have started.
-        workers = workers if len(data) > 16 else SERIAL
+    def own_strangeness(self, rows: Indices) -> Floats:
+        """Return how strange these training rows are among the others."""
         return np.asarray(
-            sum(workers.each(weighted, self.parts, "Predicting"))
+            sum(w * m.own_strangeness(rows) for w, m in self.parts)
         )
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
@@ -94,6 +100,26 @@ class Ensemble:
         """Return what each training response counts in the predictions."""
         return np.asarray(
             sum(w * m.weights(data, workers) for w, m in self.parts)
+        )
+
+    def _mean(
+        self,
+        function: Callable[[Model, Data], Floats],
+        data: Data,
+        workers: Workers,
+    ) -> Floats:
+        batches = in_batches(len(data), _BATCH_CURVES)
+
+        def weighted(part: tuple[float, Model]) -> Floats:
+            weight, model = part
+            return weight * np.vstack(
+                [function(model, take_rows(data, b)) for b in batches]
+            )
+
+        # A few curves are predicted before workers would have started.
+        workers = workers if len(data) > 16 else SERIAL
+        return np.asarray(
+            sum(workers.each(weighted, self.parts, "Predicting"))
         )
 
 
@@ -134,5 +160,5 @@ def fit_ensemble(
     held_out = np.tensordot(weights, by_member, 1)
     # The weights have seen the scored rows, so there they are cross-validated.
     held_out[np.isin(rows, training.scored)] = stack.cross_validated()
-    checked = by_member[:, np.isin(rows, training.checked)]
-    return Ensemble(parts, places, checked, bank, report), held_out
+    scored = by_member[:, np.isin(rows, training.scored)]
+    return Ensemble(parts, places, scored, bank, report), held_out

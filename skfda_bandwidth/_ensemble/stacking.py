@@ -1,5 +1,7 @@
 """Weights that combine candidates, from their held-out residuals."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import nnls
 
@@ -88,7 +90,9 @@ def _combination_weights(
         rule: The rows' weights, and how many are independent.
         classifies: Whether the residuals are those of probabilities.
     """
-    n = effective_size(rule)
+    # A batch tells more of the candidates than one row, and less than all.
+    by_sample = replace(rule, groups=rule.samples)
+    n = (effective_size(rule) * effective_size(by_sample)) ** 0.5
     squares = squared_norms(residuals).T
     if classifies:  # One curve's worth of doubt: luck near 0 counts little.
         errors = typical = rule.mean(squares) + 1 / n

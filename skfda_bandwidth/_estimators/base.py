@@ -1,6 +1,7 @@
 """The door: here every estimator reads its data, fits, and checks new X."""
 
 import abc
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -12,8 +13,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._calibration.domain import Novelty, OutOfDomainWarning
+from .._calibration.novelty import OutOfDomainWarning
 from .._data.form import InputForm
+from .._data.headers import quoted
 from .._data.inputs import among_rows
 from .._data.responses import Response
 from .._data.rows import (
@@ -26,16 +28,34 @@ from .._data.rows import (
 from .._models.base import Recipe
 from .._numerics.arrays import Floats
 from .._numerics.workers import Workers
-from .._rows.gross_errors import GrossErrorWarning
+from .._rows.inferred_rule import warn_of_inference
 from .._rows.training import Source, TrainingSet
+from .._rows.wrong_curves import GrossErrorWarning
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_flag, check_memory, warn
 from ..metrics._foreign import is_precomputed
 from ..metrics._reader import read_for
+from ..selection._weighting import EmptyNeighborhoodWarning
 from .diagnosis import diagnosis
 from .several_targets import common_groups, split_targets
-from .target import TargetFit, fit_target
+from .target import Assessment, TargetFit, fit_target
+
+
+class NoSkillWarning(UserWarning):
+    """The model predicts held-out rows no better than a constant does.
+
+    Examples:
+        >>> import warnings
+        >>> import numpy as np
+        >>> from skfda_bandwidth import NadarayaWatsonRegressor
+        >>> noise = np.random.default_rng(0).normal(size=(50, 20))
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always")
+        ...     model = NadarayaWatsonRegressor().fit(noise[1:], noise[:-1, 0])
+        >>> caught[0].category is NoSkillWarning
+        True
+    """
 
 
 class KernelEstimator(VersionedEstimator, abc.ABC):
@@ -53,6 +73,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     _fits: list[TargetFit]
     # More complete targets than this are the points of one profile.
     _most_separate_targets: ClassVar[float] = 10
+    _hedges: ClassVar[bool] = True
+    _minds_rare_classes: ClassVar[bool] = True
     # Groups that reach a search or a pipeline are always wanted.
     __metadata_request__fit: ClassVar = {"groups": True}
 
@@ -94,22 +116,18 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             training = TrainingSet.assemble(part, self._given_gap())
             recipe = self._plan(training).recipe
             fits.append(
-                fit_target(training, recipe, self._workers, drops=drops)
+                fit_target(
+                    training,
+                    recipe,
+                    self._workers,
+                    drops=drops,
+                    hedges=self._hedges,
+                    minds_rare=self._minds_rare_classes,
+                )
             )
         with fresh_fit(self):
             hold(self, source, fits)
-            if len(self.gross_errors_):
-                fate = (
-                    "They were set aside"
-                    if drops
-                    else "This estimator keeps them"
-                )
-                warn(
-                    "The training rows "
-                    f"{listed(source.labels[self.gross_errors_])} have a wild "
-                    f"value in X or y. {fate}. Check them in diagnose().",
-                    GrossErrorWarning,
-                )
+            self._warn_of_findings()
         return self
 
     @property
@@ -139,9 +157,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         )
         weights = np.zeros((len(data), n))
         for fit in self._fits:
-            weights[:, fit.training.rows] += fit.model.weights(
-                data, self._workers
-            )
+            weights[:, fit.training.rows] += fit.weights(data, self._workers)
         return weights / len(self._fits)
 
     def typicality(self, X: DataLike) -> Floats:
@@ -150,8 +166,13 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         It is a conformal p-value: of curves from the same source as the
         training curves, about 5% have one below 0.05.
         """
-        novelties = self._novelties(self.conform(X))
-        return np.asarray(np.min([each.typicality for each in novelties], 0))
+        data = self.conform(X)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
+            found = [fit.assess(data, self._workers) for fit in self._fits]
+        return np.asarray(
+            np.min([each.novelty.typicality for each in found], 0)
+        )
 
     def diagnose(self) -> pd.DataFrame:
         """Return a row for each training curve, under the user's own index.
@@ -207,11 +228,11 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _given_gap(self) -> int | None:
         return self.gap
 
-    def _read_new(self, X: DataLike) -> tuple[Data, list[Novelty]]:
-        """Conform X and judge it for each fit, with one warning at most."""
+    def _assess(self, X: DataLike) -> list[Assessment]:
+        """Conform X and predict it by each fit, with one warning at most."""
         data = self.conform(X)
-        novelties = self._novelties(data)
-        is_strange = np.max([each.strangeness for each in novelties], 0) == 1
+        found = [fit.assess(data, self._workers) for fit in self._fits]
+        is_strange = np.max([each.novelty.doubt for each in found], 0) == 1
         if is_strange.any():
             warn(
                 f"{is_strange.sum()} of {len(data)} curves are unlike all the "
@@ -221,14 +242,51 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 "were measured, or add such curves to the training data.",
                 OutOfDomainWarning,
             )
-        return data, novelties
+        return found
 
-    def _novelties(self, data: Data) -> list[Novelty]:
-        return [fit.domain.of_new(data, self._workers) for fit in self._fits]
+    def _warn_of_findings(self) -> None:
+        """Say what fit inferred of the rows, and what is amiss with them."""
+        source, fits = self._source, self._fits
+        is_inferred = source.groups is None and not all(
+            f.training.rule.few_copies for f in fits
+        )
+        warn_of_inference(
+            self.groups_ if is_inferred else np.arange(0),
+            self.gap_ * (self._given_gap() is None),
+            len(source.data),
+        )
+        if len(self.gross_errors_):
+            fate = (
+                "They were set aside"
+                if self.drop_gross_errors
+                else "This estimator keeps them"
+            )
+            rows = listed(source.labels[self.gross_errors_])
+            warn(
+                f"The training rows {rows} have a wild value in X or y. "
+                f"{fate}. Check them in diagnose().",
+                GrossErrorWarning,
+            )
+        names = source.names or range(len(fits))
+        if weak := [
+            quoted(k)
+            for k, f in zip(names, fits, strict=False)
+            if f.has_no_skill()
+        ]:
+            of = f" of {', '.join(weak)}" if len(fits) > 1 else ""
+            constant = "class shares" if is_classifier(self) else "mean"
+            warn(
+                f"The held-out error{of} is no better than that of the "
+                f"{constant}, so the predictions tell nothing of a curve. "
+                "Check that X and y are in the same order, or try another "
+                "metric or more curves.",
+                NoSkillWarning,
+            )
 
-    def _predict_values(self, data: Data) -> Floats:
-        parts = [fit.model.predict(data, self._workers) for fit in self._fits]
-        return np.hstack(parts)
+    @property
+    def _calibrates(self) -> bool:
+        """Whether smoothed classes become calibrated probabilities."""
+        return is_classifier(self) is True
 
     @property
     def _workers(self) -> Workers:
@@ -267,6 +325,8 @@ def hold(
         estimator.by_target_ = [
             hold(clone(estimator), s, [f]) for s, f in parts
         ]
+    elif fits[0].hedge is not None:
+        estimator.lenient_ = hold(clone(estimator), source, [fits[0].hedge[0]])
     estimator._show(fits)
     return estimator
 

@@ -4,16 +4,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from .._calibration.probabilities import (
-    class_scores,
-    likely_classes,
-    with_doubt,
-)
+from .._calibration.peers import NewCurves
+from .._calibration.probabilities import with_doubt
 from .._data.responses import Response
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
-from .._validation import check_number
+from .._validation import check_flag, check_number
 from .base import KernelEstimator
+from .target import TargetFit
 
 # Out of domain the classes are equally likely, but for their order.
 _FULL_DOUBT = 0.999
@@ -29,33 +27,45 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
         None is 0, and they even out for a curve unlike the training curves.
         """
-        data, (novelty,) = self._read_new(X)
-        doubt = _FULL_DOUBT * novelty.strangeness[:, np.newaxis]
-        return with_doubt(self._predict_values(data), doubt)
+        (new,) = self._assess(X)
+        doubt = _FULL_DOUBT * new.novelty.doubt[:, np.newaxis]
+        return with_doubt(new.values, doubt * self._calibrates)
 
     def predict(self, X: DataLike) -> Labels:
         """Return the most probable class; the first, if tied."""
-        data, _ = self._read_new(X)
-        return self._source.response.decode_labels(self._predict_values(data))
+        (new,) = self._assess(X)
+        return self._source.response.decode_labels(new.values)
 
-    def predict_set(self, X: DataLike, confidence_level: float = 0.9) -> Mask:
+    def predict_set(
+        self,
+        X: DataLike,
+        confidence_level: float = 0.9,
+        *,
+        by_class: bool = False,
+    ) -> Mask:
         """Return sets of classes that hold at least this share of new labels.
 
         They are calibrated conformally on held-out probabilities. A set is
         never empty, and for a curve unlike the training ones holds all.
 
+        Args:
+            X: New curves.
+            confidence_level: The share.
+            by_class: Hold that share of each class's own rows, however rare.
+                A class with too few rows for that is in every set.
+
         Returns:
             Booleans, with a column for each of ``classes_``.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        data, (novelty,) = self._read_new(X)
-        calibration = self._fits[0].residuals_at(level).calibration
-        training, predicted = calibration.training, self._predict_values(data)
-        own = calibration.among(1, np.arange(len(training)), self._workers)
-        new = calibration.to(1, data, predicted, self._workers)
-        scores = class_scores(predicted, new, training)
-        held_out = class_scores(calibration.held_out, own, training)
-        return likely_classes(scores, held_out, training, novelty, level)
+        each = check_flag(by_class, "by_class")
+
+        def sets(fit: TargetFit, new: NewCurves) -> Mask:
+            return fit.residuals_at(level).likely_classes(
+                new, level, self._workers, by_class=each
+            )
+
+        return self._assess(X)[0].by_reading(sets)
 
     def score(
         self, X: DataLike, y: DataLike, sample_weight: Floats | None = None

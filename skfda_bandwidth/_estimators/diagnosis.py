@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._numerics.arrays import Floats, Indices
-from .._rows.gross_errors import SUSPECT, relative_residuals
+from .._numerics.arrays import Floats, Mask
 from .._rows.training import Source
 
 # A label is suspect if another class is this many times as probable.
@@ -18,7 +17,7 @@ class Review(NamedTuple):
 
     predicted: Floats
     typicality: Floats
-    gross_errors: Indices
+    suspects: Mask
 
 
 def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
@@ -29,9 +28,10 @@ def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
         np.hstack([r.predicted for r in reviews]),
     )
     columns: dict[str, object]
+    suspect = np.any([r.suspects for r in reviews], axis=0)
     if response.classes is not None:
         given = (predicted * observed).sum(axis=1)
-        suspect = _ODDS * given < predicted.max(axis=1)
+        suspect |= _ODDS * given < predicted.max(axis=1)
         columns = {
             "observed": response.decode_labels(observed),
             "predicted": response.decode_labels(predicted),
@@ -39,24 +39,17 @@ def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
         }
     elif response.template is not None:
         y, fitted = response.matrix, response.coordinates(predicted)
-        suspect = relative_residuals(y, fitted) > SUSPECT
         columns = {
             "observed": response.decode(observed),
             "predicted": response.decode(predicted),
             "residual": np.linalg.norm(y - fitted, axis=1),
         }
     else:
-        suspect = np.zeros(len(observed), dtype=bool)
-        for y, fitted in zip(observed.T, predicted.T, strict=True):
-            known = ~np.isnan(y)
-            sizes = relative_residuals(y[known, None], fitted[known, None])
-            suspect[known] |= sizes > SUSPECT
         columns = {
             "observed": observed,
             "predicted": predicted,
             "residual": observed - predicted,
         }
-    suspect[np.concatenate([r.gross_errors for r in reviews])] = True
     flags = {
         "typicality": np.min([r.typicality for r in reviews], axis=0),
         "suspect": suspect,

@@ -4,13 +4,13 @@ from functools import partial
 from typing import cast
 
 from skfda.misc.kernels import epanechnikov
-from sklearn.base import is_classifier
 
 from .._data.responses import Response
 from .._numerics.arrays import Floats
 from .._smoothers.base import Smoother, SmootherRecipe
 from .._smoothers.local_constant import LocalConstant, fit_local_constant
 from .._typing import ClassWeight, DataLike, MetricLike
+from .._validation import check_flag
 from ..metrics import WeightedSumDistance
 from ..selection import KNeighborsSelector
 from ..selection._argument import Bandwidth
@@ -25,6 +25,7 @@ class NadarayaWatson(SingleMetricEstimator):
 
     # It stays the papers' estimator, and only reports such rows.
     drop_gross_errors = False
+    _minds_rare_classes = False
     _most_separate_targets = 1
     _frame_metric = WeightedSumDistance
 
@@ -48,7 +49,7 @@ class NadarayaWatson(SingleMetricEstimator):
     def _smoother(self, response: Response) -> SmootherRecipe:
         bandwidth = self.bandwidth
         if bandwidth is None:
-            bandwidth = KNeighborsSelector(calibrate=is_classifier(self))
+            bandwidth = KNeighborsSelector(calibrate=self._calibrates)
         return partial(
             fit_local_constant,
             bandwidth=bandwidth,
@@ -124,6 +125,8 @@ class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
 
     Args:
         class_weight: ``"balanced"``, or a dict of weights by label.
+        calibrate: With False, the probabilities are the plain shares of the
+            kernel weights, as in the papers.
 
     Examples:
         >>> X = [[0, 1, 0], [0, 2, 0], [5, 0, 5], [6, 0, 6]]
@@ -139,6 +142,7 @@ class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
         kernel: Kernel = epanechnikov,
         bandwidth: Bandwidth = None,
         class_weight: ClassWeight = None,
+        calibrate: bool = True,
         gap: int | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -152,3 +156,8 @@ class NadarayaWatsonClassifier(Classifier, NadarayaWatson):
             verbose=verbose,
         )
         self.class_weight = class_weight
+        self.calibrate = calibrate
+
+    @property
+    def _calibrates(self) -> bool:
+        return check_flag(self.calibrate, "calibrate")

@@ -74,6 +74,7 @@ class PartiallyLinearRegressor(Regressor):
     """
 
     _most_separate_targets = np.inf
+    _hedges = False  # Its coefficients are those of one fit.
 
     def __init__(
         self,
@@ -185,7 +186,7 @@ class PartiallyLinearRegressor(Regressor):
             form=model.form, data=training.given, response=response, names=None
         )
         fit = TargetFit(
-            training, model.inner, model.inner_held_out[training.checked]
+            training, model.inner, model.inner_held_out[training.scored]
         )
         self.estimator_ = hold(clone(self._inner()), source, [fit])
 

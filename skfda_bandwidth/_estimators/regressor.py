@@ -9,6 +9,7 @@ from skfda import FDataGrid
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from .._calibration.peers import NewCurves
 from .._data.alignment import gridded_curves
 from .._data.responses import r_squared
 from .._data.rows import read_weights
@@ -19,6 +20,7 @@ from .._typing import DataLike
 from .._validation import Numbers, check_candidates, check_number, warn
 from ..selection._splits import effective_size
 from .base import KernelEstimator
+from .target import TargetFit
 
 
 class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
@@ -26,14 +28,14 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
 
     def predict(self, X: DataLike) -> Floats | Curves:
         """Predict the responses, in the form that `y` had in fit."""
-        data, _ = self._read_new(X)
-        return self._source.response.decode(self._predict_values(data))
+        values = np.hstack([each.values for each in self._assess(X)])
+        return self._source.response.decode(values)
 
     def score(
         self, X: DataLike, y: DataLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return :math:`R^2`; for curve responses, in the squared L2 norm."""
-        predicted = self._predict_values(self._read_new(X)[0])
+        predicted = np.hstack([each.values for each in self._assess(X)])
         weights = read_weights(sample_weight, len(predicted))
         return r_squared(self._source.response, y, predicted, weights)
 
@@ -42,9 +44,9 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
     ) -> Floats | tuple[FDataGrid, FDataGrid]:
         """Return intervals that hold about this share of new responses.
 
-        They are calibrated conformally on held-out residuals and follow their
-        skew. They are wider where nearby residuals are larger, and grow with
-        the distance from the training curves. The share holds on average over
+        They are central ranges of the distribution of
+        :meth:`predict_quantiles`, calibrated conformally on held-out rows, and
+        grow as a curve gets stranger. The share holds on average over
         curves like the training ones, not for each curve.
 
         Returns:
@@ -53,19 +55,11 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             upper)`` of FDataGrid that holds a whole curve at once.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        data, novelties = self._read_new(X)
-        bounds = np.hstack(
-            [
-                fit.residuals_at(level).intervals.around(
-                    fit.model.predict(data, self._workers),
-                    data,
-                    novelty,
-                    level,
-                    self._workers,
-                )
-                for fit, novelty in zip(self._fits, novelties, strict=True)
-            ]
-        )
+
+        def interval(fit: TargetFit, new: NewCurves) -> Floats:
+            return fit.residuals_at(level).interval(new, level, self._workers)
+
+        bounds = np.hstack([a.by_reading(interval) for a in self._assess(X)])
         if (template := self._source.response.template) is not None:
             like = gridded_curves(template)
             lower, upper = (
@@ -139,7 +133,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         values: ArrayLike = 0,
     ) -> Floats:
         """Return ``function(mixtures, values)``, by curve and target."""
-        data, novelties = self._read_new(X)
+        assessments = self._assess(X)
         if self._source.response.template is not None:
             raise ValueError(
                 "A conditional distribution needs numbers as y, but y held "
@@ -152,20 +146,21 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
                 f"{n:.3g} training curves or groups are too few to tell the "
                 "spread of the response, which may be far wider. Add curves."
             )
-        table, results = _read_values(values, len(data)), []
-        for fit, novelty in zip(self._fits, novelties, strict=True):
-            predicted = fit.model.predict(data, self._workers)
-            results += [
+        table = _read_values(values, len(assessments[0].values))
+
+        def evaluate(fit: TargetFit, new: NewCurves) -> Floats:
+            results = [
                 each.evaluate(
-                    lambda mixtures, rows: function(mixtures, table[rows]),
-                    data,
-                    predicted,
-                    novelty,
+                    lambda m, rows: function(m, table[rows]),
+                    new,
                     self._workers,
                 )
                 for each in fit.residuals.distributions
             ]
-        return results[0] if len(results) == 1 else np.stack(results, axis=1)
+            return np.stack(results, axis=1)
+
+        found = np.hstack([a.by_reading(evaluate) for a in assessments])
+        return found[:, 0] if found.shape[1] == 1 else found
 
 
 def _read_values(values: ArrayLike, n_curves: int) -> Floats:

@@ -51,7 +51,10 @@ class SingleMetricEstimator(KernelEstimator):
             is_frame = isinstance(training.given, pd.DataFrame)
             metric = self._frame_metric() if is_frame else L2Distance()
         smoother = self._smoother(training.response)
-        return Plan([metric], one_smoother(metric, smoother))
+        return Plan(
+            [metric],
+            one_smoother(metric, smoother, calibrates=self._calibrates),
+        )
 
     def _show(self, fits: list[TargetFit]) -> None:
         if len(fits) == 1:

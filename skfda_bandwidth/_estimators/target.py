@@ -1,45 +1,109 @@
 """The fit of one target, or of several that share it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._calibration.domain import Domain
+from .._calibration.novelty import Novelty, Scatter
+from .._calibration.peers import NewCurves
 from .._calibration.residuals import ResidualModel
 from .._data.inputs import take_rows
 from .._models.base import Model, Recipe
-from .._numerics.arrays import Floats, Indices
+from .._models.domain import Domain, judged_rows
+from .._models.embedding import plain_metric
+from .._models.rare_classes import RareClasses, with_common_pooled
+from .._models.wrong_responses import DOUBTFUL, ResponseJudge, row_weights
+from .._numerics.arrays import Floats, Indices, squared_norms
 from .._numerics.workers import SERIAL, Workers
-from .._rows.gross_errors import gross_curves, gross_responses
+from .._rows.hedge import LenientShare, other_reading
 from .._rows.training import TrainingSet
+from .._rows.wrong_curves import wrong_curves
 from .._storage import memo
+from .._typing import Data
+from ..selection._splits import effective_size, rule_among
 from .diagnosis import Review
+
+S = TypeVar("S", bound=np.generic)
+
+# An error may hide a smaller one until it is gone.
+_MOST_FITS = 3
+# A metric may be blind to zeros or wrong units. So the plain distance counts
+# too, but only so far that valid changes of level stay within the domain.
+_PLAIN_SHARE = 1 / 3
+
+
+class Assessment(NamedTuple):
+    """New curves, their predictions, and how strange they are.
+
+    Attributes:
+        data: The curves.
+        values: The predicted response values.
+        novelty: How each compares with the training curves.
+        readings: The fits whose residuals apply, each with its rows.
+    """
+
+    data: Data
+    values: Floats
+    novelty: Novelty
+    readings: list[tuple["TargetFit", Indices]]
+
+    def by_reading(
+        self, function: Callable[["TargetFit", NewCurves], NDArray[S]]
+    ) -> NDArray[S]:
+        """Join the results of `function` on the curves of each reading."""
+        results = [
+            function(
+                fit,
+                NewCurves(
+                    take_rows(self.data, rows),
+                    self.values[rows],
+                    Novelty(*(x[rows] for x in self.novelty)),
+                    rows,
+                ),
+            )
+            for fit, rows in self.readings
+        ]
+        order = np.argsort(np.concatenate([rows for _, rows in self.readings]))
+        return np.concatenate(results)[order]
 
 
 @dataclass(frozen=True, eq=False)
 class TargetFit:
     """What a fitted estimator consists of, beside the data that it read.
 
-    The domain and the residual model only summarise these fields. They would
+    The scatter and the residual model only summarise these fields. They would
     take longer than a Nadaraya-Watson fit itself, so they are computed when a
     prediction needs them, and are not stored.
 
     Attributes:
         training: The rows in use.
         model: The fitted smoother.
-        held_out: Its held-out predictions of the rows ``training.checked``.
-        gross_errors: The rows of X with a wild value.
+        held_out: Its held-out predictions of the scored rows.
+        gross_errors: The rows of X with a wrong value.
+        discounts: The factors by which doubtful rows were weighted down.
+        hedge: If it is in doubt which rows are dependent, a fit that holds
+            less out, and its share in each prediction.
+        rare: The fit that answers for rare classes, if there are any.
     """
 
     training: TrainingSet
     model: Model
     held_out: Floats
     gross_errors: Indices = field(default_factory=lambda: np.arange(0))
+    discounts: Floats | None = None
+    hedge: tuple["TargetFit", LenientShare] | None = None
+    rare: RareClasses | None = None
 
     @memo
-    def domain(self) -> Domain:
-        """Where the training curves lie."""
-        return Domain(self.training, SERIAL)
+    def scatter(self) -> Scatter:
+        """How strange the training curves are among themselves."""
+        rows = judged_rows(self.training.rule)
+        return Scatter(
+            self._own_strangeness(rows), rule_among(self.training.rule, rows)
+        )
 
     @memo
     def residuals(self) -> ResidualModel:
@@ -53,70 +117,205 @@ class TargetFit:
 
     def residuals_at(self, level: float) -> ResidualModel:
         """Return `residuals`, unless too few would lie beyond the level."""
-        n = len(self.training.scored)
+        n = len(self.held_out)
         # A quantile with under ten rows beyond it is unsteady.
         is_enough = n == len(self.training) or n * (1 - level) >= 10
         return self.residuals if is_enough else self.all_residuals
 
+    def assess(self, data: Data, workers: Workers) -> Assessment:
+        """Predict new curves, and judge how strange they are."""
+        values, strangeness = self.model.assess(data, workers)
+        if self.rare is not None:
+            found = self.rare.model.predict(data, workers)
+            values = self.rare.joined(values, found)
+        plain = self._plain_domain.strangeness_of(data)
+        strangeness = np.maximum(strangeness, _PLAIN_SHARE * plain)
+        novelty, rows = self.scatter.novelty(strangeness), np.arange(len(data))
+        if self.hedge is None:
+            return Assessment(data, values, novelty, [(self, rows)])
+        other, share = self.hedge[0].assess(data, workers), self.hedge[1](data)
+        values += share[:, np.newaxis] * (other.values - values)
+        is_near = self.hedge[1].is_decisive(share)
+        readings = [(self, rows[~is_near]), (self.hedge[0], rows[is_near])]
+        novelty = Novelty(*np.where(is_near, other.novelty, novelty))
+        return Assessment(
+            data, values, novelty, [r for r in readings if len(r[1])]
+        )
+
+    def weights(self, data: Data, workers: Workers) -> Floats:
+        """Return what each row in use counts in the predictions."""
+        weights = self.model.weights(data, workers)
+        if self.hedge is not None:
+            other, share = (
+                self.hedge[0].weights(data, workers),
+                self.hedge[1](data),
+            )
+            weights += share[:, np.newaxis] * (other - weights)
+        return weights
+
     def held_out_at(self, rows: Indices, workers: Workers) -> Floats:
         """Return the held-out predictions of any training rows."""
-        checked = self.training.checked
+        scored = self.training.scored
         values = np.empty((len(rows), self.held_out.shape[1]))
-        is_known = np.isin(rows, checked)
+        is_known = np.isin(rows, scored)
         values[is_known] = self.held_out[
-            np.searchsorted(checked, rows[is_known])
+            np.searchsorted(scored, rows[is_known])
         ]
         if not is_known.all():
-            values[~is_known] = self.model.held_out(rows[~is_known], workers)
+            found = self.model.held_out(rest := rows[~is_known], workers)
+            if self.rare is not None:
+                rare = self.rare.model.held_out(rest, workers)
+                found = self.rare.joined(found, rare)
+            values[~is_known] = found
         return values
 
     def review(self, workers: Workers) -> Review:
         """Predict and judge every row of X, be it in use or not."""
-        places, every = (
-            self.training.representatives,
-            np.arange(len(self.training)),
+        training, every = self.training, np.arange(len(self.training))
+        places, held_out = (
+            training.representatives,
+            self.held_out_at(every, workers),
         )
-        predicted = self.held_out_at(every, workers)[places]
-        typicality = self.domain.own_typicality(workers)[places]
+        typicality = self.scatter.p_values(self._own_strangeness(every), 0)
+        suspects = np.zeros(len(every), dtype=bool)
+        if training.response.classes is None:
+            suspects = (
+                ResponseJudge(training).surprises(every, held_out) > DOUBTFUL
+            )
+        review = Review(
+            held_out[places],
+            typicality[places],
+            suspects[places] & (places >= 0),
+        )
+        review.suspects[self.gross_errors] = True
         if len(unused := np.flatnonzero(places < 0)):
-            data = take_rows(self.training.given, unused)
-            predicted[unused] = self.model.predict(data, workers)
-            typicality[unused] = self.domain.of_new(data, workers).typicality
-        return Review(predicted, typicality, self.gross_errors)
+            new = self.assess(take_rows(training.given, unused), workers)
+            review.predicted[unused] = new.values
+            review.typicality[unused] = new.novelty.typicality
+        return review
+
+    def has_no_skill(self) -> bool:
+        """Whether the held-out error is not clearly below that of a constant.
+
+        The least of many errors is optimistic, so a small gain must also be
+        two standard errors large.
+        """
+        scored, response = self.training.scored, self.training.response
+        rule, y = (
+            rule_among(self.training.rule, scored),
+            response.matrix[scored],
+        )
+        y, fitted = y - y[0], response.coordinates(self.held_out) - y[0]
+        unit, n = np.abs(y).max(), effective_size(rule)
+        if (
+            unit == 0
+            or n < 10
+            or (self.hedge and not self.hedge[0].has_no_skill())
+        ):
+            return False
+        plain = squared_norms((y - rule.mean(y)) / unit)
+        gains = plain - squared_norms((y - fitted) / unit)
+        error = np.sqrt(rule.mean((gains - rule.mean(gains)) ** 2) / n)
+        return bool(rule.mean(gains) < min(2 * error, 0.15 * rule.mean(plain)))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return TargetFit, (
-            self.training,
-            self.model,
-            self.held_out,
-            self.gross_errors,
-        )
+        return TargetFit, tuple(getattr(self, f.name) for f in fields(self))
+
+    @memo
+    def _plain_domain(self) -> Domain:
+        return Domain(plain_metric(self.training), self.training)
+
+    def _own_strangeness(self, rows: Indices) -> Floats:
+        plain = _PLAIN_SHARE * self._plain_domain.own_strangeness(rows)
+        return np.asarray(np.maximum(self.model.own_strangeness(rows), plain))
 
     def _residual_model(self, rows: Indices) -> ResidualModel:
         held_out = self.held_out_at(rows, SERIAL)
+        training = self.training
+        if self.discounts is not None:  # New rows may err as much as those.
+            training = training.reweighted(1 / self.discounts)
         return ResidualModel(
-            self.training.subset(rows), held_out, self.model.metrics
+            training.subset(rows), held_out, self.model.metrics
         )
 
 
 def fit_target(
-    whole: TrainingSet, recipe: Recipe, workers: Workers, *, drops: bool
+    whole: TrainingSet,
+    recipe: Recipe,
+    workers: Workers,
+    *,
+    drops: bool,
+    hedges: bool,
+    minds_rare: bool,
 ) -> TargetFit:
-    """Fit, and if it `drops` them, again without the gross errors found."""
-    is_wrong = gross_curves(whole.data, whole.response)
-    # An error may hide a smaller one until it is gone.
-    for may_find_more in True, True, False:
-        kept = np.flatnonzero(~(is_wrong & drops))
-        training = whole.subset(kept)
-        rows, response = training.checked, training.response
-        model, held_out = recipe(training, rows, workers)
-        if not may_find_more or response.classes is not None:
-            break
-        found = gross_responses(
-            response.matrix[rows], response.coordinates(held_out)
+    """Fit, withstanding wrong values if it `drops` them; then maybe hedge."""
+    is_sound = ~wrong_curves(whole.data, whole.response, whole.rule)
+    training = whole.subset(np.flatnonzero(is_sound)) if drops else whole
+    # Of two values, as of classes, neither is wrong by its size.
+    if (
+        training.response.classes is not None
+        or len(np.unique(training.response.values)) <= 2
+    ):
+        fit = _fit(training, recipe, workers, minds_rare)
+    else:
+        fit, weights = _fit_and_judge(training, recipe, workers, drops)
+        is_sound[np.isin(whole.rows, training.rows[weights == 0])] = False
+    wrong = np.flatnonzero(np.append(~is_sound, False)[whole.representatives])
+    hedge = None
+    if hedges and (other := other_reading(fit.training)):
+        lenient, share = other
+        hedge = (
+            replace(
+                _fit(lenient, recipe, workers, minds_rare),
+                discounts=fit.discounts,
+            ),
+            share,
         )
-        is_wrong[kept[rows[found]]] = True
-        if not (drops and found.any()):
+    return replace(fit, gross_errors=wrong, hedge=hedge)
+
+
+def _fit(
+    training: TrainingSet, recipe: Recipe, workers: Workers, minds_rare: bool
+) -> TargetFit:
+    model, held_out = recipe(training, training.scored, workers)
+    has_classes = training.response.classes is not None
+    if not (
+        minds_rare and has_classes and (found := with_common_pooled(training))
+    ):
+        return TargetFit(training, model, held_out)
+    second, values = recipe(found[1], training.scored, workers)
+    rare = RareClasses(found[0], second)
+    return TargetFit(training, model, rare.joined(held_out, values), rare=rare)
+
+
+def _fit_and_judge(
+    training: TrainingSet, recipe: Recipe, workers: Workers, drops: bool
+) -> tuple[TargetFit, Floats]:
+    """Return the fit, and the weight that each row's response deserves."""
+    judge, weights = ResponseJudge(training), np.ones(len(training))
+    if drops or judge.has_far_responses:
+        weights = row_weights(judge.pilot_surprises())
+    for is_last in [False] * (_MOST_FITS - 1) + [True]:
+        part = training.reweighted(weights) if drops else training
+        fit = TargetFit(part, *recipe(part, part.scored, workers))
+        if is_last:
             break
-    wrong = np.flatnonzero(np.append(is_wrong, False)[whole.representatives])
-    return TargetFit(training, model, held_out, wrong)
+        rows = np.searchsorted(training.rows, part.rows[part.scored])
+        predicted = fit.held_out
+        if len(part) < len(training):  # The fit may explain a row it lacks.
+            unused = np.flatnonzero(weights == 0)
+            data = take_rows(training.given, training.rows[unused])
+            rows = np.append(rows, unused)
+            predicted = np.vstack(
+                [predicted, fit.model.predict(data, workers.quiet)]
+            )
+        found = weights.copy()
+        found[rows] = row_weights(judge.surprises(rows, predicted))
+        if not drops:
+            return fit, np.minimum(found, weights)
+        if np.abs(found - weights).max() < 0.5:  # Not worth another fit.
+            break
+        weights = found
+    if drops and np.ptp(kept := weights[weights > 0]):
+        fit = replace(fit, discounts=kept)
+    return fit, weights

@@ -16,6 +16,7 @@ from .._estimators.base import KernelEstimator
 from .._fdata.curves import with_values
 from .._fdata.l2 import even_bands
 from .._numerics.arrays import Floats, Indices, Seed
+from .._numerics.workers import SERIAL
 from .._typing import Data, DataLike
 from .._validation import check_integer
 from .base import Display, check_estimator, curves_to_draw, draw_bands, literal
@@ -101,7 +102,10 @@ def _mean_error(
     model: KernelEstimator, data: Data, y: DataLike, rows: Indices
 ) -> float:
     """Return the squared error at curves that have these rows of y."""
-    response, predicted = model._source.response, model._predict_values(data)
+    response, predicted = (
+        model._source.response,
+        np.hstack([fit.assess(data, SERIAL).values for fit in model._fits]),
+    )
     true, _ = beside_predictions(response, y, predicted[: rows.max() + 1])
     errors = true[rows] - response.coordinates(predicted)
     if response.n_targets > 1:

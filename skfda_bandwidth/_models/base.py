@@ -19,6 +19,12 @@ class Model(Protocol):
     def predict(self, data: Data, workers: Workers) -> Floats:
         """Return the response values at new curves."""
 
+    def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
+        """Return those, and how strange each curve is to this model."""
+
+    def own_strangeness(self, rows: Indices) -> Floats:
+        """Return how strange these training rows are among the others."""
+
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
         """Predict these training rows, without what each may not see."""
 

@@ -1,6 +1,7 @@
 """Put training curves under a metric, as a sample for the smoothers."""
 
 import numpy as np
+import pandas as pd
 
 from .._data.inputs import take_rows
 from .._numerics.arrays import Indices, in_batches
@@ -8,6 +9,7 @@ from .._numerics.workers import SERIAL, Workers
 from .._rows.training import TrainingSet
 from .._smoothers.base import Embedded, Sample
 from .._typing import Data, MetricLike
+from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._foreign import as_semimetric, fit_and_embed, fitted_clone
 
 # More curves are embedded in batches, as a metric makes several copies.
@@ -95,3 +97,12 @@ def _checked(embedding: Embedded, data: Data) -> Embedded:
             f"{len(data)} curves. Make its shape start with the curves."
         )
     return embedding
+
+
+def plain_metric(training: TrainingSet) -> MetricLike:
+    """Return the fitted metric that takes the data as they are."""
+    if isinstance(training.given, np.ndarray):
+        return "precomputed"
+    is_frame = isinstance(training.given, pd.DataFrame)
+    plain = EuclideanSumDistance() if is_frame else L2Distance()
+    return fit_metric(plain, training)[0]

@@ -12,12 +12,14 @@ from .._numerics.workers import Workers
 from .._rows.training import TrainingSet
 from .._smoothers.base import Embedded, Smoother, SmootherRecipe
 from .._smoothers.local_constant import fit_local_constant
+from .._storage import memo
 from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import check_euclidean
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import rule_among, visible_to_all
 from .base import Model, Recipe
+from .domain import Domain
 from .embedding import embed, fit_metric, learnt_on, sample_under
 
 
@@ -51,12 +53,25 @@ class MetricModel:
         """Return new curves as the smoothers take them."""
         return embed(self.metric, self.training.columns_of(data), workers)
 
+    @memo
+    def domain(self) -> Domain:
+        """Where the training curves lie under the metric; never stored."""
+        return Domain(self.metric, self.training)
+
     def predict(self, data: Data, workers: Workers) -> Floats:
         """Return the response values at new curves."""
+        return self._predict(self.embed(data, workers), workers)
+
+    def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
+        """Return those, and how strange each curve is under the metric."""
         queries = self.embed(data, workers)
-        return self._combine(
-            t.smoother.predict(queries, workers) for t in self.terms
+        return self._predict(queries, workers), self.domain.strangeness(
+            queries
         )
+
+    def own_strangeness(self, rows: Indices) -> Floats:
+        """Return how strange these training rows are among the others."""
+        return self.domain.own_strangeness(rows)
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
         """Predict these training rows, without what each may not see."""
@@ -82,6 +97,11 @@ class MetricModel:
         ]
         return _loaded, (self.metric, self.training, bare)
 
+    def _predict(self, queries: Embedded, workers: Workers) -> Floats:
+        return self._combine(
+            t.smoother.predict(queries, workers) for t in self.terms
+        )
+
     def _combine(self, smoothed: Iterable[Floats]) -> Floats:
         pairs = zip(self.terms, smoothed, strict=True)
         return np.asarray(sum(t.weight * t.calibrated(v) for t, v in pairs))
@@ -96,6 +116,7 @@ def fit_under_metric(
     *,
     scored: Indices | None = None,
     learning: Indices | None = None,
+    calibrates: bool = True,
 ) -> tuple[MetricModel, Floats]:
     """Fit a copy of the metric, and each smoother under it.
 
@@ -108,19 +129,19 @@ def fit_under_metric(
         scored: The rows whose errors choose the smoothing; by default all.
         learning: Other rows, to which a metric that learns from y keeps. By
             default it learns from all, and again without those it predicts.
+        calibrates: Whether smoothed classes are calibrated.
 
     Returns:
         The model, and the held-out predictions of each of its smoothers.
     """
     if any(recipe.func is not fit_local_constant for recipe in recipes):
         check_euclidean(as_semimetric(metric))
-    calibrating = np.intersect1d(rows, training.scored)
     if learning is not None and learns_from_y(metric):
         fitted, embedding = learnt_on(metric, training, learning), None
         needs_refits = False
     else:
         fitted, embedding = fit_metric(metric, training, workers)
-        needs_refits = _has_seen(fitted, training.rule, calibrating)
+        needs_refits = _has_seen(fitted, training.rule, rows)
     sample = sample_under(fitted, training, workers, scored, embedding)
     fits = [
         recipe(sample, rows[:0] if needs_refits else rows)
@@ -136,7 +157,7 @@ def fit_under_metric(
     del sample, embedding  # The refits embed the curves anew.
     if needs_refits:
         held_out = _refitted(model, rows, workers)
-    if training.response.classes is not None:
+    if calibrates and training.response.classes is not None:
         truth, rule = (
             training.response.values[rows],
             rule_among(training.rule, rows),
@@ -151,14 +172,16 @@ def fit_under_metric(
     return model, held_out
 
 
-def one_smoother(metric: MetricLike, smoother: SmootherRecipe) -> Recipe:
+def one_smoother(
+    metric: MetricLike, smoother: SmootherRecipe, *, calibrates: bool = True
+) -> Recipe:
     """Return the recipe of a model with one metric and one smoother."""
 
     def fit(
         training: TrainingSet, rows: Indices, workers: Workers
     ) -> tuple[Model, Floats]:
         model, held_out = fit_under_metric(
-            metric, [smoother], training, rows, workers
+            metric, [smoother], training, rows, workers, calibrates=calibrates
         )
         return model, held_out[0]
 

@@ -35,6 +35,7 @@ class PartiallyLinear:
         coefficients: Their effects.
         errors: The standard errors of those; NaN where the data cannot tell.
         freedom: The degrees of freedom of the errors.
+        effect_range: The least and the greatest linear part in training.
         form: The form of the other columns.
         training: Those columns, and what the linear ones leave of y.
         inner: The model of that.
@@ -46,6 +47,7 @@ class PartiallyLinear:
     coefficients: Floats
     errors: Floats
     freedom: int
+    effect_range: tuple[float, float]
     form: InputForm
     training: TrainingSet
     inner: Model
@@ -66,6 +68,22 @@ class PartiallyLinear:
         return self.inner.predict(
             self._rest(data), workers
         ) + self.linear_part(data)
+
+    def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
+        """Return those, and how strange each row's curves or columns are."""
+        values, strangeness = self.inner.assess(self._rest(data), workers)
+        low, high = self.effect_range
+        effects = self.linear_part(data)
+        beyond = np.abs(2 * effects[:, 0] - low - high) / (
+            high - low or np.inf
+        )
+        return values + effects, np.where(
+            beyond > 1, np.maximum(strangeness, beyond), strangeness
+        )
+
+    def own_strangeness(self, rows: Indices) -> Floats:
+        """Return how strange these training rows are among the others."""
+        return self.inner.own_strangeness(rows)
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
         """Predict these training rows, without what each may not see."""
@@ -154,11 +172,13 @@ def fit_partially_linear(
     inner_held_out = (
         fit.training.response.values - fit.residuals[:, np.newaxis]
     )
+    effects = matrix @ coefficients
     model = PartiallyLinear(
         design,
         coefficients,
         np.hypot(errors, step),
         freedom,
+        (effects.min(), effects.max()),
         form,
         fit.training,
         fit.model,

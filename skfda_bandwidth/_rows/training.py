@@ -21,8 +21,7 @@ from ..selection._splits import (
     rule_among,
     shuffled_by,
 )
-from .gross_errors import rows_to_screen
-from .inferred_rule import inferred_rule
+from .inferred_rule import inferred_rules
 from .replicates import exact_copies
 
 # Enough rows to rank and calibrate fits; each is still predicted from all.
@@ -60,6 +59,7 @@ class TrainingSet:
         rows: Which of them are in use.
         response: The responses of those.
         rule: Their groups, gap and weights; a copy has those of the others.
+        lenient_rule: Holds out only what is surely dependent.
         groups: For each row of X, its group; -1 without a weight.
         representatives: For each row of X, its place among the rows in use,
             or that of its copy; -1 if it has none.
@@ -69,6 +69,7 @@ class TrainingSet:
     rows: Indices
     response: Response
     rule: HeldOutRule
+    lenient_rule: HeldOutRule
     groups: Indices
     representatives: Indices
 
@@ -82,7 +83,7 @@ class TrainingSet:
         response = source.response.subset(rows)
         given = None if source.groups is None else source.groups[rows]
         copies = exact_copies(as_numbers(data), response.values)
-        rule = inferred_rule(
+        rule, lenient = inferred_rules(
             data, response.without_units(), copies, given, gap
         )
         merged = np.arange(len(rows))
@@ -97,6 +98,7 @@ class TrainingSet:
             rows[first],
             response.subset(first).without_units(),
             rule_among(replace(rule, weights=totals[merged]), first),
+            rule_among(replace(lenient, weights=totals[merged]), first),
             groups,
             representatives,
         )
@@ -113,13 +115,6 @@ class TrainingSet:
     def scored(self) -> Indices:
         """The rows whose held-out errors rank and calibrate fits."""
         return sample_rows(len(self), SCORED_CURVES)
-
-    @property
-    def checked(self) -> Indices:
-        """Those, and the rows whose responses could do the most harm."""
-        if len(self) <= SCORED_CURVES or self.response.classes is not None:
-            return self.scored
-        return rows_to_screen(self.response.matrix, SCORED_CURVES)
 
     def columns_of(self, new: Data) -> Data:
         """Return new curves as they are; of distances, those to these rows."""
@@ -145,5 +140,16 @@ class TrainingSet:
             rows=self.rows[rows],
             response=self.response.subset(rows).without_units(),
             rule=rule_among(self.rule, rows),
+            lenient_rule=rule_among(self.lenient_rule, rows),
             representatives=places[self.representatives],
         )
+
+    def reweighted(self, factors: Floats) -> "TrainingSet":
+        """Multiply the weights of the rows, and drop those that get 0."""
+        weights = self.rule.weights * factors
+        weights /= weights.mean()
+        return replace(
+            self,
+            rule=replace(self.rule, weights=weights),
+            lenient_rule=replace(self.lenient_rule, weights=weights),
+        ).subset(np.flatnonzero(factors))

@@ -10,6 +10,8 @@ from .._data.form import InputForm
 from .._data.responses import Response
 from .._data.rows import read_groups, read_weights
 from .._models.embedding import embed, sample_under
+from .._rows.hedge import under_rule
+from .._rows.inferred_rule import warn_of_inference
 from .._rows.training import Source, TrainingSet
 from .._smoothers.base import Sample
 from .._typing import Data, DataLike, MetricLike
@@ -58,9 +60,18 @@ class WindowData:
             read_groups(groups, n),
             pd.RangeIndex(n),
         )
-        return cls(
-            form, TrainingSet.assemble(source, gap, merge=merge), metric
+        training = TrainingSet.assemble(source, gap, merge=merge)
+        # One bandwidth cannot hedge, so numbers are held out only on evidence.
+        if not classifies:
+            training = under_rule(training, training.lenient_rule)
+        rule, n = training.rule, len(training.groups)
+        inferred = groups is None and not rule.few_copies
+        warn_of_inference(
+            training.groups if inferred else np.arange(0),
+            rule.gap * (gap is None),
+            n,
         )
+        return cls(form, training, metric)
 
     def sample(self, X: DataLike) -> Sample:
         """Return the sample of the X that was read."""

@@ -17,8 +17,13 @@ from .._data.rows import listed, row_labels
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
-from .._rows.gross_errors import GrossErrorWarning, spiked_curves
-from .._smoothers.along_domain import by_curve, by_point, fit_grid_smoother
+from .._rows.wrong_curves import GrossErrorWarning, spiked_curves
+from .._smoothers.along_domain import (
+    by_curve,
+    by_point,
+    fit_grid_smoother,
+    noise_gap,
+)
 from .._smoothers.local_polynomial import LocalPolynomial
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, Labels
@@ -49,11 +54,15 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         derivative: Return this derivative of the fit, at most `degree`. The
             bandwidth is still chosen for the curve.
         output_points: The grid of the result; by default that seen in fit.
+        gap: The points within this many of a point are held out with it, so
+            that noise which they share is not taken for the curve. By default
+            it is inferred; 0 turns it off.
 
     Attributes:
         selector\_: The fitted copy of the selector.
         input_points\_: The grid seen in fit.
         output_points\_: The grid of the result.
+        gap\_: The gap in use.
         bandwidths\_: The bandwidth at each output point.
         gross_errors\_: The curves with a spike, which had no say in that.
 
@@ -77,12 +86,14 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         degree: int = 0,
         derivative: int = 0,
         output_points: ArrayLike | None = None,
+        gap: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.degree = degree
         self.derivative = derivative
         self.output_points = output_points
+        self.gap = gap
 
     def fit(self, X: DataLike, y: None = None) -> Self:
         """Select the bandwidths from the curves X."""
@@ -103,8 +114,9 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             self.output_points_ = output = output_grid(
                 self.output_points, curves
             )
+            self.gap_ = self._gap(curves, values)
             self._smoother = fit_grid_smoother(
-                along, values, bandwidth, self.kernel
+                along, values, bandwidth, self.kernel, gap=self.gap_
             )
             self.selector_ = self._smoother.weighting.selector
             self._form, self.gross_errors_ = form, np.flatnonzero(is_spiked)
@@ -175,10 +187,19 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         return self.hat_matrix()
 
     def score(self, X: DataLike, y: None = None) -> float:
-        """Return minus the mean squared leave-one-point-out error of X."""
+        """Return minus the mean squared error of X at held-out points."""
         values = by_point(self._read_new(X))
         return -float(
             np.mean((values - self._smoother.smooth(None, values)) ** 2)
+        )
+
+    def _gap(self, curves: FDataGrid, values: Floats) -> int:
+        if self.gap is None:
+            return noise_gap(values) if curves.dim_domain == 1 else 0
+        if self.gap:
+            check_not_surfaces(curves, f"gap={self.gap}")
+        return check_integer(
+            self.gap, "gap", minimum=0, maximum=len(values) // 4
         )
 
     def _polynomial(self, curves: FDataGrid) -> LocalPolynomial:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
-from .._numerics.arrays import Floats, Measure
+from .._numerics.arrays import Floats, Measure, sample_rows
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._distances import DistanceRows, LocalFit
 from ..selection._held_out import HeldOutRule
@@ -16,6 +16,9 @@ from ..selection._local import LocalSelector
 from ..selection._weighting import Weighting
 from ..selection._windows import Kernel, check_kernel
 from .local_polynomial import LocalPolynomial, adapted_to_detail
+
+# Slower wiggles than these pass for part of the curve.
+_WIDEST_NOISE_GAP = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +93,7 @@ def fit_grid_smoother(
     kernel: Kernel,
     measure: Measure | None = None,
     scored_fit: LocalFit | None = None,
+    gap: int = 0,
 ) -> GridSmoother:
     """Select the bandwidths, from values with a row for each grid point.
 
@@ -98,13 +102,42 @@ def fit_grid_smoother(
     check_kernel(kernel)
     points, weights = polynomial.points, polynomial.point_weights
     measure = measure or partial(_to_points, points)
-    rule = replace(HeldOutRule.leave_one_out(len(points)), weights=weights)
+    rule = replace(
+        HeldOutRule.leave_one_out(len(points)), weights=weights, gap=gap
+    )
     distances = DistanceRows(points, measure, rule, np.arange(len(points)))
     if isinstance(bandwidth, LocalSelector):
         polynomial = adapted_to_detail(polynomial, distances, values, kernel)
     distances = replace(distances, local_fit=scored_fit or polynomial)
     selector = fitted_selector(bandwidth, distances, values, kernel)
     return GridSmoother(polynomial, measure, rule, Weighting(selector, kernel))
+
+
+def noise_gap(values: Floats) -> int:
+    """Return over how many further points the noise is correlated.
+
+    Second differences at a growing lag rise until the noise is independent,
+    and then level off until the curve itself bends. Without such a plateau,
+    well below the spread of the curves, there is no noise to tell apart.
+    """
+    values = values[:, sample_rows(values.shape[1], 200)]
+    lags = range(1, min(len(values) // 10, _WIDEST_NOISE_GAP + 3) + 1)
+    # Medians, so that narrow peaks are not taken for noise.
+    sizes = [
+        np.median(
+            np.abs(values[: -2 * k] - 2 * values[k:-k] + values[2 * k :])
+        )
+        for k in lags
+    ]
+    level = 1.05 + 2 / values.size**0.5  # Allowing for chance.
+    for gap in range(len(sizes) - 2):
+        if max(sizes[gap : gap + 3]) <= level * min(sizes[gap : gap + 3]):
+            # Noise is rough, and loses much of its correlation in one step.
+            is_noise = sizes[gap] / 3 < sizes[0] < sizes[1] / 1.2
+            # For noise alone, the median is 1.65 standard deviations.
+            is_small = sizes[gap] < 1.3 * np.median(values.std(axis=0))
+            return gap if is_noise and is_small else 0
+    return 0
 
 
 def by_point(curves: FDataGrid) -> Floats:

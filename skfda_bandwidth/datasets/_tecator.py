@@ -37,7 +37,7 @@ def load_tecator(
     """
     folder = files(__package__)
     with (folder / "tecator.csv").open(encoding="utf-8") as file:
-        table = pd.read_csv(file, float_precision="round_trip")
+        table = pd.read_csv(file)
     data: FDataGrid | pd.DataFrame = FDataGrid(
         np.array(table.drop(columns=_TARGETS), order="C"),
         np.linspace(850, 1050, 100),

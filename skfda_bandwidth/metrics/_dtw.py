@@ -95,7 +95,7 @@ class DTWDistance(Semimetric[NDArray[np.object_]]):
             np.append(0, sizes.cumsum()),
             packed.ravel(),
             lengths,
-            self._reaches(np.maximum.outer(sizes, lengths)),
+            self._has_far(np.maximum.outer(sizes, lengths)),
             squares,
         )
         return np.sqrt(squares)
@@ -110,7 +110,7 @@ class DTWDistance(Semimetric[NDArray[np.object_]]):
         training, form = CurveForm.read(Y, as_series=True)
         return self.embed(form.conform(X, "DTWDistance")), self.embed(training)
 
-    def _reaches(self, longer: Indices) -> Indices:
+    def _has_far(self, longer: Indices) -> Indices:
         """Return the largest :math:`|i - j|` for each pair."""
         if self.window is None:
             return longer

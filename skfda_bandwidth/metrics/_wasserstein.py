@@ -10,7 +10,7 @@ from .._fdata.splines import band_splines
 from .._numerics.arrays import Floats
 from .._numerics.compiled import compiled
 from .._numerics.grids import is_even, product_weights, without_holes
-from .._validation import check_flag, check_integer, check_number
+from .._validation import check_flag, check_integer, check_number, warn
 from ._base import Semimetric
 
 
@@ -29,7 +29,8 @@ class WassersteinDistance(Semimetric):
             serves local linear fits.
         of: ``"values"`` compares the distributions of the curves' values,
             wherever they occur. ``"density"`` reads each non-negative curve
-            as a distribution along the domain.
+            as a distribution along the domain. The default is the first,
+            with a warning if the curves look like densities.
         order: Take the values of this derivative, computed as in
             :class:`DerivativeDistance`.
         n_knots: The number of knots for that derivative.
@@ -39,7 +40,7 @@ class WassersteinDistance(Semimetric):
 
     Examples:
         >>> peaks = [[0, 1, 0, 0, 0], [0, 0, 0, 1, 0]]
-        >>> WassersteinDistance().pairwise(peaks)[0]
+        >>> WassersteinDistance(of="values").pairwise(peaks)[0]
         array([0., 0.])
         >>> WassersteinDistance(of="density").pairwise(peaks)[0]
         array([0. , 0.5])
@@ -49,7 +50,7 @@ class WassersteinDistance(Semimetric):
         self,
         *,
         p: float = 1,
-        of: str = "values",
+        of: str | None = None,
         order: int = 0,
         n_knots: int | None = None,
         binned: bool = False,
@@ -73,13 +74,19 @@ class WassersteinDistance(Semimetric):
         """
         check_number(self.p, "p", minimum=1)
         check_flag(self.binned, "binned")
-        if self.of not in ("values", "density"):
+        if self.of not in (None, "values", "density"):
             raise ValueError(
                 f"of must be 'values' or 'density', got {self.of!r}."
             )
         curves = on_grid(self.reader.one(X))
         values, grids = self._values(curves)
         cells = product_weights([_cells(g) for g in grids])
+        if self.of is None and _look_like_densities(values, cells):
+            warn(
+                "These curves look like densities, but WassersteinDistance "
+                "compares their values, to which a shift makes no difference. "
+                "Pass of='density', or of='values' if you mean that."
+            )
         if self.of == "density":
             _check_densities(curves, values)
             steps = np.broadcast_to(grids[0], values.shape)
@@ -130,6 +137,14 @@ class WassersteinDistance(Semimetric):
         values = np.concatenate([spline(grid) for grid, spline in splines])
         grid = np.concatenate([grid for grid, _ in splines])
         return values.transpose(1, 2, 0), [grid]
+
+
+def _look_like_densities(values: Floats, cells: Floats) -> bool:
+    """Whether several curves rise from about 0, and have about one area."""
+    if len(values) < 2 or not 0 <= values.min() < 0.05 * values.max():
+        return False
+    areas = values @ cells
+    return bool(areas.std() < 0.03 * areas.mean() and np.ptp(values, 0).any())
 
 
 def _equal_steps(embedding: Floats) -> Floats:

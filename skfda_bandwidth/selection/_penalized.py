@@ -17,6 +17,8 @@ _PENALTIES: dict[str, Callable[[Floats], Floats]] = {
     "shibata": lambda u: 1 + 2 * u,
     "rice": lambda u: 1 / (1 - 2 * u),
 }
+# Beyond this, AIC and Shibata let the smallest bandwidth win on noisy data.
+_MOST_OWN_WEIGHT = 0.1
 
 
 class PenalizedSelector(SingleBandwidthSelector):
@@ -35,9 +37,8 @@ class PenalizedSelector(SingleBandwidthSelector):
     Args:
         penalty: :math:`\Xi`: ``"aic"``, ``"gcv"``, ``"fpe"``,
             ``"shibata"``, ``"rice"``, or a function of an array.
-        quantile_range: The quantiles of the pairwise distances that the
-            candidates span. Below the default 5%, AIC and Shibata's penalty
-            undersmooth noisy data badly.
+        quantile_range: The paper has ``(0.05, 0.5)``. Without this or
+            `bandwidths`, :math:`u_i > 0.1` is treated as :math:`u_i = 1`.
 
     Examples:
         >>> import numpy as np
@@ -57,7 +58,7 @@ class PenalizedSelector(SingleBandwidthSelector):
         *,
         penalty: str | Callable[[Floats], Floats] = "aic",
         bandwidths: Numbers | None = None,
-        quantile_range: tuple[float, float] | None = (0.05, 0.5),
+        quantile_range: tuple[float, float] | None = None,
         n_candidates: int = N_CANDIDATES,
         loss: Loss = "squared",
         max_samples: int | None = None,
@@ -84,12 +85,15 @@ class PenalizedSelector(SingleBandwidthSelector):
             )
         small = np.array([[1e-3, 1e-2]])
         check_returned(penalty(small), small.shape, "penalty", positive=True)
-        return partial(_factor, penalty)
+        exact = self.bandwidths is not None or self.quantile_range
+        return partial(_factor, penalty, 1 if exact else _MOST_OWN_WEIGHT)
 
 
-def _factor(penalty: Callable[[Floats], Floats], own: Floats) -> Floats:
+def _factor(
+    penalty: Callable[[Floats], Floats], limit: float, own: Floats
+) -> Floats:
     """Turn a leave-one-out error into the penalized error of the full fit."""
     with np.errstate(all="ignore"):
         value = np.asarray(penalty(own.copy()), dtype=np.float64)
-        usable = (own < 1) & np.isfinite(value) & (value > 0)
+        usable = (own < limit) & np.isfinite(value) & (value > 0)
         return np.where(usable, (1 - own) ** 2 * value, 1.0)

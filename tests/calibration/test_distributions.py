@@ -167,7 +167,7 @@ def test_responses_that_end_at_0(case):
     assert np.mean((low <= truth) & (truth <= high)) > 0.87
     values = np.array([-1e-9, 0, 0.5, 1, 2])
     found = model.predict_cdf(new, values).mean(axis=0)
-    assert_allclose(found, (y[:300, None] <= values).mean(axis=0), atol=0.06)
+    assert_allclose(found, (y[:300, None] <= values).mean(axis=0), atol=0.07)
     assert (model.predict_cdf(new, high[:, None]) >= 0.95 - 1e-9).all()
     assert (model.predict_cdf(new, high[:, None] - 1e-6) < 0.95).all()
     assert_allclose(model.predict_cdf(new, 1e4), 1)

@@ -58,6 +58,9 @@ def test_criterion_and_predictions(groups, gap, size):
             assert found == model.criterion_.min(axis=None)
             assert_allclose(model.diagnose()["predicted"], fits)
             expected = solve(K, ROWS, slice(N, None), penalty)
+            if hasattr(model, "lenient_"):  # Two large groups are hedged.
+                other = model.lenient_.predict(X[N:])
+                expected = (2 * expected + 9 * other) / 11
             assert_allclose(model.predict(X[N:]), expected)
             assert_allclose(model.predict_weights(X[N:]) @ Y[:N], expected)
 

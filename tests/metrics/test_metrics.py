@@ -170,7 +170,7 @@ def test_wasserstein_coordinates(uneven, rtol):
     metric = WassersteinDistance(p=2)
     points = metric.coordinates(metric.embed(X))
     assert_allclose(cdist(points, points), metric.pairwise(X), rtol=rtol)
-    binned = WassersteinDistance(p=2, binned=True).pairwise(X)
+    binned = WassersteinDistance(p=2, of="values", binned=True).pairwise(X)
     assert_allclose(binned, cdist(points, points))
 
 
@@ -273,3 +273,15 @@ def test_the_hook_leaves_scikit_fdas_own_metrics_alone():
         PairwiseMetric(L2Distance())(X),
         atol=1e-2,
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_densities_must_be_read_one_way_or_the_other():
+    t = np.linspace(0, 1, 101)
+    X = np.exp(-(((t - np.array([[0.3], [0.5], [0.6]])) / 0.05) ** 2))
+    with pytest.warns(UserWarning, match="of='density'"):
+        WassersteinDistance().pairwise(X)
+    found = WassersteinDistance(of="density").pairwise(X)[0]
+    assert_allclose(found, [0, 0.2, 0.3], atol=1e-9)
+    WassersteinDistance(of="values").pairwise(X)
+    WassersteinDistance().pairwise(X * [[1], [2], [3]])

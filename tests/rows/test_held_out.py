@@ -123,7 +123,10 @@ def test_selectors(groups, gap):
         2 * best, counts[-1]
     )
     quantiles = np.quantile(D[np.triu(seen)], np.linspace(0.05, 0.5, 50))
-    assert_allclose(fit(PenalizedSelector()).candidates_, quantiles)
+    assert_allclose(
+        fit(PenalizedSelector(quantile_range=(0.05, 0.5))).candidates_,
+        quantiles,
+    )
     lowest = np.median(D[ROWS, nearest])
     assert_allclose(fit(LeaveOneOutSelector()).candidates_[0], lowest)
 

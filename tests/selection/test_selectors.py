@@ -212,3 +212,12 @@ def test_a_falling_criterion_warns(selector, advice):
 def test_an_inner_minimum_does_not_warn():
     selector = LeaveOneOutSelector(bandwidths=BANDWIDTHS).fit(D, TARGET)
     assert BANDWIDTHS[0] < selector.bandwidth_ < BANDWIDTHS[-1]
+
+
+@pytest.mark.parametrize("penalty", ["aic", "shibata"])
+def test_noisy_labels_do_not_drive_a_penalty_to_the_lowest_candidate(penalty):
+    for seed in range(5):
+        X, y = simulate(100, seed=seed, noise=3)
+        selector = PenalizedSelector(penalty=penalty)
+        selector.fit(naive.l2(X, X), (y > 0).astype(float))
+        assert selector.bandwidth_ > 2 * selector.candidates_[0]

@@ -199,3 +199,28 @@ def test_selectors_score_the_polynomial_itself(penalized):
 def test_impossible_degrees(options, X, message):
     with pytest.raises(ValueError, match=message):
         SelectorSmoother(**options).fit(X)
+
+
+@pytest.mark.parametrize("shared", [1, 2, 4])
+def test_noise_that_adjacent_points_share_is_removed(shared):
+    rng, t = np.random.default_rng(1), np.linspace(0, 1, 300)
+    clean = rng.normal(size=(20, 2)) @ np.sin(np.outer([3, 7], t))
+    white = rng.normal(0, 0.15, (20, 299 + shared))
+    noise = sum(white[:, k : k + 300] for k in range(shared))
+    smoother = SelectorSmoother().fit(clean + noise)
+    assert smoother.gap_ == shared - 1
+    assert (
+        np.var(smoother.transform(clean + noise) - clean) < 0.3 * noise.var()
+    )
+
+
+@pytest.mark.parametrize("detail", ["peaks", "waves", "walk"])
+def test_fine_detail_is_not_taken_for_shared_noise(detail):
+    rng, t = np.random.default_rng(0), np.arange(400)
+    peaks = np.exp(-(((t - np.arange(20, 400, 40)[:, None]) / 2) ** 2))
+    X = {
+        "peaks": rng.random((20, 10)) @ peaks + np.sin(t / 80),
+        "waves": np.sin(t * 0.6 + rng.normal(size=(20, 1))),
+        "walk": rng.normal(size=(20, 400)).cumsum(axis=1),
+    }[detail]
+    assert SelectorSmoother().fit(X + rng.normal(0, 0.01, X.shape)).gap_ == 0

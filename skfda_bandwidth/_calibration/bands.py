@@ -1,0 +1,91 @@
+"""Conformal bands that hold a whole response curve."""
+
+from typing import cast
+
+import numpy as np
+from skfda.misc.kernels import epanechnikov
+
+from .._fdata.curves import Curves
+from .._numerics.arrays import TIE, Floats, Indices, first_minimum
+from .._numerics.workers import Workers
+from ..selection._distances import DistanceRows
+from ..selection._splits import hidden_sums
+from ..selection._windows import neighbor_radii, window_means
+from .conformal import conformal_quantile
+from .novelty import stretch
+from .peers import NewCurves, Peers
+
+
+class Bands:
+    """The largest residual along each curve, in units of its usual size.
+
+    That size is a mean over the rows at each point, times a mean over the
+    neighbours in whichever view and count predict it best.
+    """
+
+    def __init__(self, peers: Peers) -> None:
+        self._peers, rule, response = (
+            peers,
+            peers.training.rule,
+            peers.training.response,
+        )
+        sizes = np.abs(response.at_points(response.values - peers.held_out))
+        total, mass = rule.weights @ sizes, rule.weights.sum()
+        self._widths = self._floored(total / mass)
+        # A row's own residuals would widen the band just where it needs it.
+        left = mass - hidden_sums(rule, np.ones((len(rule), 1)))
+        others = (total - hidden_sums(rule, sizes)) / left.clip(TIE)
+        self._largest = (sizes / self._floored(others)).max(1, keepdims=True)
+        levels = np.array(
+            [self._levels(peers.among(v), peers.counts) for v in peers.views]
+        )
+        errors = rule.mean(
+            np.square(levels - self._largest).transpose(1, 0, 2)
+        )
+        self._view, best = divmod(
+            int(first_minimum(errors.ravel(), 1)), errors.shape[1]
+        )
+        self._count = peers.counts[[best]]
+        self._scores = self._largest / levels[self._view][:, [best]]
+
+    def interval(
+        self, new: NewCurves, level: float, workers: Workers
+    ) -> Floats:
+        """Return the two ends, by curve and point."""
+        training = self._peers.training
+        ratio = conformal_quantile(self._scores, training.rule, level)
+        local = self._levels(
+            self._peers.to(self._view, new, workers), self._count
+        )
+        radii = local * ratio * self._widths
+        middle = training.response.at_points(new.values)
+        known = training.response.at_points(training.response.values)
+        reach = np.maximum(known.max(0) - middle, middle - known.min(0))
+        radii *= stretch(new.novelty.excess[:, np.newaxis], reach / radii)
+        return np.stack([middle - radii, middle + radii], axis=-1)
+
+    def _levels(self, distances: DistanceRows, counts: Indices) -> Floats:
+        """Return the neighbours' mean largest ratio, by row and count."""
+
+        def means(block: Floats, rows: slice) -> Floats:
+            radii, weights = (
+                neighbor_radii(block, counts),
+                distances.rule.weights,
+            )
+            return window_means(
+                block, self._largest, radii, epanechnikov, weights
+            ).means[..., 0]
+
+        return distances.stack(means, "Bands") + 0.05 * (
+            self._largest.mean() or 1
+        )
+
+    def _floored(self, widths: Floats) -> Floats:
+        """Keep each width above a twentieth of its coordinate's mean."""
+        size = cast(
+            Curves, self._peers.training.response.template
+        ).dim_codomain
+        by_point = widths.reshape(*widths.shape[:-1], -1, size)
+        usual = by_point.mean(axis=-2, keepdims=True)
+        least = 0.05 * np.where(usual > 0, usual, TIE)
+        return np.asarray(np.maximum(by_point, least).reshape(widths.shape))

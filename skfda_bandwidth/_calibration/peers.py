@@ -1,0 +1,82 @@
+"""Find the held-out training rows that resemble a new curve."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._models.embedding import embed, plain_metric, sample_under
+from .._numerics.arrays import Floats, Indices
+from .._numerics.euclidean import EuclideanMeasure
+from .._numerics.workers import Workers
+from .._rows.training import TrainingSet
+from .._typing import Data, MetricLike
+from ..metrics._foreign import learns_from_y
+from ..selection._distances import DistanceRows
+from ..selection._local import geometric_counts
+from .novelty import Novelty
+
+# With fewer neighbours, the local spread is itself mostly noise. More cost
+# time in every interval, and add little.
+_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 20, 400
+
+
+class NewCurves(NamedTuple):
+    """Some rows of a batch, their predictions, and how strange they are."""
+
+    data: Data
+    values: Floats
+    novelty: Novelty
+    rows: Indices
+
+
+class Peers:
+    """Training rows with their held-out predictions, in two views.
+
+    Rows are alike in view 0 if their predictions are, as noise often grows
+    with the response, and in view 1 if their curves are.
+    """
+
+    views = 0, 1
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        held_out: Floats,
+        metrics: list[MetricLike],
+    ) -> None:
+        self.training, self.held_out = training, held_out
+        # A metric that saw y has sorted the training rows by their errors.
+        fair = [metric for metric in metrics if not learns_from_y(metric)]
+        self._metric = fair[0] if fair else plain_metric(training)
+        sample, points = (
+            sample_under(self._metric, training),
+            training.response.coordinates(held_out),
+        )
+        self._views = (
+            (points, EuclideanMeasure(points)),
+            (sample.embedding, sample.measure),
+        )
+
+    @property
+    def counts(self) -> Indices:
+        """The numbers of neighbours from which a spread may be measured."""
+        rule = self.training.rule
+        fewest = round(_FEWEST_NEIGHBORS * rule.scans_per_sample)
+        most = min(rule.most_neighbors, max(_MOST_NEIGHBORS, fewest))
+        return geometric_counts(fewest, most, 5)
+
+    def among(self, view: int, rows: Indices | None = None) -> DistanceRows:
+        """Return the distances from some of the rows, or all, to all."""
+        own = np.arange(len(self.training)) if rows is None else rows
+        points, measure = self._views[view]
+        return DistanceRows(points[own], measure, self.training.rule, own)
+
+    def to(self, view: int, new: NewCurves, workers: Workers) -> DistanceRows:
+        """Return the distances from new curves to the rows."""
+        if view:
+            queries = embed(self._metric, self.training.columns_of(new.data))
+        else:
+            queries = self.training.response.coordinates(new.values)
+        return DistanceRows(
+            queries, self._views[view][1], self.training.rule, None, workers
+        )
