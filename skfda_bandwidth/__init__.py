@@ -2,6 +2,7 @@
 
 from . import datasets, kernels, metrics, selection
 from ._calibration.novelty import OutOfDomainWarning
+from ._data.long_table import curves_from_long
 from ._data.tables import pack_curves
 from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from ._estimators.base import NoSkillWarning
@@ -27,6 +28,7 @@ from ._inspection.no_effect import no_effect_test
 from ._inspection.weights import WeightsDisplay
 from ._rows.inferred_rule import DependentRowsWarning
 from ._rows.wrong_curves import GrossErrorWarning
+from ._skfda.completer import CurveCompleter
 from ._skfda.hat_matrix import SelectorHatMatrix
 from ._skfda.search import BandwidthSearch
 from ._skfda.smoother import SelectorSmoother
@@ -37,6 +39,7 @@ __all__ = [
     "AutoKernelRegressor",
     "BandwidthDisplay",
     "BandwidthSearch",
+    "CurveCompleter",
     "DependentRowsWarning",
     "DiagnosticsDisplay",
     "EmptyNeighborhoodWarning",
@@ -57,6 +60,7 @@ __all__ = [
     "WeightsDisplay",
     "band_importance",
     "compare_selectors",
+    "curves_from_long",
     "datasets",
     "kernels",
     "metrics",

@@ -10,7 +10,7 @@ import pytest
 from skfda import FDataGrid
 from skfda.representation.basis import BSplineBasis, FourierBasis
 from skfda.representation.irregular import FDataIrregular
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 
 from skfda_bandwidth import (
@@ -65,9 +65,9 @@ class Comparing(metrics.L2Distance):
 
 
 BAD_X = [
-    (spoiled(VALUES, np.nan), "X contains NaN at row 3, position 1"),
+    (VALUES * np.where(np.arange(30) == 3, np.nan, 1)[:, None], "Row 3 of X"),
+    (VALUES[0], r"pass \[X\] for one curve"),
     (FDataGrid(spoiled(VALUES, -np.inf)), "X contains infinity at row 3"),
-    (np.ma.masked_equal(spoiled(VALUES, -1), -1), "NaN at row 3"),
     (VALUES * 1e200, "Rescale"),
     (VALUES * 1e-200, "Rescale"),
     (X[:0], "X is empty"),
@@ -75,8 +75,7 @@ BAD_X = [
     (X[:29], "X has 29 and y has 30"),
     (FDataGrid(VALUES[:, :3], [0, 0, 1]), "repeated"),
     ([*VALUES[:29], []], "Row 29 of X has no values"),
-    ([*VALUES[:29], [1, np.nan]], "NaN or infinity at row 29"),
-    (spoiled(TABLE.astype("Float64"), pd.NA), "Column 852 .* NaN at row 3"),
+    ([*VALUES[:29], [1, np.inf]], "infinity.* at row 29"),
     (TABLE.assign(sample=IDS), "column 'sample'"),
     (TABLE.assign(batch=["a", "b"] * 15), "column 'batch'"),
     (TABLE.assign(fat=TARGET), "column 'fat'"),
@@ -95,7 +94,6 @@ BAD_X = [
     (FRAME.assign(day=pd.Timestamp(0)), "Column 'day' .* Convert"),
 ]
 BAD_NEW_X = [
-    (X, spoiled(VALUES, np.nan), "NaN at row 3"),
     (X, VALUES[:, :20], "20 features, but .* 25"),
     (X, FDataGrid(VALUES, np.linspace(0, 2, 25)), "domain"),
     (X, X.concatenate(X, as_coordinates=True), "2 coordinate"),
@@ -107,8 +105,8 @@ BAD_NEW_X = [
     (X, FDataIrregular([0], [0, 50, 90.0], [1, 2, 3.0]), "outside the domain"),
     (X, [[1, 2, 3], [1, 2]], "unequal length"),
     (X.to_basis(FourierBasis(n_basis=9)), X.to_grid([0, 0.5, 1]), "too few"),
-    (TABLE, TABLE.drop(columns=852), r"\[852\] are missing"),
-    (TABLE, TABLE.rename(columns={852: 853}), r"\[853\] are new"),
+    (TABLE, TABLE.drop(columns=852), "between 850 and 854"),
+    (TABLE, TABLE.rename(columns={852: "a"}), r"\['a'\] are new"),
     (FRAME, FRAME.drop(columns="dose"), r"\['dose'\] are missing"),
     (
         FRAME,
@@ -120,7 +118,6 @@ BAD_NEW_X = [
         FRAME.assign(dose="x"),
         "'dose' of X holds text, but held numbers",
     ),
-    (X, FDataIrregular([0], [0, 0.1, 0.2], [1, 2, 3.0]), "between 0.2 and 1"),
     (X, TABLE.add_suffix(" nm"), "outside the domain"),
     (VALUES, TABLE.iloc[:, ::-1], "not the order"),
     (FRAME, X, "fitted on a DataFrame"),
@@ -230,15 +227,18 @@ def test_bad_new_curves(model, X, new, message):
     ],
 )
 def test_missing_responses(model, y):
-    with pytest.raises(ValueError, match=r"y contains .* at row 3"):
-        clone(model).fit(X, y)
+    if is_classifier(model) or not pd.isna(y[3]):
+        with pytest.raises(ValueError, match=r"y contains .* at row 3"):
+            clone(model).fit(X, y)
+    else:
+        with pytest.warns(UserWarning, match="rows 3, which were left out"):
+            assert 3 not in clone(model).fit(X, y).support_
 
 
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [
         (Regressor(), IDS, "use a classifier"),
-        (Regressor(), FDataIrregular.from_fdatagrid(X), "y holds irregular"),
         (NadarayaWatsonClassifier(), TARGET, "continuous"),
         (NadarayaWatsonClassifier(), ["a", 1] * 15, "mixes text"),
     ],

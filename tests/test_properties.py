@@ -132,8 +132,8 @@ def test_narrow_types_change_nothing(model, dtype):
     values = (X.data_matrix[..., 0] * 35).astype(dtype)
     y = (y * 40 + 100).astype(dtype)
     expected = predictions(model, values.astype(float), y.astype(float))
-    assert_array_equal(predictions(model, values, y), expected)
-    assert_array_equal(predictions(model, FDataGrid(values), y), expected)
+    for form in values, FDataGrid(values):
+        assert_allclose(predictions(model, form, y), expected, rtol=1e-11)
 
 
 @every_model

@@ -61,6 +61,7 @@ class Bands:
         middle = training.response.at_points(new.values)
         known = training.response.at_points(training.response.values)
         reach = np.maximum(known.max(0) - middle, middle - known.min(0))
+        radii *= new.novelty.spread[:, np.newaxis]
         radii *= stretch(new.novelty.excess[:, np.newaxis], reach / radii)
         return np.stack([middle - radii, middle + radii], axis=-1)
 

@@ -115,7 +115,7 @@ class ConditionalDistribution:
     ) -> Floats:
         """Join ``function(mixtures, rows)`` over blocks of new curves."""
         means = self._scaled(new.values[:, self._target])
-        _, excess, doubts = (x[:, np.newaxis] for x in new.novelty)
+        _, excess, doubts, spreads = (x[:, np.newaxis] for x in new.novelty)
         reach = np.maximum(self._y.max() - means, means - self._y.min())
 
         def work(block: Floats, rows: slice) -> Floats:
@@ -127,7 +127,9 @@ class ConditionalDistribution:
             # Half of a normal 90% range, leaving the wide component aside.
             radius = 1.645 * np.sqrt((plain.weights * squares)[:, :-1].sum(1))
             needed = reach[rows] / radius.clip(TIE)
-            factor = stretch(excess[rows], needed[:, np.newaxis])
+            factor = spreads[rows] * stretch(
+                excess[rows], needed[:, np.newaxis]
+            )
             centers = middle + factor * offsets
             scales = self._unit * factor * plain.scales
             # A strange curve may well have a response that is no atom.

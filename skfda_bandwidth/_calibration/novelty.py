@@ -41,11 +41,13 @@ class Novelty(NamedTuple):
         excess: Its strangeness over what 95% of the training curves stay
             within, and at least 1.
         doubt: 0 well within the domain, rising to 1 at its edge.
+        spread: A further factor on its errors, for what was not observed.
     """
 
     typicality: Floats
     excess: Floats
     doubt: Floats
+    spread: Floats
 
 
 def stretch(excess: Floats, reach: Floats) -> Floats:
@@ -77,7 +79,7 @@ class Scatter(NamedTuple):
         tail = np.sort(self.values)[-2:][0] / usual
         limit = np.clip(tail, _OUT_OF_DOMAIN, 2 * _OUT_OF_DOMAIN)
         doubt = (1 + 2 * np.log2(excess / limit)).clip(0, 1)
-        return Novelty(typicality, excess, doubt)
+        return Novelty(typicality, excess, doubt, np.ones_like(doubt))
 
     def p_values(self, strangeness: Floats, extra: int) -> Floats:
         """Return the share of curves that are as strange, `extra` included."""

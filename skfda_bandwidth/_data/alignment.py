@@ -23,13 +23,14 @@ from .._numerics.arrays import Floats
 from .._numerics.euclidean import map_rows
 from .._numerics.grids import is_even, without_holes
 from .._typing import DataLike
-from .coverage import Lack, check_coverage
-from .curves import Scattered, read_curves, with_coordinates
+from .coverage import check_coverage
+from .curves import read_curves, with_coordinates
 from .headers import match_columns
+from .scattered import Scattered
 from .tables import as_pandas
 
 # Curves that reach this much beyond the training domain are in other units.
-_DOMAIN_SLACK = 0.05
+DOMAIN_SLACK = 0.05
 _POOLED_POINTS = 128
 
 
@@ -37,7 +38,7 @@ def regular_curves(X: DataLike | Scattered, name: str = "X") -> Curves:
     """Read curves, and interpolate irregular ones on their pooled points."""
     curves = X if isinstance(X, Scattered) else read_curves(X, name)
     if isinstance(curves, Scattered):
-        return align(curves, _pooled_template([curves]), name, allowed=None)
+        return align(curves, pooled_template([curves]), name)
     return curves
 
 
@@ -59,7 +60,7 @@ def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
         first = match_columns(first, list(second.columns))
     b = read_curves(second)
     a = read_curves(first, n_coordinates=b.dim_codomain)
-    _check_dimensions(a, b, "X")
+    check_dimensions(a, b, "X")
     sampled = [c for c in (a, b) if not isinstance(c, FDataBasis)]
     if same_form(a, b):
         like = cast(Curves, b)
@@ -68,7 +69,7 @@ def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
     elif len(sampled) == 1 and isinstance(sampled[0], FDataGrid):
         like = sampled[0]
     else:
-        like = _pooled_template(sampled)
+        like = pooled_template(sampled)
     for curves, other in (a, b), (b, a):
         # Irregular curves lack some points by nature, unless they are new.
         is_judged = curves is a or not isinstance(curves, Scattered)
@@ -77,27 +78,16 @@ def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
             and not same_form(a, b)
             and not isinstance(other, Scattered)
         ):
-            _check_covers(curves, other, Lack(), "X")
-    return align(a, like, allowed=None), align(b, like, allowed=None)
+            check_covers(curves, other, "X")
+    return align(a, like), align(b, like)
 
 
-def align(
-    curves: Curves | Scattered,
-    like: Curves,
-    name: str = "X",
-    *,
-    allowed: Lack | None,
-) -> Curves:
-    """Express `curves` on the grid, or in the basis, of `like`.
-
-    They may lack what is `allowed` of it; with None, anything.
-    """
-    _check_dimensions(curves, like, name)
+def align(curves: Curves | Scattered, like: Curves, name: str = "X") -> Curves:
+    """Express `curves` on the grid, or in the basis, of `like`."""
+    check_dimensions(curves, like, name)
     curves = with_coordinates(curves, like.coordinate_names, name)
     if not isinstance(curves, Scattered) and same_form(curves, like):
         return with_values(like, values_of(curves))
-    if allowed is not None:
-        _check_covers(curves, like, allowed, name)
     if isinstance(like, FDataBasis):
         return _project(curves, like, name)
     if isinstance(curves, Scattered):
@@ -105,7 +95,7 @@ def align(
     return with_values(like, evaluate(curves, like.grid_points))
 
 
-def _check_dimensions(
+def check_dimensions(
     curves: Curves | Scattered, like: Curves | Scattered, name: str
 ) -> None:
     found = (curves.dim_domain, curves.dim_codomain)
@@ -118,17 +108,16 @@ def _check_dimensions(
         )
 
 
-def _check_covers(
-    curves: Curves | Scattered, like: Curves, allowed: Lack, name: str
+def check_within(
+    curves: Curves | Scattered,
+    like: Curves,
+    name: str,
+    slack: float = DOMAIN_SLACK,
 ) -> None:
-    if isinstance(curves, Scattered):
-        spans = np.array([points[[0, -1]] for points in curves.points])
-        size = [int(np.median([len(points) for points in curves.points]))]
-        # Irregular training curves may each have ended anywhere.
-        slack = _DOMAIN_SLACK if allowed == Lack() else 1
-    else:
-        spans = np.array([axis[[0, -1]] for axis in own_grid(curves)])
-        size, slack = [len(axis) for axis in own_grid(curves)], _DOMAIN_SLACK
+    """Refuse curves that reach over this share beyond the domain of `like`."""
+    check_dimensions(curves, like, name)
+    axes = curves.points if isinstance(curves, Scattered) else own_grid(curves)
+    spans = np.array([axis[[0, -1]] for axis in axes])
     domain = np.array(like.domain_range)
     beyond = ((spans - domain) * [-1, 1] > slack * np.diff(domain)).any(axis=1)
     if beyond.any():
@@ -137,18 +126,29 @@ def _check_covers(
             f"{domain.tolist()} of the curves it is compared with. Use the "
             "same units and range for both; FDataGrid.restrict cuts a range."
         )
-    grid = own_grid(like)
+
+
+def check_covers(curves: Curves | Scattered, like: Curves, name: str) -> None:
+    """Refuse curves whose values would have to be invented."""
+    check_within(curves, like, name)
+    grid, spare = own_grid(like), 0
     if isinstance(like, FDataBasis) and not isinstance(curves, FDataBasis):
         # A basis has no points of its own, and reaches a step beyond them.
+        sizes = (
+            [int(np.median([len(t) for t in curves.points]))]
+            if isinstance(curves, Scattered)
+            else map(len, curves.grid_points)
+        )
         grid = [
-            np.linspace(r[0], r[1], m)
-            for r, m in zip(domain, size, strict=True)
+            np.linspace(*r, m)
+            for r, m in zip(like.domain_range, sizes, strict=True)
         ]
-        allowed = Lack(1, 1, 1)
-    check_coverage(curves, grid, allowed, name)
+        spare = 1
+    if not same_form(curves, like):
+        check_coverage(curves, grid, name, spare)
 
 
-def _pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
+def pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
     """Return a curve on the points of all `sets`, thinned if too many."""
     axes: list[list[Floats]] = [[] for _ in range(sets[0].dim_domain)]
     for curves in sets:

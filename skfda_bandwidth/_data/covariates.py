@@ -67,7 +67,7 @@ class FrameForm(InputForm):
 
     @classmethod
     def read(
-        cls, frame: pd.DataFrame, *, as_series: bool
+        cls, frame: pd.DataFrame, *, as_series: bool, keeps: bool
     ) -> tuple[pd.DataFrame, "FrameForm"]:
         """Return a checked copy of a table, and its form."""
         check_columns(frame)
@@ -76,7 +76,7 @@ class FrameForm(InputForm):
         for label, column in frame.items():
             if holds_curves(column):
                 columns[label], form.curves[label] = CurveForm.read(
-                    column, _name(column), as_series=as_series
+                    column, _name(column), as_series=as_series, keeps=keeps
                 )
                 continue
             columns[label] = values = read_column(column).copy()
@@ -85,19 +85,36 @@ class FrameForm(InputForm):
                     _check_text_is_categories(column)
                 seen = values.categories if values.ordered else values.unique()
                 form.levels[label] = list(seen)
-        return pd.DataFrame(columns), form
+        return pd.DataFrame(columns, copy=False), form
 
     def conform(self, X: DataLike, owner: str) -> pd.DataFrame:
         """Return a new table with the training columns, each in its form."""
+        return self.observe(X, owner)[0]
+
+    def observe(self, X: DataLike, owner: str) -> tuple[pd.DataFrame, Floats]:
+        """Return that, and the mean share of its curves that was unseen."""
         frame = self._matched(X)
         if not isinstance(frame, pd.DataFrame):
             raise ValueError(
                 f"X is a {type(X).__name__}, but {owner} was fitted on a "
                 f"DataFrame. Pass one with the columns {self.columns}."
             )
-        return pd.DataFrame(
-            {k: self._column(c, owner) for k, c in frame.items()}
-        )
+        columns: dict[Hashable, Column] = {}
+        unseen = np.zeros(len(frame))
+        for label, column in frame.items():
+            if label in self.curves and holds_curves(column):
+                columns[label], share = self.curves[label].observe(
+                    column, owner, _name(column)
+                )
+                unseen += share / len(self.curves)
+            else:
+                columns[label] = self._covariate(column)
+        return pd.DataFrame(columns), unseen
+
+    @property
+    def unseen(self) -> Floats | float:
+        """That share in the training rows."""
+        return sum(f.unseen / len(self.curves) for f in self.curves.values())
 
     def warn_of_news(self, data: Data) -> None:
         """Name the categories that fit did not see."""
@@ -112,7 +129,7 @@ class FrameForm(InputForm):
                     "Check its spelling, or train on such rows too."
                 )
 
-    def _column(self, column: pd.Series, owner: str) -> Column:
+    def _covariate(self, column: pd.Series) -> Column:
         label, levels = column.name, self.levels.get(column.name, [])
         values = None if holds_curves(column) else read_column(column)
         found = (
@@ -126,8 +143,7 @@ class FrameForm(InputForm):
                 f"{_name(column)} holds {found}, but held {expected} in fit. "
                 "Code it as in fit."
             )
-        if values is None:
-            return self.curves[label].conform(column, owner, _name(column))
+        assert values is not None
         if found == "numbers":
             return values if levels else to_floats(column)
         spellings: dict[Hashable, list[Hashable]] = {}

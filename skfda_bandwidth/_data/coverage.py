@@ -1,86 +1,80 @@
-"""Refuse a new curve whose values would have to be invented."""
+"""Which points of the training grid a curve says nothing about."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from .._fdata.curves import Curves, own_grid
-from .._numerics.arrays import Floats, Indices
+from .._numerics.arrays import Floats, Indices, Mask
 from .._numerics.grids import HOLE_STEPS
-from .curves import Scattered
+from .scattered import Scattered
 
-# Ends that differ by this share of a step are the same end.
-_SAME_END = 0.05
-# Curves like irregular training curves may lack this many times what the
-# worst of those did; otherwise one batch in a few would be refused.
-_SAMPLING_MARGIN = 2
+# Points that differ by this share of a step are the same point.
+_SAME_POINT = 0.05
 # A step is long or short beside this many steps around it.
 _NEARBY_STEPS = 9
 
 
-class Lack(NamedTuple):
-    """How many points of a grid a curve lacks: at each end, and in a row."""
+def lacking(points: Floats, grid: Floats) -> Mask:
+    """Mark where a curve with these points must be completed.
 
-    start: int = 0
-    inner: int = 0
-    end: int = 0
-
-    @classmethod
-    def allowed_by(cls, curves: Curves | Scattered, grid: Floats) -> "Lack":
-        """Return what a new curve may lack, given these training curves."""
-        if not isinstance(curves, Scattered):
-            return cls()
-        skips = [_skipped(points, grid) for points in curves.points]
-        lacks = [(s[0], s[1:-1].max(initial=0), s[-1]) for s in skips]
-        return cls(*(_SAMPLING_MARGIN * np.max(lacks, axis=0)).tolist())
+    If they are the grid's own, that is all others. Otherwise it is beyond the
+    ends and within long steps, but never at every point.
+    """
+    is_met, _ = _met(points, grid)
+    if is_met.sum() >= len(points):
+        return ~is_met
+    holes = _holes(points, grid, 0)[np.searchsorted(points, grid)] & ~is_met
+    holes[np.abs(grid - points[0]).argmin()] &= not holes.all()
+    return np.asarray(holes)
 
 
 def check_coverage(
-    curves: Curves | Scattered,
-    grid: Sequence[Floats],
-    allowed: Lack,
-    name: str,
+    curves: Curves | Scattered, grid: Sequence[Floats], name: str, spare: int
 ) -> None:
-    """Refuse curves that lack more of the grid than is allowed."""
+    """Refuse curves that lack an end or a band, of over `spare` points."""
     if isinstance(curves, Scattered):
-        for row, points in enumerate(curves.points):
-            _check(points, grid[0], allowed, f"Row {row} of {name}")
+        cases = [
+            (t, grid[0], f"Row {i} of {name}")
+            for i, t in enumerate(curves.points)
+        ]
     else:
-        for points, axis in zip(own_grid(curves), grid, strict=True):
-            _check(points, axis, allowed, name)
+        cases = [
+            (*both, name) for both in zip(own_grid(curves), grid, strict=True)
+        ]
+    for points, axis, subject in cases:
+        if len(holes := np.flatnonzero(_holes(points, axis, spare))):
+            low, high = np.r_[axis[0], points, axis[-1]][
+                holes[0] + np.arange(2)
+            ]
+            raise ValueError(
+                f"{subject} has no values between {low:g} and {high:g}, "
+                f"where the training curves do; it covers [{points[0]:g}, "
+                f"{points[-1]:g}]. Measure that range too, or cut it from the "
+                "training curves and fit again."
+            )
 
 
-def _skipped(points: Floats, grid: Floats) -> Indices:
-    """Count the grid points before, between and after a curve's points."""
+def _met(points: Floats, grid: Floats) -> tuple[Mask, Indices]:
+    """Mark the grid's points among these; count the others by interval."""
     steps = np.gradient(grid) if len(grid) > 1 else np.ones(1)
-    slack = _SAME_END * np.interp(points, grid, steps)
-    below = np.append(np.searchsorted(grid, points - slack), len(grid))
-    passed = np.append(0, np.searchsorted(grid, points + slack, side="right"))
-    return np.asarray((below - passed).clip(0))
+    after = np.searchsorted(points, grid)
+    beside = points[np.clip([after - 1, after], 0, len(points) - 1)]
+    is_met = np.abs(beside - grid).min(axis=0) <= _SAME_POINT * steps
+    return is_met, np.bincount(after[~is_met], minlength=len(points) + 1)
 
 
-def _check(points: Floats, grid: Floats, allowed: Lack, name: str) -> None:
-    skipped, steps = _skipped(points, grid), np.diff(points)
+def _holes(points: Floats, grid: Floats, spare: int) -> Mask:
+    """Mark the holes before, between and after a curve's points."""
+    (is_met, skipped), steps = _met(points, grid), np.diff(points)
+    holes = skipped > spare
     # A coarser grid is no hole, but a step far longer than its neighbours is.
     # Of a curve on the grid's own points, even one is missed.
-    is_part = skipped.sum() + len(points) == len(grid) and not np.median(
-        skipped
-    )
-    inner = skipped[1:-1]
-    nearby = median_filter(steps, _NEARBY_STEPS, mode="mirror")
-    is_long = steps > HOLE_STEPS * nearby
-    is_hole = (inner > allowed.inner) & (is_part | (is_long & (inner > 1)))
-    missing = np.r_[
-        skipped[0] > allowed.start, is_hole, skipped[-1] > allowed.end
-    ]
-    if missing.any():
-        i = int(missing.argmax())
-        edges = np.r_[grid[0], points, grid[-1]]
-        raise ValueError(
-            f"{name} has no values between {edges[i]:g} and {edges[i + 1]:g}, "
-            f"where the training curves do; it covers [{points[0]:g}, "
-            f"{points[-1]:g}]. Measure that range too, or cut it from the "
-            "training curves and fit again."
+    if len(steps) and (is_met.sum() < len(points) or np.median(skipped)):
+        padded = np.pad(steps, _NEARBY_STEPS // 2, mode="reflect")
+        windows = np.lib.stride_tricks.sliding_window_view(
+            padded, _NEARBY_STEPS
         )
+        is_long = steps > HOLE_STEPS * np.median(windows, axis=1)
+        holes[1:-1] &= is_long & (skipped[1:-1] > 1)
+    return holes

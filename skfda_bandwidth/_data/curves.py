@@ -1,7 +1,7 @@
 """Read curves, in any form that users hold them, as checked FData."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -21,47 +21,13 @@ from .._fdata.curves import (
     with_values,
 )
 from .._numerics.arrays import Floats
+from .._numerics.grids import same_grid
 from .._typing import DataLike
 from .._validation import LARGEST_MAGNITUDE, check_finite
+from .recordings import as_table, have_times, read_recordings
 from .resampled import Resampled
-from .tables import as_pandas, holds_curves, table_to_curves, to_floats
-
-
-@dataclass(frozen=True, eq=False)
-class Scattered:
-    """Curves that each have their own points.
-
-    Attributes:
-        points: The ascending points of each curve.
-        curves: Its values there, or an FData with its own interpolation.
-        domain_range: The domain of them all.
-        coordinate_names: A name or None for each coordinate.
-    """
-
-    points: list[Floats]
-    curves: list[Floats] | list[Curves]
-    domain_range: Sequence[tuple[float, float]]
-    coordinate_names: Sequence[str | None]
-    dim_domain = 1
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    @property
-    def dim_codomain(self) -> int:
-        """The number of coordinates."""
-        return len(self.coordinate_names)
-
-    def evaluate(self, grid: Floats) -> Floats:
-        """Return the values on a grid; beyond its ends a curve stays level."""
-        return np.array(
-            [
-                evaluate(curve, [grid]).reshape(len(grid), -1)
-                if isinstance(curve, FData)
-                else np.transpose([np.interp(grid, t, v) for v in curve.T])
-                for t, curve in zip(self.points, self.curves, strict=True)
-            ]
-        )
+from .scattered import Scattered
+from .tables import as_pandas, holds_curves, table_to_curves
 
 
 def read_curves(
@@ -69,8 +35,9 @@ def read_curves(
 ) -> Curves | Scattered:
     """Return X as finite float64 curves with ascending grids.
 
-    The result may share memory with X. An array whose last axis has the
-    expected `n_coordinates` is not in doubt.
+    With NaN or a mask for some points, they are scattered. The result may
+    share memory with X. An array whose last axis has the expected
+    `n_coordinates` is not in doubt.
     """
     X = unwrap_column(X)
     if isinstance(X, pd.DataFrame):
@@ -84,16 +51,19 @@ def read_curves(
     if isinstance(X, list | tuple) or (
         isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1
     ):
-        items = [_from_series(x) if isinstance(x, pd.Series) else x for x in X]
+        items = [as_pandas(item) for item in X]
         if all(isinstance(item, FData) for item in items):
             return _join([read_curves(item, name) for item in items], name)
-        shapes = {np.shape(item) for item in items}
-        if len(shapes) > 1 and () not in shapes:
-            series = [np.asarray(item, dtype=np.float64) for item in items]
-            return _scattered(
-                [np.linspace(0, 1, len(s)) for s in series], series, name
+        points, X, names = read_recordings(items, name)
+        shapes = {np.shape(values) for values in X}
+        if points is None and len(shapes) > 1 and () not in shapes:
+            points = [np.linspace(0, 1, len(values)) for values in X]
+        if points is not None:
+            return _on_own_points(points, X, names, name)
+        if names is not None:
+            return _checked(
+                on_even_grid(np.array(X)).copy(coordinate_names=names), name
             )
-        X = items
     return _checked(on_even_grid(_read_array(X, name, n_coordinates)), name)
 
 
@@ -104,7 +74,9 @@ def unwrap_column(X: DataLike) -> DataLike:
         column = X.iloc[:, 0]
         X = column if holds_curves(column) else X
     if isinstance(X, pd.Series) and holds_curves(X):
-        return X.array if isinstance(X.array, FData) else list(X)
+        X = X.array if isinstance(X.array, FData) else list(X)
+    if isinstance(X, list | tuple) and (table := as_table(X)) is not None:
+        return table
     return X
 
 
@@ -112,7 +84,7 @@ def is_bare(X: DataLike) -> bool:
     """Whether X is plain numbers, which carry no grid."""
     X = unwrap_column(X)
     if isinstance(X, list | tuple | np.ndarray) and np.iterable(X) and len(X):
-        X = _from_series(X[0]) if isinstance(X[0], pd.Series) else X[0]
+        return not (isinstance(X[0], FData) or have_times(list(X)))
     return not isinstance(X, FData | pd.DataFrame)
 
 
@@ -147,6 +119,14 @@ def with_coordinates(
 
 
 def _read_array(X: DataLike, name: str, n_coordinates: int) -> Floats:
+    if (
+        isinstance(X, np.ndarray | list | tuple | pd.Series)
+        and np.ndim(X) == 1
+    ):
+        raise ValueError(
+            f"Expected 2D array, got 1D array instead. Reshape your data: "
+            f"pass [{name}] for one curve."
+        )
     values: Floats = check_array(
         X,
         dtype=np.float64,
@@ -176,7 +156,7 @@ def _read_array(X: DataLike, name: str, n_coordinates: int) -> Floats:
     return values
 
 
-def _checked(X: Curves, name: str) -> Curves:
+def _checked(X: Curves, name: str) -> Curves | Scattered:
     values = values_of(X)
     if np.iscomplexobj(values):
         raise ValueError(
@@ -185,12 +165,13 @@ def _checked(X: Curves, name: str) -> Curves:
         )
     if values.dtype != np.float64:
         X = with_values(X, values.astype(np.float64))
-    check_finite(
-        values_of(X),
-        name,
-        " Pass curves with gaps as an FDataIrregular, and padded series as a "
-        "list without the padding.",
+    has_gaps = (
+        isinstance(X, FDataGrid)
+        and X.dim_domain == 1
+        and np.isnan(values_of(X).sum())
     )
+    if not has_gaps:
+        check_finite(values_of(X), name)
     if isinstance(X, FDataBasis):
         return X
     wide = [axis for axis, grid in enumerate(X.grid_points) if len(grid) > 1]
@@ -202,24 +183,8 @@ def _checked(X: Curves, name: str) -> Curves:
             domain_range=[X.domain_range[axis] for axis in wide],
             coordinate_names=X.coordinate_names,
         )
-    return _with_ascending_grid(X, name)
-
-
-def _from_series(series: pd.Series) -> FDataGrid | Floats:
-    """Take the grid from an index of numbers or times, but not a range."""
-    index, values = series.index, to_floats(series)
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    if index.dtype.kind in "mM":
-        index = (index - index.min()) / pd.Timedelta(days=1)
-    if (
-        isinstance(index, pd.RangeIndex)
-        or index.dtype.kind not in "fiu"
-        or index.empty
-    ):
-        return values
-    grid = index.to_numpy(dtype=np.float64)
-    return FDataGrid([values], grid, domain_range=(grid.min(), grid.max()))
+    X = _with_ascending_grid(X, name)
+    return Scattered.on_grid(X, name) if has_gaps else X
 
 
 def _join(parts: list[Curves | Scattered], name: str) -> Curves | Scattered:
@@ -262,38 +227,31 @@ def _from_irregular(X: FDataIrregular, name: str) -> Scattered:
     _check_irregular_curves(X.dim_domain, name)
     cuts = X.start_indices[1:].astype(np.intp)
     points = np.split(X.points[:, 0].astype(np.float64), cuts)
-    curves = _scattered(points, np.split(X.values, cuts), name)
-    return replace(
-        curves,
-        domain_range=X.domain_range,
-        coordinate_names=X.coordinate_names,
+    curves = Scattered.of(
+        points, np.split(X.values, cuts), X.coordinate_names, name
     )
+    return replace(curves, domain_range=X.domain_range)
 
 
-def _scattered(
-    points: list[Floats], series: list[Floats], name: str
-) -> Scattered:
-    for row, (t, values) in enumerate(zip(points, series, strict=True)):
-        if len(t) == 0:
-            raise ValueError(f"Row {row} of {name} has no values. Drop it.")
-        if values.ndim > 2 or values.shape[1:] != series[0].shape[1:]:
-            raise ValueError(
-                f"Row {row} of {name} has shape {values.shape} and row 0 has "
-                f"{series[0].shape}. Give each series the shape (points,) or "
-                "(points, coordinates); transpose aeon's (channels, time)."
-            )
-        if not (np.isfinite(values).all() and np.isfinite(t).all()):
-            raise ValueError(
-                f"{name} contains NaN or infinity at row {row}. Drop those "
-                "observations from the curve."
-            )
-        if (np.diff(t) == 0).any():
-            raise ValueError(
-                f"Row {row} of {name} has two values at one point. Average "
-                "them, or drop one."
-            )
-    columns = [values.reshape(len(values), -1) for values in series]
-    return Scattered(points, columns, [(0, 1)], [None] * columns[0].shape[1])
+def _on_own_points(
+    points: list[Floats],
+    series: list[Floats],
+    names: list[str] | None,
+    name: str,
+) -> Curves | Scattered:
+    curves, first = Scattered.of(points, series, names, name), points[0]
+    if len(first) < 2 or not all(same_grid(t, first) for t in points):
+        return curves
+    domain = first.min(), first.max()
+    return _checked(
+        FDataGrid(
+            np.array(series),
+            first,
+            domain_range=domain,
+            coordinate_names=names,
+        ),
+        name,
+    )
 
 
 def _check_irregular_curves(dim_domain: int, name: str) -> None:
@@ -330,7 +288,9 @@ def own_series(curves: Curves | Scattered) -> list[Floats]:
     """Return each curve's own values, by point and coordinate."""
     if isinstance(curves, Scattered):
         return [
-            own_series(c)[0] if isinstance(c, FData) else c.astype(np.float64)
+            own_series(c)[0]
+            if isinstance(c, FData)
+            else np.compress(~np.isnan(c).any(axis=1), c, axis=0)
             for c in curves.curves
         ]
     if isinstance(curves, Resampled):

@@ -4,19 +4,28 @@ import abc
 import copy
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from skfda import FDataGrid
+from skfda import FDataBasis, FDataGrid
 from sklearn.base import BaseEstimator
 
-from .._fdata.curves import Curves, own_grid, values_of, with_values
-from .._numerics.arrays import Indices
+from .._fdata.curves import Curves, own_grid, same_form, values_of, with_values
+from .._numerics.arrays import Floats, Indices
 from .._typing import Data, DataLike
-from .alignment import align, gridded_curves, regular_curves
-from .coverage import Lack
+from .alignment import (
+    DOMAIN_SLACK,
+    align,
+    check_covers,
+    check_within,
+    gridded_curves,
+    pooled_template,
+    regular_curves,
+)
+from .completion import Completion
+from .coverage import lacking
 from .curves import (
-    Scattered,
     check_not_vanishing,
     is_bare,
     own_series,
@@ -24,9 +33,10 @@ from .curves import (
     unwrap_column,
     with_coordinates,
 )
-from .headers import Run, match_columns, whole_run
+from .headers import Run, is_another_grid, match_columns, whole_run
 from .resampled import Resampled
-from .tables import as_pandas
+from .scattered import Scattered
+from .tables import as_pandas, table_to_curves
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +54,16 @@ class InputForm(abc.ABC):
     @abc.abstractmethod
     def conform(self, X: DataLike, owner: str) -> Data:
         """Return a new X in this form, for the estimator named `owner`."""
+
+    def observe(self, X: DataLike, owner: str) -> tuple[Data, Floats]:
+        """Return that, and the share of each curve that was not observed."""
+        data = self.conform(X, owner)
+        return data, np.zeros(len(data))
+
+    @property
+    def unseen(self) -> Floats | float:
+        """That share in the training rows."""
+        return 0.0
 
     def warn_of_news(self, data: Data) -> None:  # noqa: B027
         """Warn of anything in conformed data that fit did not see."""
@@ -68,74 +88,164 @@ class CurveForm(InputForm):
 
     Attributes:
         like: One curve in that form.
-        order: What sorted the grid of X, and so sorts a plain array.
-        allowed: How much of the grid a new curve may lack.
+        places: Where the columns of a plain array lie, in their order.
+        completion: For curves on a grid, what fills their gaps.
         is_bare: Whether X was plain numbers.
         any_length: Whether new series are stretched over the domain.
         as_series: Whether curves also keep their own values.
     """
 
     like: Curves
-    order: Indices | None
-    allowed: Lack
+    places: Floats | None
+    completion: Completion | None
     is_bare: bool
     any_length: bool
     as_series: bool
 
     @classmethod
     def read(
-        cls, X: DataLike, name: str = "X", *, as_series: bool = False
+        cls,
+        X: DataLike,
+        name: str = "X",
+        *,
+        as_series: bool = False,
+        keeps: bool = True,
     ) -> tuple[Curves, "CurveForm"]:
-        """Return a checked copy of the curves, and their form."""
+        """Return a checked copy of the curves, and their form.
+
+        A form that `keeps` whole curves fills the gaps of new ones from them.
+        """
         X = unwrap_column(X)
-        given = read_curves(X, name)
-        curves = regular_curves(given)
+        given, bare = read_curves(X, name), is_bare(X)
+        places = (
+            given.grid if isinstance(given, Scattered) else own_grid(given)[0]
+        )
+        any_length = bare and (as_series or places is None)
+        completion = None
+        if isinstance(given, Scattered) and not any_length:
+            completion = Completion.fit(given, pooled_template([given]))
+            curves: Curves = completion.curves
+        else:
+            curves = regular_curves(given)
+            curves = with_values(
+                copy.deepcopy(curves[:1]), values_of(curves).copy()
+            )
+            if (
+                keeps
+                and isinstance(curves, FDataGrid)
+                and curves.dim_domain == 1
+            ):
+                completion = Completion(curves, np.zeros(len(curves)), [])
         check_not_vanishing(values_of(curves), name)
-        like, bare = copy.deepcopy(curves[:1]), is_bare(X)
-        any_length = bare and (as_series or isinstance(given, Scattered))
-        columns, n_features, order = None, None, None
+        columns, n_features = None, None
         if isinstance(X, pd.DataFrame):
             columns, n_features = list(X.columns), X.shape[1]
-            order = (
-                None
-                if (run := whole_run(columns)) is None
-                else run.grid.argsort()
-            )
+            places = run.grid if (run := whole_run(columns)) else places
         elif isinstance(X, FDataGrid) and X.dim_domain == 1:
-            order = np.argsort(X.grid_points[0])
+            places = np.array(X.grid_points[0], np.float64)
         elif bare and not any_length:
-            n_features = values_of(like).shape[1]
-        allowed = Lack.allowed_by(given, own_grid(like)[0])
+            n_features = len(cast(Floats, places))
+        like = copy.deepcopy(curves[:1])
         form = cls(
             columns,
             n_features,
             like,
-            order,
-            allowed,
+            copy.copy(places),
+            completion,
             bare,
             any_length,
             as_series,
         )
-        curves = with_values(like, values_of(curves).copy())
         return form._with_series(curves, given), form
+
+    @property
+    def unseen(self) -> Floats | float:
+        """The share of each training curve that was not observed."""
+        return 0.0 if self.completion is None else self.completion.unseen
+
+    @property
+    def order(self) -> Indices | None:
+        """What sorts the columns of a plain array."""
+        return (
+            None
+            if self.places is None or self.like.dim_domain > 1
+            else self.places.argsort()
+        )
 
     def conform(self, X: DataLike, owner: str, name: str = "X") -> Curves:
         """Return new curves on the training grid, or in the training basis."""
-        X = unwrap_column(self._matched(X))
-        curves = read_curves(X, name, self.like.dim_codomain)
-        if self.as_series and (self.is_bare or not is_bare(X)):
+        return self.observe(X, owner, name)[0]
+
+    def observe(
+        self, X: DataLike, owner: str, name: str = "X"
+    ) -> tuple[Curves, Floats]:
+        """Return those, and the share of each that had to be completed."""
+        X, is_list = (
+            self._as_trained(X),
+            isinstance(unwrap_column(X), list | tuple),
+        )
+        given = read_curves(X, name, self.like.dim_codomain)
+        unseen, lacks_grid = np.zeros(len(given)), is_bare(X)
+        if self.as_series and (self.is_bare or not lacks_grid):
             # The grid then only serves to notice strange curves.
-            placed = align(curves, self.like, name, allowed=None)
-            return self._with_series(placed, curves)
+            return self._with_series(
+                align(given, self.like, name), given
+            ), unseen
         if isinstance(X, pd.DataFrame) and self.columns is None:
             run = whole_run(list(X.columns))
-            if run is None or self._only_orders(run):
-                return self._by_position(curves, owner, name)
-        elif is_bare(X):
-            if not self.any_length:
-                return self._by_position(curves, owner, name)
-            return align(curves, self.like, name, allowed=None)
-        return align(curves, self.like, name, allowed=self.allowed)
+            lacks_grid = run is None or self._only_orders(run)
+        if lacks_grid and self.any_length and is_bare(X):
+            return align(given, self.like, name), unseen
+        if lacks_grid:
+            given = self._by_position(given, owner, name)
+        if (
+            self.completion is None
+            or same_form(given, self.like)
+            or isinstance(given, FDataBasis)
+        ):
+            check_covers(given, self.like, name)
+            curves = align(given, self.like, name)
+        else:
+            curves, unseen = self._completed(
+                given, name, is_one_grid=not (is_list or lacks_grid)
+            )
+        return self._with_series(curves, curves), unseen
+
+    def _as_trained(self, X: DataLike) -> DataLike:
+        """Match a table's columns by name, unless they are another grid."""
+        X = as_pandas(X)
+        if self.columns is None:
+            return unwrap_column(X)
+        rows = list(X) if isinstance(X, pd.Series | list | tuple) else []
+        if rows and all(
+            isinstance(r, pd.Series) and r.index.isin(self.columns).all()
+            for r in rows
+        ):
+            return pd.DataFrame(rows).reindex(columns=self.columns)
+        if isinstance(X := unwrap_column(X), pd.DataFrame) and is_another_grid(
+            list(X.columns), self.columns
+        ):
+            return table_to_curves(X)
+        return self._matched(X)
+
+    def _completed(
+        self, given: FDataGrid | Scattered, name: str, *, is_one_grid: bool
+    ) -> tuple[Curves, Floats]:
+        completion, grid = (
+            cast(Completion, self.completion),
+            own_grid(self.like)[0],
+        )
+        is_whole = not completion.unseen.any()
+        # Curves with their own points may each have ended anywhere.
+        check_within(given, self.like, name, DOMAIN_SLACK if is_whole else 1)
+        given = with_coordinates(given, self.like.coordinate_names, name)
+        if isinstance(given, Scattered):
+            return completion(given)
+        if is_one_grid and is_whole:  # A band that all lack is a mistake.
+            check_covers(given, self.like, name)
+        if completion.visits or lacking(given.grid_points[0], grid).any():
+            return completion(Scattered.on_grid(given, name))
+        return align(given, self.like, name), np.zeros(len(given))
 
     def _with_series(
         self, curves: Curves, given: Curves | Scattered
@@ -166,27 +276,40 @@ class CurveForm(InputForm):
 
     def _by_position(
         self, curves: Curves | Scattered, owner: str, name: str
-    ) -> Curves:
+    ) -> Curves | Scattered:
         like = self.like
         if not isinstance(like, FDataGrid) or like.dim_domain > 1:
             raise ValueError(
                 f"{name} has no grid, but {owner} was fitted on a basis or on "
                 "surfaces. Pass an FDataGrid or an FDataBasis."
             )
-        if not isinstance(curves, FDataGrid):
+        own = (
+            curves.grid
+            if isinstance(curves, Scattered)
+            else own_grid(curves)[0]
+        )
+        if own is None:
             raise ValueError(
                 f"{name} holds series of unequal length, but {owner} was "
                 "fitted on one grid. Pass an FDataIrregular, which says where "
                 "each value lies."
             )
-        values = curves.data_matrix
-        check_width(values.shape[1], like.data_matrix.shape[1], owner)
-        values = values if self.order is None else values[:, self.order]
-        placed = FDataGrid(
-            values, like.grid_points, domain_range=like.domain_range
+        places = like.grid_points[0] if self.places is None else self.places
+        check_width(len(own), len(places), owner)
+        if isinstance(curves, Scattered):
+            points = [places[np.searchsorted(own, t)] for t in curves.points]
+            return Scattered.of(
+                points,
+                cast(list[Floats], curves.curves),
+                curves.coordinate_names,
+                name,
+            )
+        order = places.argsort()
+        return FDataGrid(
+            values_of(curves)[:, order],
+            places[order],
+            coordinate_names=curves.coordinate_names,
         )
-        aligned = align(placed, like, name, allowed=None)
-        return self._with_series(aligned, aligned)
 
 
 def check_width(found: int, expected: int, owner: str) -> None:

@@ -30,6 +30,8 @@ _DATE_FORMATS = {
     "9:9:9": ["%H:%M:%S"],
     "a": ["%b", "%B"],
     "a 9": ["%b %d", "%b %Y"],
+    "a9": ["%b%d"],
+    "9a": ["%d%b"],
     "9 a": ["%d %b"],
 }
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
@@ -117,7 +119,7 @@ def _spelling(label: Hashable) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _runs(labels: tuple[str, ...]) -> list[Run]:
-    readings = [dict(_readings(label)) for label in labels]
+    readings = [dict(_readings(label)) for label in _with_one_number(labels)]
     runs = []
     left = set(range(len(labels)))
     while sizes := Counter(key for i in sorted(left) for key in readings[i]):
@@ -184,9 +186,73 @@ def _check_grid(labels: list[str], grid: Floats, could_swap: bool) -> None:
     has_thousands = any(
         re.search(r"\d,\d{3}(?!\d)", label) for label in labels
     )
+    is_dotted = [
+        bool(re.search(r"(?<!\d)[1-9]\.\d{3}(?!\d)", label))
+        for label in labels
+    ]
+    if (
+        any(is_dotted)
+        and not all(is_dotted)
+        and grid[np.logical_not(is_dotted)].min() >= 100
+    ):
+        raise ValueError(
+            f"{span} seem to have a point between thousands. Set X.columns to "
+            "plain numbers."
+        )
+    repeated = set(labels) & {f"{label}.1" for label in labels}
+    if repeated and np.quantile(np.diff(np.sort(grid)), 0.75) > 0.25:
+        raise ValueError(
+            f"{span} hold {min(repeated)!r}, which pandas makes of a repeated "
+            "label. Drop or average the repeats, or set X.columns to numbers."
+        )
     in_order = abs(np.sign(np.diff(grid)).sum()) == len(grid) - 1
     if len(set(grid)) < len(grid) or (has_thousands and not in_order):
         raise ValueError(
             f"{span} repeat a grid point or have ambiguous commas. Set "
             "X.columns to distinct numbers."
         )
+
+
+def is_another_grid(
+    labels: Sequence[Hashable], others: Sequence[Hashable]
+) -> bool:
+    """Whether two tables are runs of one kind, on different real grids."""
+    first, second = whole_run(labels), whole_run(others)
+    if not first or not second or first.only_counts or second.only_counts:
+        return False
+    return first.name == second.name != "dates" and not same_grid(
+        np.sort(first.grid), np.sort(second.grid)
+    )
+
+
+def _with_one_number(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Rewrite ``x852_02``, and drop a count beside the real grid point."""
+    decimal = re.compile(r"^(\D*\d\d+)_(\d+)$")
+    marked = [decimal.match(label) for label in labels]
+    if len({match[1] for match in marked if match}) >= SHORTEST_RUN:
+        joined = tuple(decimal.sub(r"\1.\2", label) for label in labels)
+        heads = Counter(match[1] for match in marked if match)
+        tails = Counter(match[2] for match in marked if match)
+        # Not if they count two things, such as channels and times.
+        if len(heads) * len(tails) > sum(heads.values()) or len(tails) == 1:
+            labels = joined
+    shapes = [NUMBER.sub("#", label) for label in labels]
+    rewritten = list(labels)
+    for shape, size in Counter(shapes).items():
+        if shape.count("#") != 2 or size < SHORTEST_RUN:
+            continue
+        rows = [i for i, own in enumerate(shapes) if own == shape]
+        pairs = [[m[0] for m in NUMBER.finditer(labels[i])] for i in rows]
+        texts = list(zip(*pairs, strict=True))
+        if all(len(set(column)) == size for column in texts) and re.search(
+            "[A-Za-z]", shape
+        ):
+            is_count = [
+                all(t.isdigit() for t in c) and max(map(int, c)) <= size
+                for c in texts
+            ]
+            for i, text in zip(
+                rows, texts[0 if is_count == [False, True] else 1], strict=True
+            ):
+                rewritten[i] = f"{shape.replace('#', '')} {text}"
+    return tuple(rewritten)

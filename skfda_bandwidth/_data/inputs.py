@@ -22,11 +22,13 @@ def read_training(
     precomputed: bool = False,
     by_column: bool = False,
     as_series: bool = False,
+    keeps: bool = False,
 ) -> tuple[Data, InputForm]:
     """Return a checked copy of X, and its form.
 
     With `by_column`, any table is one of covariates. With `as_series`,
-    curves keep their own values beside those on the common grid.
+    curves keep their own values beside those on the common grid. Only an
+    estimator, which stores the curves anyway, `keeps` them in the form.
     """
     X = as_pandas(X)
     if precomputed:
@@ -34,8 +36,8 @@ def read_training(
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
         return matrix, MatrixForm(columns, len(matrix))
     if isinstance(X, pd.DataFrame) and by_column:
-        return FrameForm.read(X, as_series=as_series)
-    return CurveForm.read(X, as_series=as_series)
+        return FrameForm.read(X, as_series=as_series, keeps=keeps)
+    return CurveForm.read(X, as_series=as_series, keeps=keeps)
 
 
 def take_rows(data: Data, rows: Indices | slice) -> Data:

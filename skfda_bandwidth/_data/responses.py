@@ -15,15 +15,10 @@ from .._fdata.l2 import l2_coordinates
 from .._numerics.arrays import TIE, Floats, Indices, squared_norms
 from .._typing import DataLike, Labels
 from .._validation import check_finite, check_memory
-from .alignment import align, gridded_curves, regular_curves
-from .coverage import Lack
-from .curves import (
-    Scattered,
-    check_not_vanishing,
-    is_bare,
-    read_curves,
-    unwrap_column,
-)
+from .alignment import align, check_covers, check_within, gridded_curves
+from .curves import check_not_vanishing, is_bare, read_curves, unwrap_column
+from .form import CurveForm
+from .scattered import Scattered
 from .tables import as_pandas
 
 
@@ -50,7 +45,7 @@ class Response:
     def from_targets(
         cls, y: DataLike | None, n_curves: int, *, gaps: bool = False
     ) -> "Response":
-        """Read numbers, vectors or curves; with `gaps`, NaN in a table."""
+        """Read numbers, vectors or curves; with `gaps`, also NaN."""
         y = unwrap_column(_required(y))
         curves = (
             None
@@ -58,10 +53,7 @@ class Response:
             else read_curves(y, "y")
         )
         if isinstance(curves, Scattered):
-            raise ValueError(
-                "y holds irregular curves. Put them on one grid or basis "
-                "first, with to_basis."
-            )
+            curves, _ = CurveForm.read(y, "y")
         if curves is not None:
             values = values_of(curves).reshape(len(curves), -1).copy()
             response = cls(values, template=copy.deepcopy(curves[:1]))
@@ -170,6 +162,8 @@ def _check_length(n_responses: int, n_curves: int) -> None:
         raise ValueError(
             "X and y have inconsistent numbers of samples: X has "
             f"{n_curves} and y has {n_responses}. Pass one response per curve."
+            " If X has a column per curve, pass X.T; if it has a row per "
+            "observation, use curves_from_long."
         )
 
 
@@ -188,7 +182,7 @@ def _read_numbers(y: DataLike, gaps: bool) -> Floats:
             f"y must hold numbers ({error}). Convert it with "
             "pandas.to_numeric, or use a classifier for labels."
         ) from error
-    has_gaps = gaps and numbers.size > len(numbers)
+    has_gaps = gaps and not np.isnan(numbers).all()
     check_finite(np.where(has_gaps & np.isnan(numbers), 0, numbers), "y")
     return numbers
 
@@ -226,9 +220,10 @@ def beside_predictions(
         return np.asarray(labels == response.classes, np.float64), predicted
     if response.template is None:
         return Response.from_targets(y, n, gaps=True).values, predicted
-    curves = align(
-        regular_curves(y, "y"), response.template, "y", allowed=Lack()
-    )
+    seen = read_curves(y, "y")
+    check = check_within if isinstance(seen, Scattered) else check_covers
+    check(seen, response.template, "y")
+    curves = align(seen, response.template, "y")
     return Response.from_targets(curves, n).matrix, response.coordinates(
         predicted
     )

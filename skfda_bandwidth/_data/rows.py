@@ -12,8 +12,11 @@ from .._typing import ClassWeight, DataLike
 from .._validation import check_finite, check_number
 from .headers import quoted
 from .responses import Response
+from .tables import as_pandas
 
 _NAMED_ROWS = 10
+# Marks, in their `attrs`, the curves whose index is the user's own ids.
+HAS_IDS = "skfda_bandwidth.has_ids"
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
@@ -93,6 +96,32 @@ def row_labels(X: DataLike, y: DataLike, n_rows: int) -> pd.Index:
         elif isinstance(given, FData) and None not in given.sample_names:
             return pd.Index(given.sample_names)
     return pd.RangeIndex(n_rows)
+
+
+def matched_responses(X: DataLike, y: DataLike) -> DataLike:
+    """Return y in the order of X: by id for a long table, else as it is."""
+    y = as_pandas(y)
+    if not (
+        isinstance(X, pd.DataFrame | pd.Series)
+        and isinstance(y, pd.DataFrame | pd.Series)
+    ) or X.index.equals(y.index):
+        return y
+    if X.attrs.get(HAS_IDS):
+        absent = X.index[~X.index.isin(y.index)]
+        if len(absent) or y.index.has_duplicates:
+            fault = f"lacks {listed(absent)}" if len(absent) else "has repeats"
+            raise ValueError(
+                f"The index of y must hold each id of X once, but {fault}. "
+                "Index y by id, or pass y.to_numpy() to match by position."
+            )
+        return y.loc[X.index]
+    if len(X) == len(y) and X.index.isin(y.index).all() and X.index.is_unique:
+        raise ValueError(
+            "y has the index labels of X in another order. Pass "
+            "y.loc[X.index] to match them, or y.to_numpy() to match by "
+            "position."
+        )
+    return y
 
 
 def listed(labels: pd.Index) -> str:

@@ -34,12 +34,60 @@ def as_pandas(X: DataLike) -> DataLike:
     """Return any library's table or column as pandas', and all else as is."""
     if isinstance(X, pd.DataFrame | pd.Series | FData | np.ndarray):
         return X
+    if hasattr(X, "coords") and hasattr(X, "dims"):
+        return _from_xarray(X)
     table = nw.from_native(cast(Any, X), allow_series=True, pass_through=True)
     if isinstance(table, nw.LazyFrame):
         table = table.collect()
     if isinstance(table, nw.DataFrame):
         return pd.DataFrame({c: _as_series(table[c]) for c in table.columns})
     return _as_series(table) if isinstance(table, nw.Series) else X
+
+
+def _from_xarray(array: Any) -> DataLike:
+    """Return a DataArray with its coordinates; without, as plain numbers."""
+    if (
+        array.ndim > 3
+        or array.dims[min(array.ndim - 1, 1)] not in array.coords
+    ):
+        return np.asarray(array)
+    found = (
+        [row.to_pandas() for row in array]
+        if array.ndim == 3
+        else array.to_pandas()
+    )
+    return cast(DataLike, found)
+
+
+def _check_header(frame: pd.DataFrame) -> None:
+    """Refuse labels that are a title, or the first curve of the file."""
+    if frame.shape[1] < SHORTEST_RUN or infer_dtype(frame.columns) != "string":
+        return
+    if 2 * frame.columns.str.startswith("Unnamed: ").sum() > frame.shape[1]:
+        raise ValueError(
+            "Most columns of X are unnamed, as if the file began with a title "
+            "row. Read it with skiprows= or header=."
+        )
+    labels = np.asarray(pd.to_numeric(frame.columns, errors="coerce"), float)
+    known = np.flatnonzero(~np.isnan(labels))
+    steps = np.diff(labels[known])
+    if 2 * len(known) <= len(labels) or (steps > 0).all() or (steps < 0).all():
+        return
+    values = frame.iloc[:200, known].apply(pd.to_numeric, errors="coerce")
+    low, high = (
+        end.to_numpy(float, na_value=np.nan)
+        for end in (values.min(), values.max())
+    )
+    is_like_a_row = np.abs(2 * labels[known] - low - high) <= 2 * (high - low)
+    sorted_steps = np.diff(np.sort(labels[known]))
+    if is_like_a_row.mean() > 0.9 and np.ptp(sorted_steps) > np.median(
+        sorted_steps
+    ):
+        raise ValueError(
+            "The column labels of X look like one more curve, as if the file "
+            "had no header. Read it with header=None, and set X.columns to "
+            "the grid."
+        )
 
 
 def _as_series(column: "nw.Series[Any]") -> pd.Series:
@@ -57,8 +105,10 @@ def holds_curves(column: pd.Series) -> bool:
     """Whether each cell of the column is a curve."""
     if isinstance(column.array, FData):
         return True
-    return column.dtype == object and any(
-        isinstance(cell, FData | np.ndarray | list | tuple | pd.Series)
+    return column.dtype.kind == "O" and any(
+        isinstance(
+            cell, FData | np.ndarray | list | tuple | pd.Series | pd.DataFrame
+        )
         for cell in column.iloc[:1]
     )
 
@@ -77,6 +127,13 @@ def to_floats(column: pd.Series) -> Floats:
 def check_not_numeric_text(column: pd.Series) -> None:
     """Refuse a column of decimal numbers that were read as text."""
     cells = column.dropna().astype(str).str.strip()
+    has_thousands = cells.str.fullmatch(r"-?\d{1,3}(,\d{3})+\.\d+")
+    if has_thousands.any():
+        raise ValueError(
+            f"Column {quoted(column.name)} holds numbers as text, such as "
+            f"{cells[has_thousands].iloc[0]!r}. Read the file with "
+            "thousands=','."
+        )
     numbers = cells[[bool(NUMBER.fullmatch(cell)) for cell in cells]]
     decimals = numbers[["," in cell or "." in cell for cell in numbers]]
     if len(decimals) and 2 * len(numbers) > len(cells):
@@ -92,6 +149,7 @@ def check_not_numeric_text(column: pd.Series) -> None:
 def curve_runs(frame: pd.DataFrame) -> list[Run]:
     """Return the runs of labels, but for those over flags, text or curves."""
     check_columns(frame)
+    _check_header(frame)
     return [
         run
         for run in find_runs(frame.columns)
@@ -132,11 +190,15 @@ def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
             raise ValueError(
                 f"X is read as one curve per row, but its column "
                 f"{quoted(label)} does not hold numbers. Drop it or, for "
-                "covariates, wrap the metric in WeightedSumDistance."
+                "covariates, wrap the metric in WeightedSumDistance. For a "
+                "row per observation, use curves_from_long."
             )
     values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    for j in np.flatnonzero(~np.isfinite(values).all(axis=0)):
-        check_finite(values[:, j], f"Column {quoted(frame.columns[j])} of X")
+    for j in np.flatnonzero(np.isinf(values).any(axis=0)):
+        check_finite(
+            np.nan_to_num(values[:, j], posinf=np.inf, neginf=np.inf),
+            f"Column {quoted(frame.columns[j])} of X",
+        )
     if not runs:
         return on_even_grid(np.ascontiguousarray(values))
     order = runs[0].grid.argsort()

@@ -21,6 +21,7 @@ from .._data.responses import Response
 from .._data.rows import (
     class_factors,
     listed,
+    matched_responses,
     read_groups,
     read_weights,
     row_labels,
@@ -103,7 +104,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             X: Curves (FData, an array, a wide DataFrame or a list of
                 series), a DataFrame of mixed covariates, or with a
                 precomputed metric the square matrix of distances.
-            y: One response for each row, matched by position.
+            y: One response for each row, matched by position; by id for
+                the result of :func:`curves_from_long`.
             sample_weight: How much each row counts; 0 drops it.
             groups: A label for each row, such as its sample or batch. Rows
                 of one group are held out together. By default replicates
@@ -137,10 +139,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
 
     def conform(self, X: DataLike) -> Data:
         """Return new curves in the form of ``X_fit_``, as predict reads X."""
-        check_is_fitted(self)
-        data = self._source.form.conform(X, type(self).__name__)
-        self._source.form.warn_of_news(data)
-        return data
+        return self._observe(X)[0]
 
     def predict_weights(self, X: DataLike) -> Floats:
         """Return the weight of each training row in the fit at each curve.
@@ -191,6 +190,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         tags = super().__sklearn_tags__()
         precomputed = any(map(is_precomputed, self._given_metrics()))
         tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
+        tags.input_tags.allow_nan = not precomputed
         return tags
 
     def _read(
@@ -201,6 +201,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         groups: ArrayLike | None,
     ) -> Source:
         data, form = self._read_covariates(X)
+        y = matched_responses(X, y)
         n, names = len(data), getattr(y, "columns", None)
         if is_classifier(self):
             response, weights = (
@@ -211,6 +212,11 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         else:
             response = Response.from_targets(y, n, gaps=True)
             weights = read_weights(sample_weight, n)
+            is_absent = np.isnan(response.values).all(axis=1) & (weights > 0)
+            if response.n_targets == 1 and is_absent.any():
+                rows = listed(row_labels(X, y, n)[is_absent])
+                warn(f"y is NaN in the rows {rows}, which were left out.")
+                weights = read_weights(weights * ~is_absent, n)
         names = None if names is None else list(names)
         return Source(
             form,
@@ -228,10 +234,22 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _given_gap(self) -> int | None:
         return self.gap
 
+    def _observe(self, X: DataLike) -> tuple[Data, Floats]:
+        check_is_fitted(self)
+        data, unseen = self._source.form.observe(X, type(self).__name__)
+        self._source.form.warn_of_news(data)
+        return data, unseen
+
     def _assess(self, X: DataLike) -> list[Assessment]:
         """Conform X and predict it by each fit, with one warning at most."""
-        data = self.conform(X)
+        data, unseen = self._observe(X)
         found = [fit.assess(data, self._workers) for fit in self._fits]
+        if unseen.any() or np.any(self._source.form.unseen):
+            known = np.broadcast_to(
+                self._source.form.unseen, len(self._source.data)
+            )
+            for fit, each in zip(self._fits, found, strict=True):
+                each.novelty.spread[:] = fit.spread_if_unseen(unseen, known)
         is_strange = np.max([each.novelty.doubt for each in found], 0) == 1
         if is_strange.any():
             warn(

@@ -7,6 +7,7 @@ from sklearn.metrics import accuracy_score
 from .._calibration.peers import NewCurves
 from .._calibration.probabilities import with_doubt
 from .._data.responses import Response
+from .._data.rows import matched_responses
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number
@@ -72,7 +73,7 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
     ) -> float:
         """Return the share of labels that are predicted right."""
         predicted = self.predict(X)
-        given = Response.from_labels(y, len(predicted))
+        given = Response.from_labels(matched_responses(X, y), len(predicted))
         true = given.decode_labels(given.values)
         return float(
             accuracy_score(true, predicted, sample_weight=sample_weight)

@@ -137,6 +137,7 @@ class PartiallyLinearRegressor(Regressor):
             )
         return read_training(
             table,
+            keeps=True,
             by_column=self.linear is not None or holds_covariates(table),
             as_series=any(
                 m is not None and as_semimetric(m).takes_any_length

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from .._calibration.peers import NewCurves
 from .._data.alignment import gridded_curves
 from .._data.responses import r_squared
-from .._data.rows import read_weights
+from .._data.rows import matched_responses, read_weights
 from .._fdata.curves import Curves, with_values
 from .._numerics.arrays import Floats
 from .._numerics.mixtures import Mixtures
@@ -37,7 +37,9 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         """Return :math:`R^2`; for curve responses, in the squared L2 norm."""
         predicted = np.hstack([each.values for each in self._assess(X)])
         weights = read_weights(sample_weight, len(predicted))
-        return r_squared(self._source.response, y, predicted, weights)
+        return r_squared(
+            self._source.response, matched_responses(X, y), predicted, weights
+        )
 
     def predict_interval(
         self, X: DataLike, confidence_level: float = 0.9

@@ -16,7 +16,7 @@ from .._models.domain import Domain, judged_rows
 from .._models.embedding import plain_metric
 from .._models.rare_classes import RareClasses, with_common_pooled
 from .._models.wrong_responses import DOUBTFUL, ResponseJudge, row_weights
-from .._numerics.arrays import Floats, Indices, squared_norms
+from .._numerics.arrays import TIE, Floats, Indices, squared_norms
 from .._numerics.workers import SERIAL, Workers
 from .._rows.hedge import LenientShare, other_reading
 from .._rows.training import TrainingSet
@@ -193,6 +193,22 @@ class TargetFit:
             review.predicted[unused] = new.values
             review.typicality[unused] = new.novelty.typicality
         return review
+
+    def spread_if_unseen(self, unseen: Floats, known: Floats) -> Floats:
+        """Return the factor on the errors of curves with this share unseen.
+
+        The squared error is linear in that share, which is `known` for the
+        rows of X. With nothing seen, it is the variance of the response.
+        """
+        scored, response = self.training.scored, self.training.response
+        y, own = response.matrix[scored], known[self.training.rows[scored]]
+        error = squared_norms(y - response.coordinates(self.held_out)).mean()
+        ratio = y.var(axis=0).sum() / error if error else 1
+        slope = max(ratio - 1, 0) / max(1 - own.mean(), TIE)
+        # Well-seen curves keep the noise, which is some part of the error.
+        least = 0.5 if own.any() else 1
+        squares = 1 + slope * (unseen - own.mean())
+        return np.asarray(np.sqrt(squares.clip(least)))
 
     def has_no_skill(self) -> bool:
         """Whether the held-out error is not clearly below that of a constant.

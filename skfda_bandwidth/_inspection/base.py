@@ -53,6 +53,10 @@ class Display(abc.ABC):
         axes = list(np.ravel(cast(ArrayLike, ax)))
         if len(axes) == 1 < size:
             whole, figure = axes[0].get_subplotspec(), axes[0].figure
+            if whole is None:  # Placed by add_axes, in no grid.
+                box = axes[0].get_position()
+                edges = {"left": box.x0, "right": box.x1, "bottom": box.y0}
+                whole = figure.add_gridspec(top=box.y1, **edges)[0]
             axes[0].remove()
             cells = whole.subgridspec(rows, columns)
             axes = [figure.add_subplot(cells[i]) for i in range(size)]

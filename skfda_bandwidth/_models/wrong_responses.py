@@ -81,7 +81,7 @@ class ResponseJudge:
     @property
     def has_far_responses(self) -> bool:
         """Whether some lie over five standard deviations from the bulk."""
-        return _has_far(self._bulk(self._y))
+        return _n_far(self._bulk(self._y)) > 0
 
     def pilot_surprises(self) -> Floats:
         """Return each row's surprise under the pilot alone."""
@@ -99,9 +99,8 @@ class ResponseJudge:
     def _surprises(self, rows: Indices, predicted: Floats) -> Floats:
         if len(rows) < 10:
             return np.zeros(len(rows))
-        y, *both = map(
-            self._scale, (self._y[rows], predicted, self._pilot[rows])
-        )
+        y = self._scale(self._y[rows])
+        both = self._scale(predicted), self._scale(self._pilot[rows])
         # The better of the two sets the standard: an error may spoil either.
         fitted, other = sorted(
             both, key=lambda f: np.median(squared_norms(y - f))
@@ -123,9 +122,11 @@ class ResponseJudge:
         left = residuals - along.clip(0, 1)[:, np.newaxis] * step
         # A curve with none near it cannot be contradicted.
         sizes[far] = np.linalg.norm(left[far], axis=1) * ~is_alone
-        # A code is as wrong where the curves happen to explain it.
-        equal = pd.Series(sizes / usual).groupby(equal_rows(y))
-        return np.asarray(np.maximum(sizes / usual, equal.transform("median")))
+        # A value among wild ones is wrong too, even if chance explains it.
+        own = sizes / usual
+        equal = pd.Series(own).groupby(equal_rows(y)).transform("median")
+        like = _running_median(own, y, 7)
+        return np.asarray(np.max([own, equal, like * (like > 2 * _WRONG)], 0))
 
     @memo
     def _scale(self) -> _Scale:
@@ -135,7 +136,7 @@ class ResponseJudge:
         if they are positive. Otherwise the scale is all but linear.
         """
         center, unit = self._bulk
-        if _has_far(self._bulk(self._pilot)):
+        if _n_far(self._bulk(self._pilot)) > 2:  # A pair may agree by chance.
             return self._bulk
         if len(center) == 1 and np.quantile(self._y, 0.25) >= 0:
             return _Scale(0 * center, unit)
@@ -145,8 +146,13 @@ class ResponseJudge:
     def _points(self) -> Floats:
         """The sketches and any covariates, each with a spread of 1."""
         data = self._training.data
+        parts: list[Floats]
         if isinstance(data, np.ndarray):
-            parts = [np.asarray(data)[:, sample_rows(len(data), _LANDMARKS)]]
+            parts = [
+                np.asarray(data, np.float64)[
+                    :, sample_rows(len(data), _LANDMARKS)
+                ]
+            ]
         else:
             parts = sketches(data)
         if isinstance(data, pd.DataFrame) and curve_sets(data):
@@ -200,8 +206,16 @@ class ResponseJudge:
         return pool[np.argsort(block[:n], axis=1)[:, :7]], is_alone
 
 
-def _has_far(compressed: Floats) -> bool:
-    return bool(squared_norms(compressed).max() > np.arcsinh(2.5) ** 2)
+def _n_far(compressed: Floats) -> int:
+    return int(np.sum(squared_norms(compressed) > np.arcsinh(2.5) ** 2))
+
+
+def _running_median(values: Floats, keys: Floats, size: int) -> Floats:
+    """Return each row's median over those beside it in the order of `keys`."""
+    order, size = np.argsort(keys.sum(axis=1)), min(size, len(values))
+    windows = np.lib.stride_tricks.sliding_window_view(values[order], size)
+    starts = (np.argsort(order) - size // 2).clip(0, len(windows) - 1)
+    return np.asarray(np.median(windows, axis=1)[starts])
 
 
 def _usual_sizes(sizes: Floats, fitted: Floats, y: Floats) -> Floats:
@@ -210,13 +224,12 @@ def _usual_sizes(sizes: Floats, fitted: Floats, y: Floats) -> Floats:
     On top comes a small share of the spread, and of the prediction's own
     distance, so that exact fits are not held to a rounding error.
     """
-    order, size = np.argsort(fitted.sum(axis=1)), min(_PEERS, len(sizes))
-    peers = np.lib.stride_tricks.sliding_window_view(sizes[order], size)
-    starts = (np.argsort(order) - size // 2).clip(0, len(peers) - 1)
     center = np.median(y, axis=0)
     spread, own = (np.linalg.norm(v - center, axis=1) for v in (y, fitted))
     # Blanks are easy to predict, and no standard for the other rows.
     varied = spread > 0 if spread.any() else spread == 0
-    local = np.maximum(np.median(peers, 1)[starts], np.median(sizes[varied]))
+    local = np.maximum(
+        _running_median(sizes, fitted, _PEERS), np.median(sizes[varied])
+    )
     least = 0.015 * (np.median(spread[varied]) or 1)
     return np.asarray(local + least + 0.03 * own)

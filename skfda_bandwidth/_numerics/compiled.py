@@ -1,9 +1,10 @@
 """Loops that numba compiles on first use and caches on disk."""
 
 import functools
+import os
+import tempfile
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import ParamSpec, TypeVar, cast
 
 from platformdirs import user_cache_dir
@@ -15,31 +16,35 @@ _CONFIGURING = threading.Lock()
 
 
 def compiled(loop: Callable[P, R]) -> Callable[P, R]:
-    """Compile `loop` lazily, to run without the GIL under joblib's threads.
-
-    numba's own ``parallel=True`` is avoided: it kills forked children.
-    """
+    """Compile lazily, without the GIL; numba's own threads kill forks."""
+    is_cached = True
 
     @functools.cache
-    def dispatcher() -> Callable[P, R]:
+    def dispatcher(cache: bool) -> Callable[P, R]:
         import numba
 
-        jit = partial(numba.njit, loop, nogil=True, error_model="numpy")
         with _CONFIGURING:
-            # Not beside the source, numba's default: pip would leave those
-            # files behind, and their folder would shadow a later install.
+            # Not beside the source, numba's default and also its fallback.
             settings = vars(numba.config)
             chosen = settings["CACHE_DIR"]
-            settings["CACHE_DIR"] = chosen or user_cache_dir("skfda_bandwidth")
+            folder = chosen or user_cache_dir("skfda_bandwidth")
+            if cache:
+                os.makedirs(folder, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+            settings["CACHE_DIR"] = folder
             try:
-                return cast(Callable[P, R], jit(cache=True))
-            except RuntimeError:  # No writable folder for the cache.
-                return cast(Callable[P, R], jit())
+                jit = numba.njit(cache=cache, nogil=True, error_model="numpy")
+                return cast(Callable[P, R], jit(loop))
             finally:
                 settings["CACHE_DIR"] = chosen
 
     @functools.wraps(loop)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
-        return dispatcher()(*args, **kwargs)
+        nonlocal is_cached
+        try:
+            return dispatcher(is_cached)(*args, **kwargs)
+        except Exception:  # A damaged cache may raise anything.
+            is_cached = False
+            return dispatcher(False)(*args, **kwargs)
 
     return run

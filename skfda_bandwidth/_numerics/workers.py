@@ -141,6 +141,9 @@ def _in_parallel(
     job: _Job[T, R], blocks: Sequence[T], n_jobs: int, shares_memory: bool
 ) -> Iterable[R]:
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    # That backend's plain pickle cannot send a local function.
+    if isinstance(backend, joblib.parallel.MultiprocessingBackend):
+        shares_memory = True
     if shares_memory:
         backend = joblib.parallel.ThreadingBackend(nesting_level=1)
     results: Iterable[R] = joblib.Parallel(

@@ -80,7 +80,8 @@ def inferred_rules(
             sure = likely = with_shared_responses(neighbors, y.values, sure)
         is_table = isinstance(data, pd.DataFrame) and not curve_sets(data)
         if not is_table and not can_coincide(as_numbers(distinct)):
-            likely = joined(sure, look_alikes(neighbors))
+            measured = y.values if y.classes is None else None
+            likely = joined(sure, look_alikes(neighbors, measured))
         # The papers' data have some copies, which stay separate rows there.
         few_copies = (
             share_in_groups(copies) < 0.25 and share_in_groups(likely) == 0

@@ -77,8 +77,11 @@ def with_shared_responses(
     return groups
 
 
-def look_alikes(neighbors: Neighbors) -> Indices:
-    """Group the rows that are far nearer each other than any further row."""
+def look_alikes(neighbors: Neighbors, y: Floats | None) -> Indices:
+    """Group the rows that are far nearer each other than any further row.
+
+    A few such sets count only if each has a measured `y` of its own.
+    """
     n = len(neighbors)
     alone, count = np.arange(n), min(2 * _MOST_SCANS, n - 1)
     if n <= _FEWEST_GROUPS:
@@ -89,6 +92,12 @@ def look_alikes(neighbors: Neighbors) -> Indices:
     groups = alone
     for near, distances in neighbors.nearest(count, of_all=True):
         found = _mutual_sets(near, _n_look_alikes(distances))
+        if (
+            y is not None
+            and found.max() > 1
+            and np.array_equal(found, equal_rows(y))
+        ):
+            return found
         n_sets = np.count_nonzero(np.bincount(found) > 1)
         if share_in_groups(found) >= _LEAST_SHARE and n_sets >= _FEWEST_SETS:
             groups = joined(groups, found)

@@ -55,9 +55,10 @@ def wrong_curves(data: Data, response: Response, rule: HeldOutRule) -> Mask:
         sizes = np.vstack([_departures(values[b] - median) for b in blocks])
         for column, size in enumerate(sizes.T):
             wild = np.flatnonzero(beyond_a_break(size, 50, 10))
-            # Sizes that span decades, such as counts, need a wider break.
-            top = np.delete(size, wild).max()
-            wild = wild[size[wild] / top >= (top / np.median(size)) ** 2]
+            if len(wild):
+                # Sizes that span decades, such as counts, need a wider break.
+                top = np.delete(size, wild).max()
+                wild = wild[size[wild] / top >= (top / np.median(size)) ** 2]
             if len(wild):
                 part = values[wild, :, column % values.shape[2]]
                 own = median[:, column % values.shape[2]]

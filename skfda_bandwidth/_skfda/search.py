@@ -25,7 +25,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.curves import read_curves
 from .._data.form import CurveForm
 from .._data.responses import Response, r_squared
 from .._data.rows import read_weights
@@ -48,7 +47,7 @@ from ..metrics._foreign import fitted_clone, is_precomputed
 from ..selection import BandwidthSelector
 from ..selection._argument import FixedBandwidth
 from .data import WindowData
-from .smoother import gridded_only, output_grid
+from .smoother import check_one_grid, gridded_only, output_grid
 from .windows import Window
 
 
@@ -309,7 +308,7 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
         selector: BandwidthSelector,
         X: DataLike,
     ) -> None:
-        gridded_only(read_curves(X))
+        check_one_grid(X)
         data, self._form = CurveForm.read(X)
         curves = gridded_only(data)
         self._output = output_grid(plain.output_points, curves)

@@ -1,19 +1,24 @@
 """Kernel smoothing of curves along their domain."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from skfda import FDataGrid
+from skfda import FData, FDataGrid
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.curves import Scattered, is_bare, read_curves, unwrap_column
+from .._data.curves import is_bare, read_curves, unwrap_column
 from .._data.form import CurveForm
 from .._data.rows import listed, row_labels
+from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
@@ -97,7 +102,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
 
     def fit(self, X: DataLike, y: None = None) -> Self:
         """Select the bandwidths from the curves X."""
-        gridded_only(read_curves(X))
+        check_one_grid(X)
         data, form = CurveForm.read(X)
         curves = gridded_only(data)
         is_spiked = spiked_curves(curves)
@@ -193,6 +198,11 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             np.mean((values - self._smoother.smooth(None, values)) ** 2)
         )
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def _gap(self, curves: FDataGrid, values: Floats) -> int:
         if self.gap is None:
             return noise_gap(values) if curves.dim_domain == 1 else 0
@@ -231,8 +241,38 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
 
     def _read_new(self, X: DataLike) -> FDataGrid:
         check_is_fitted(self)
-        gridded_only(read_curves(X))
+        check_one_grid(X)
         return gridded_only(self._form.conform(X, type(self).__name__))
+
+
+def _curves_stay_curves(
+    method: Callable[..., object],
+) -> Callable[..., object]:
+    """Skip scikit-learn's wrapping of the output in a table, for FData."""
+
+    @functools.wraps(method)
+    def call(
+        self: SelectorSmoother, X: DataLike, *args: object, **kwargs: object
+    ) -> object:
+        chosen = inspect.unwrap(method) if isinstance(X, FData) else method
+        return chosen(self, X, *args, **kwargs)
+
+    return call
+
+
+for _name in "transform", "fit_transform":
+    setattr(
+        SelectorSmoother,
+        _name,
+        _curves_stay_curves(getattr(SelectorSmoother, _name)),
+    )
+
+
+def check_one_grid(X: DataLike) -> None:
+    """Refuse curves that do not share a grid; on it they may have gaps."""
+    curves = read_curves(X)
+    if not (isinstance(curves, Scattered) and curves.grid is not None):
+        gridded_only(curves)
 
 
 def gridded_only(curves: Data | Scattered) -> FDataGrid:

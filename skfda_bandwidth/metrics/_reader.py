@@ -34,4 +34,5 @@ def read_for(
         as_series=any(m.takes_any_length for m in given),
         by_column=any(m.takes_covariates for m in given)
         or (has_default and holds_covariates(X)),
+        keeps=True,
     )

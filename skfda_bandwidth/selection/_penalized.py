@@ -44,8 +44,7 @@ class PenalizedSelector(SingleBandwidthSelector):
         >>> import numpy as np
         >>> x = np.arange(20.0)
         >>> y = np.sin(x / 3) + (-1) ** x / 4
-        >>> selector = PenalizedSelector(penalty="rice")
-        >>> selector = selector.fit(abs(x[:, None] - x), y)
+        >>> selector = PenalizedSelector().fit(abs(x[:, None] - x), y)
         >>> round(selector.bandwidth_)
         3
 
@@ -89,11 +88,9 @@ class PenalizedSelector(SingleBandwidthSelector):
         return partial(_factor, penalty, 1 if exact else _MOST_OWN_WEIGHT)
 
 
-def _factor(
-    penalty: Callable[[Floats], Floats], limit: float, own: Floats
-) -> Floats:
+def _factor(xi: Callable[[Floats], Floats], top: float, u: Floats) -> Floats:
     """Turn a leave-one-out error into the penalized error of the full fit."""
     with np.errstate(all="ignore"):
-        value = np.asarray(penalty(own.copy()), dtype=np.float64)
-        usable = (own < limit) & np.isfinite(value) & (value > 0)
-        return np.where(usable, (1 - own) ** 2 * value, 1.0)
+        value = np.asarray(xi(u.copy()), dtype=np.float64)
+        usable = (u < top) & np.isfinite(value) & (value > 0)
+        return np.where(usable, (1 - u) ** 2 * value, 1.0)

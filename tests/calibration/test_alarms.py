@@ -26,7 +26,7 @@ from tests.samples import real_data, simulate
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("model", filter(is_regressor, ESTIMATORS))
+@pytest.mark.parametrize("model", [*filter(is_regressor, ESTIMATORS)])
 def test_intervals_are_ranges_of_the_distribution(model):
     X, y = simulate(150, noise=0.3)
     model = clone(model).fit(X[:100], y[:100])

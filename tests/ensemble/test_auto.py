@@ -139,6 +139,7 @@ def test_other_forms_of_curves(form):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*new category")
 def test_a_real_frame_with_many_rare_categories():
     data = real_data("aemet")
     frame = pd.DataFrame(

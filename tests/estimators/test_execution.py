@@ -111,6 +111,7 @@ def test_a_dask_cluster(streaming):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="Needs fork.")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:Loky-backed")
 def test_after_a_fork():
     model = NadarayaWatsonRegressor(n_jobs=2).fit(X, TARGET)
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -205,7 +206,8 @@ def test_workers_follow_the_configuration():
     assert set(memories) == {7}
 
 
-def test_compiled_loops_leave_no_files_in_the_package(tmp_path):
+@pytest.mark.parametrize("cache", ["damaged", "no folder"])
+def test_any_cache_will_do_and_none_is_in_the_package(tmp_path, cache):
     shutil.copytree(
         ROOT / "skfda_bandwidth",
         tmp_path / "skfda_bandwidth",
@@ -216,7 +218,13 @@ def test_compiled_loops_leave_no_files_in_the_package(tmp_path):
         "HausdorffDistance(time_scale=0).pairwise([[0, 1], [2, 3]])"
     )
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    subprocess.check_call(
-        [sys.executable, "-c", code], cwd=tmp_path, env=environment
-    )
+    environment.pop("NUMBA_CACHE_DIR", None)
+    if cache == "no folder":
+        (tmp_path / "cache").touch()
+    for _ in range(1 + (cache == "damaged")):
+        subprocess.check_call(
+            [sys.executable, "-c", code], cwd=tmp_path, env=environment
+        )
+        for path in tmp_path.glob("cache/**/*.nb?"):
+            path.write_bytes(path.read_bytes()[:40])
     assert not list((tmp_path / "skfda_bandwidth").rglob("*.nb?"))

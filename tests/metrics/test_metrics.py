@@ -211,6 +211,7 @@ def test_callable_distance_cannot_harm_the_data():
         WassersteinDistance(),
     ],
 )
+@pytest.mark.filterwarnings("ignore:These curves look like densities")
 def test_one_line_on_two_grids(metric):
     three = np.array([0, 0.2, 1])
     seven = np.array([0, 0.05, 0.1, 0.45, 0.5, 0.93, 1])
