@@ -45,6 +45,7 @@ METRICS = [
     metrics.BandWeightedDistance(
         metric=metrics.DerivativeDistance(), whiten=True
     ),
+    metrics.MultiViewDistance(),
     metrics.FPCADistance(),
     metrics.FPLSDistance(),
     metrics.CallableDistance(function=largest_gap),

@@ -46,6 +46,13 @@ TASKS = {
     "regression/cassava_tbc": ["TBC"],
     "regression/tser_Covid3Month": ["target"],
     "regression/bike_2011": ["total_rentals"],
+    "regression/lime_cv98": ["SOC", "pH", "Clay"],
+    "regression/lime_h138_mir": ["SOC", "pH", "Clay"],
+    "regression/lime_sc93": ["SOC", "pH", "Clay"],
+    "regression/lime_sp231": ["SOM", "pH", "Clay"],
+    "regression/manure": ["DM", "total_N", "P"],
+    "regression/flood1": ["depth"],
+    "regression/milk_robot": ["fat", "lactose", "protein"],
     "aemet": ["mean_logprec"],
     "cookie": ["fat", "flour", "sucrose", "water"],
     "sugar": ["ash"],
@@ -117,7 +124,7 @@ def regression(folder):
     table = pd.DataFrame(dict(rows)).T
     print_table(table, ".4g")
     for name, ratios in (
-        ("first 25", table["ratio"][:25]),
+        ("lime to milk_robot", table["ratio"][25:44]),
         ("all", table["ratio"]),
     ):
         print(

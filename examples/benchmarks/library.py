@@ -47,6 +47,8 @@ def automatic(folder, n, n_jobs=None):
             ),
             "one interval, ms": 1000
             * seconds(model.predict_interval, new[:1], repeats=30),
+            "one prediction, ms": 1000
+            * seconds(model.predict, values[:1], repeats=30),
             "MSE": np.mean((model.predict(new) - y[:N_NEW]) ** 2),
             "peak memory, GB": peak_megabytes() / 1000,
         }
@@ -69,7 +71,7 @@ def pls(folder, n):
 if __name__ == "__main__":
     print(machine())
     folder = Path(sys.argv[1])
-    for n in map(int, sys.argv[2:] or [2000, 20_000, 100_000]):
+    for n in map(int, sys.argv[2:] or [100, 480, 2000, 20_000, 100_000]):
         found = in_new_process(automatic, folder, n)
         if n <= 20_000:
             found |= in_new_process(pls, folder, n)

@@ -26,6 +26,7 @@ from skfda_bandwidth import (
     AutoKernelRegressor,
     EmptyNeighborhoodWarning,
     NadarayaWatsonRegressor,
+    SelectorSmoother,
     metrics,
     selection,
 )
@@ -168,6 +169,32 @@ def columns():
     row("Automatic fit, 200 rows, 500 columns", times[500], "50", times[50])
 
 
+def held_out_rules():
+    X, y = simulate(700)
+    plain = seconds(AutoKernelRegressor(gap=0).fit, X, y, repeats=2)
+    wide = seconds(AutoKernelRegressor(gap=150).fit, X, y, repeats=1)
+    row("Automatic fit, n = 700, gap=150", wide, "gap=0", plain)
+    groups = np.arange(700) // 175
+    few = seconds(
+        AutoKernelRegressor(gap=0).fit, X, y, groups=groups, repeats=1
+    )
+    row("The same, four groups", few, "none", plain)
+
+
+def smoother():
+    times = {}
+    for m in 1500, 15_000:
+        X = simulate(20, m)[0]
+        X.data_matrix += np.random.default_rng(1).normal(0, 0.3, (20, m, 1))
+        times[m] = seconds(SelectorSmoother().fit_transform, X)
+    row(
+        "Smoothing 20 curves of 15,000 points",
+        times[15_000],
+        "1,500",
+        times[1500],
+    )
+
+
 def cost(name, n, m, n_new, options=None):
     with threadpool_limits(1):
         kind = getattr(selection, f"{name}Selector")
@@ -255,6 +282,8 @@ if __name__ == "__main__":
         distances,
         weights,
         columns,
+        held_out_rules,
+        smoother,
         growth,
         million,
         first_call,

@@ -54,7 +54,7 @@ class Peers:
         )
         self._views = (
             (points, EuclideanMeasure(points)),
-            (sample.embedding, sample.measure),
+            (sample.whole, sample.measure),
         )
 
     @property

@@ -42,6 +42,8 @@ def read_training(
 
 def take_rows(data: Data, rows: Indices | slice) -> Data:
     """Return some rows of curves or of a frame."""
+    if isinstance(rows, slice) and rows == slice(0, len(data)):
+        return data
     if type(data) in (FDataGrid, FDataBasis):
         # Their own indexing goes through the names of all the rows.
         curves = cast(Curves, data)

@@ -1,7 +1,7 @@
 """The metrics that the automatic models try. A new view is one line here."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from ..metrics import (
     EuclideanSumDistance,
     JointDistance,
     L2Distance,
+    MultiViewDistance,
     PatternDistance,
     SpectrumDistance,
     WassersteinDistance,
@@ -31,15 +32,12 @@ Metrics: TypeAlias = (
 
 # The fewest grid points on which shapes and frequencies mean anything.
 _SHAPE_POINTS = 9
-# Above this many curves the metrics that are slow to learn sit out.
-_SLOW_METRIC_CURVES = 1000
-# The views of shape take 150 kB for each curve.
-_JOINT_CURVES = 4000
-# Very many curves get fewer patterns, which then take 500 MB.
-_PATTERNS = 3000
+# How many patterns serve regression, and classification.
+_PATTERNS = 1000, 3000
+# Very many curves get fewer, which then take 500 MB.
 _PATTERN_VALUES = 2**26
 # Fewer curves or points cannot tell which bands matter.
-_FEWEST_FOR_BANDS = 16
+_FEWEST_TO_LEARN = 16
 
 
 def default_metrics(
@@ -54,8 +52,7 @@ def default_metrics(
     }
     if curves.dim_codomain > 1:
         metrics["L2, scaled coordinates"] = EuclideanSumDistance()
-        if len(curves) <= _SLOW_METRIC_CURVES:
-            metrics["L2, learnt weights"] = _learnt_sum(seed)
+        metrics["L2, learnt weights"] = _learnt_sum(seed)
     return metrics
 
 
@@ -107,41 +104,24 @@ def _curve_metrics(
     if is_curve and m >= _SHAPE_POINTS:
         bank["spectrum"] = SpectrumDistance()
         bank["patterns"] = PatternDistance(
-            n_patterns=min(_PATTERNS, _PATTERN_VALUES // len(curves)),
+            n_patterns=min(
+                _PATTERNS[classifies], _PATTERN_VALUES // len(curves)
+            ),
             random_state=seed,
         )
-        if classifies and len(curves) <= _JOINT_CURVES:
+        if classifies:
             bank["shapes"] = JointDistance(random_state=seed)
-    if (
-        is_curve
-        and not classifies
-        and min(m, len(curves)) >= _FEWEST_FOR_BANDS
-    ):
-        bank |= _band_metrics(bank)
+    if is_curve and min(m, len(curves)) >= _FEWEST_TO_LEARN:
+        bank["all views"] = MultiViewDistance()
+        if not classifies:
+            bank["L2, standardized, bands"] = BandWeightedDistance(
+                metric=L2Distance(standardize=True), whiten=True
+            )
+        if not classifies and "derivative 1" in bank:
+            bank["derivative 1, bands"] = BandWeightedDistance(
+                metric=DerivativeDistance(n_knots=fine), whiten=True
+            )
     return bank
-
-
-def _band_metrics(
-    bank: Mapping[str, AnySemimetric],
-) -> dict[str, AnySemimetric]:
-    inner: dict[str, Any] = {
-        **bank,
-        "L2, standardized": L2Distance(standardize=True),
-    }
-    return {
-        f"{name}, bands{', whitened' * whiten}": BandWeightedDistance(
-            metric=inner[name], whiten=whiten
-        )
-        for name, whiten in (
-            ("L2", False),
-            ("L2", True),
-            ("L2, standardized", True),
-            ("derivative 1", True),
-            ("derivative 1, normalized", False),
-            ("derivative 2, normalized", False),
-        )
-        if name in inner
-    }
 
 
 def _frame_metrics(

@@ -21,10 +21,14 @@ from ..metrics import (
     EuclideanSumDistance,
     JointDistance,
     L2Distance,
+    MultiViewDistance,
 )
 from ..metrics._foreign import as_semimetric
 from ..selection import KNeighborsSelector
 from .bank import leading_part
+
+# Enough held-out rows to choose the window and the penalty of a linear fit.
+_CHOOSING_CURVES = 200
 
 
 class Candidate(NamedTuple):
@@ -47,42 +51,66 @@ class Entry(NamedTuple):
     candidates: list[Candidate]
 
 
+def quick_candidates(
+    metric: MetricLike, training: TrainingSet
+) -> list[Candidate]:
+    """Return the fits by which a metric is judged in a heat.
+
+    Kernel ridge ranges from local to linear, at a fraction of their cost.
+    """
+    fits = [_local_constant(training)]
+    if as_semimetric(metric).is_euclidean:
+        fits.append(Candidate("kernel ridge", partial(fit_kernel_ridge)))
+    return fits + _partially_linear(metric, training)
+
+
 def candidates_under(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
     """Return a fit of each kind that suits the metric."""
     classifies = training.response.classes is not None
-    selector = KNeighborsSelector(
-        max_samples=SCORED_CURVES, calibrate=classifies
-    )
-    constant = partial(
-        fit_local_constant,
-        bandwidth=selector,
-        balance_targets=training.response.n_targets > 1,
-    )
-    fits = [Candidate("local constant", constant)]
+    fits = [_local_constant(training)]
     if not as_semimetric(metric).is_euclidean:
         return fits
     part = leading_part(metric)
-    linear = partial(fit_local_linear, max_samples=SCORED_CURVES)
+    linear = partial(fit_local_linear, max_samples=_CHOOSING_CURVES)
     local = Candidate("local linear", partial(linear, n_neighbors="local"))
     ridge = partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
-    if isinstance(part, BandWeightedDistance | JointDistance):
+    if isinstance(metric, MultiViewDistance):
+        learnt = partial(ridge, bandwidth="learnt")
+        fits = [Candidate("kernel ridge", learnt, not classifies)]
+    elif isinstance(
+        part, BandWeightedDistance | JointDistance | MultiViewDistance
+    ):
         # The fit that these are made for; under the others it gains nothing.
         is_favourite = classifies and isinstance(metric, JointDistance)
         fits = [Candidate("kernel ridge", ridge, is_favourite)]
-        # Beyond its landmarks it gains little from more curves; local fits do.
-        if (
-            isinstance(part, BandWeightedDistance)
-            and len(training) > SCORED_CURVES
-        ):
-            fits.append(local)
     else:
         whole = partial(linear, n_neighbors="all", max_components=300)
         fits += [local, Candidate("linear", whole)]
-    if columns := _linear_columns(metric, training):
-        fits.append(Candidate("partially linear", ridge, linear=columns))
-    return fits
+    return fits + _partially_linear(metric, training)
+
+
+def _partially_linear(
+    metric: MetricLike, training: TrainingSet
+) -> list[Candidate]:
+    ridge = partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
+    columns = _linear_columns(metric, training)
+    return (
+        [Candidate("partially linear", ridge, linear=columns)]
+        if columns
+        else []
+    )
+
+
+def _local_constant(training: TrainingSet) -> Candidate:
+    classifies = training.response.classes is not None
+    selector = KNeighborsSelector(
+        max_samples=SCORED_CURVES, calibrate=classifies
+    )
+    return Candidate(
+        "local constant", partial(fit_local_constant, bandwidth=selector)
+    )
 
 
 def _linear_columns(
@@ -100,11 +128,7 @@ def _linear_columns(
         return ()
     is_curve = [holds_curves(column) for _, column in frame.items()]
     part = leading_part(metric)
-    # It is fitted once for each coefficient, so only the cheap views have it,
-    # and on few curves the plainest with bands.
-    is_few = len(training) <= SCORED_CURVES
-    if isinstance(part, BandWeightedDistance) and is_few and not part.whiten:
-        part = part.metric if isinstance(part.metric, L2Distance) else part
+    # It is fitted once for each coefficient, so only the cheap views have it.
     if all(is_curve) or not (
         np.array_equal(np.asarray(metric.weights), is_curve)
         and isinstance(part, L2Distance | DerivativeDistance)

@@ -1,6 +1,5 @@
-"""Try the candidates on growing samples, and drop the losers early."""
+"""Try the metrics on a sample of the curves, and only the best on all."""
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, cast
@@ -10,37 +9,21 @@ import pandas as pd
 
 from .._models.metric_model import MetricModel, fit_under_metric, one_smoother
 from .._models.partially_linear import PartiallyLinear, fit_partially_linear
-from .._numerics.arrays import Floats, Indices, sample_rows
+from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import SERIAL, Workers
 from .._rows.training import TrainingSet
 from ..metrics import EuclideanSumDistance
 from ..metrics._foreign import learns_from_y
 from ..metrics._reader import read_for
 from ..selection._splits import N_FOLDS, rule_among
-from .candidates import Candidate, Entry
+from .candidates import Candidate, Entry, quick_candidates
 from .stacking import Stack
 
-# The first heat tells good from bad, and the second good from better.
-_FIRST_HEAT = 400
-_SECOND_HEAT = 2000
-# A heat on nearly all the curves would save little, and may drop a winner.
-_LEAST_GROWTH = 1.5
-# How many metrics go on to a round that is cheap, and to one that is not.
-_MANY, _FEW = 6, 4
-_CHEAP_CURVES = 1000
-# Scans of one sample add little, so with up to this many a heat is larger.
-_MOST_SCANS = 3
-# A fit is worth more time with this weight, or within this factor of the
-# least error if it is the best under its metric.
-_LEAST_WEIGHT = 0.02
-_CLOSE = 1.5
-
-
-class _Round(NamedTuple):
-    """How many curves a round has, and at most how many metrics."""
-
-    n_curves: int
-    n_metrics: int
+# A heat has this many times the root of the number of curves, so that its cost
+# grows as the data do, up to a size that tells good metrics from bad.
+_HEAT_FACTOR, _LARGEST_HEAT = 8, 400
+# Further metrics of one kind would add time, but no accuracy.
+_FINALISTS = 2
 
 
 class Trial(NamedTuple):
@@ -71,37 +54,43 @@ def race(
 
     Each has predicted these `rows`, which must hold the scored ones.
     """
-    rounds = _rounds(training, len(entries))
+    size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
+    part = training.subset(np.sort(training.shuffled()[: round(size)]))
+    heats = [heat for heat in _by_kind(entries) if len(heat) > _FINALISTS]
     dropped: list[pd.DataFrame] = []
-    with workers.progress(
-        sum(r.n_metrics for r in rounds), "Fitting"
-    ) as advance:
+    n_fits = len(entries) + _FINALISTS * len(heats)
+    with workers.progress(n_fits, "Fitting") as advance:
         run = partial(_run, workers, advance)
-        for heat, following in itertools.pairwise(rounds):
-            if len(entries) <= following.n_metrics:  # None need be dropped.
-                advance(heat.n_metrics)
-                continue
-            part = training.subset(sample_rows(len(training), heat.n_curves))
-            outcome = run(entries, part, None)
-            advance(heat.n_metrics - len(entries))
-            goes_on = _survivors(outcome.report, following.n_metrics)
-            dropped.insert(0, outcome.report[~goes_on].assign(weight=0.0))
-            entries = _among(entries, outcome.report[goes_on])
+        for heat in heats:
+            quick = [
+                e._replace(candidates=quick_candidates(e.metric, part))
+                for e in heat
+            ]
+            report = run(quick, part, None).report
+            weights = report.groupby("metric", sort=False)["weight"].sum()
+            losers = weights.index.drop(weights.nlargest(_FINALISTS).index)
+            dropped.append(
+                report[report["metric"].isin(losers)].assign(weight=0.0)
+            )
+            entries = [entry for entry in entries if entry.name not in losers]
         final = run(entries, training, rows)
-        advance(rounds[-1].n_metrics - len(entries))
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
 
 
-def _rounds(training: TrainingSet, n_metrics: int) -> list[_Round]:
-    n, scans = len(training), min(training.rule.scans_per_sample, _MOST_SCANS)
-    first, second = round(_FIRST_HEAT * scans), _SECOND_HEAT
-    last = _MANY if n <= _CHEAP_CURVES * scans else _FEW
-    if n <= _LEAST_GROWTH * first or n_metrics <= last:
-        return [_Round(n, n_metrics)]
-    if n <= 2 * second or n_metrics <= _MANY:
-        return [_Round(first, n_metrics), _Round(n, last)]
-    return [_Round(first, n_metrics), _Round(second, _MANY), _Round(n, last)]
+def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
+    """Return the metrics that are blind to y, and those that learn from it.
+
+    The second kind gains more from further curves, so each has its own heat.
+    A favourite needs none.
+    """
+    rest = [
+        e for e in entries if not any(c.is_favourite for c in e.candidates)
+    ]
+    return [
+        [e for e in rest if learns_from_y(e.metric) == learns]
+        for learns in (False, True)
+    ]
 
 
 def _run(
@@ -113,13 +102,13 @@ def _run(
 ) -> Outcome:
     """Fit and weigh the entries of the final; without `rows`, of a heat."""
     learning, scored = None, training.scored
-    if rows is None:
+    if rows is None and learns_from_y(entries[0].metric):
         learning, scored = training.folds(2)[0]
         if min(len(learning), len(scored)) < len(training) / N_FOLDS:
             learning, scored = None, training.scored  # Few and uneven groups.
     rows = scored if rows is None else rows
     # The few metrics of a large round may differ too much to share out evenly.
-    inner = workers.threads if len(training) > _CHEAP_CURVES else SERIAL
+    inner = workers.threads if len(scored) < len(training) / 2 else SERIAL
     work, trials = (
         partial(_trials, training, rows, scored, learning, inner),
         [],
@@ -136,7 +125,7 @@ def _run(
             (i for i, t in enumerate(trials) if t.candidate.is_favourite), None
         ),
     )
-    refits = f"{N_FOLDS}-fold" if len(scored) == len(training) else "hold-out"
+    refits = "refits" if len(scored) == len(training) else "hold-out"
     plain = (
         "leave-one-out"
         if training.rule.is_leave_one_out
@@ -198,38 +187,3 @@ def _trials(
             )
             trials.append(Trial(entry, candidate, fit, 0, held_out))
     return trials
-
-
-def _survivors(report: pd.DataFrame, n_metrics: int) -> pd.Series:
-    """Mark the heaviest metrics' useful fits, and the best plain one.
-
-    A local fit under a plain metric gains the most from further curves, and
-    costs little.
-    """
-    is_plain = report["validation"].str.startswith("leave")
-    local = report["error"][is_plain & report["fit"].str.startswith("local")]
-    is_sure = report.index.isin([report.index[0], *local.nsmallest(1).index])
-    is_close = report["error"] <= _CLOSE * report["error"].min()
-    is_leading = is_close & ~report["metric"].duplicated()
-    is_useful = is_sure | is_leading | (report["weight"] >= _LEAST_WEIGHT)
-    ranked = (
-        report.assign(is_sure=is_sure)[is_useful]
-        .groupby("metric", sort=False)
-        .agg({"is_sure": "any", "weight": "sum"})
-        .sort_values(["is_sure", "weight"], ascending=False, kind="stable")
-    )
-    return is_useful & report["metric"].isin(ranked.index[:n_metrics])
-
-
-def _among(entries: list[Entry], report: pd.DataFrame) -> list[Entry]:
-    """Keep the candidates that the report names."""
-    fits = report.groupby("metric")["fit"].agg(set)
-    return [
-        entry._replace(
-            candidates=[
-                c for c in entry.candidates if c.name in fits[entry.name]
-            ]
-        )
-        for entry in entries
-        if entry.name in fits
-    ]

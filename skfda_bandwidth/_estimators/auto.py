@@ -56,7 +56,7 @@ class AutoKernel(KernelEstimator):
     @property
     def estimators_(self) -> list[KernelEstimator]:
         """The fitted estimators in use, heaviest first within each target."""
-        sources = split_targets(self._source, self._most_separate_targets)
+        sources = split_targets(self._source, self._separates_targets)
         params = self.get_params(deep=False)
         shared = {k: params[k] for k in ("gap", "class_weight") if k in params}
         return [
@@ -120,14 +120,13 @@ class AutoKernel(KernelEstimator):
 class AutoKernelRegressor(Regressor, AutoKernel):
     r"""Kernel regression that finds out which view of the curves matters.
 
-    It tries a bank of semimetrics, each with a local constant fit and, if it
-    is Euclidean, a local and a global linear one. Six more learn a weight for
-    each band of the domain, and get a kernel ridge fit. On a mixed frame it
-    also tries partially linear fits. It then averages the
-    fits, with weights from their held-out errors. A metric that learns from
-    `y` is judged by learning it again without the rows that it predicts. With
-    over 600 curves the candidates first race on samples of them, and only the
-    best few metrics are fitted on all.
+    It tries a bank of semimetrics that are blind to `y` on a sample of the
+    curves. The best two get a local constant fit and, if they are Euclidean, a
+    local and a global linear one. Three more learn from `y` which
+    pretreatments and bands matter, and get a kernel ridge fit. On a mixed
+    frame it also tries partially linear fits. It then averages the fits, with
+    weights from their held-out errors. A metric that learns from `y` is judged
+    by learning it again without the rows that it predicts.
 
     Args:
         metrics: Your own metrics to try, as a list or a dict by name.
@@ -147,7 +146,8 @@ class AutoKernelRegressor(Regressor, AutoKernel):
         estimators\_: The fitted estimators in use, heaviest first.
         weights\_: Their weights. A prediction is the weighted sum of theirs.
             With several targets each estimator serves one, and there is a
-            column of weights for each.
+            column of weights for each. A second fit, for rare classes or for
+            rows whose dependence is in doubt, is not among them.
         report\_: A DataFrame with each candidate's ``metric``, ``fit``,
             held-out squared ``error``, ``weight``, ``validation`` and the
             number of ``curves`` that it last had, heaviest first. The errors
@@ -162,7 +162,7 @@ class AutoKernelRegressor(Regressor, AutoKernel):
         >>> model.score(X[160:], y[160:, 0]) > 0.995
         True
         >>> model.report_.loc[0, "metric"]
-        'derivative 2, normalized, bands'
+        'all views'
     """
 
 
@@ -170,8 +170,9 @@ class AutoKernelClassifier(Classifier, AutoKernel):
     r"""Kernel classification that finds out which view of the curves matters.
 
     It works as :class:`AutoKernelRegressor` does, with the same arguments and
-    attributes. In place of the bands it has a kernel ridge fit on the views of
-    shape. It averages probabilities, and its errors are Brier scores.
+    attributes. In place of the two metrics with bands it has one over the
+    views of shape. It averages probabilities, and its errors are Brier
+    scores.
 
     Args:
         class_weight: ``"balanced"``, or a dict of weights by label.

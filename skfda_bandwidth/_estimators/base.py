@@ -3,6 +3,8 @@
 import abc
 import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -28,6 +30,7 @@ from .._data.rows import (
 )
 from .._models.base import Recipe
 from .._numerics.arrays import Floats
+from .._numerics.shared_work import shared_by
 from .._numerics.workers import Workers
 from .._rows.inferred_rule import warn_of_inference
 from .._rows.training import Source, TrainingSet
@@ -72,8 +75,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     drop_gross_errors: bool
     _source: Source
     _fits: list[TargetFit]
-    # More complete targets than this are the points of one profile.
-    _most_separate_targets: ClassVar[float] = 10
+    _separates_targets: ClassVar[bool] = True
     _hedges: ClassVar[bool] = True
     _minds_rare_classes: ClassVar[bool] = True
     # Groups that reach a search or a pipeline are always wanted.
@@ -114,19 +116,26 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         source = self._read(X, y, sample_weight, groups)
         drops = check_flag(self.drop_gross_errors, "drop_gross_errors")
         fits = []
-        for part in split_targets(source, self._most_separate_targets):
-            training = TrainingSet.assemble(part, self._given_gap())
-            recipe = self._plan(training).recipe
-            fits.append(
-                fit_target(
-                    training,
-                    recipe,
-                    self._workers,
-                    drops=drops,
-                    hedges=self._hedges,
-                    minds_rare=self._minds_rare_classes,
+        parts = split_targets(source, self._separates_targets)
+        with shared_by(source.response.values[:, : len(parts)]) as shared:
+            for part in parts:
+                training = replace(
+                    TrainingSet.assemble(part, self._given_gap()),
+                    shared=shared,
                 )
-            )
+                plan = shared.once(
+                    self, training.key, partial(self._plan, training)
+                )
+                fits.append(
+                    fit_target(
+                        training,
+                        plan.recipe,
+                        self._workers,
+                        drops=drops,
+                        hedges=self._hedges,
+                        minds_rare=self._minds_rare_classes,
+                    )
+                )
         with fresh_fit(self):
             hold(self, source, fits)
             self._warn_of_findings()
@@ -339,7 +348,7 @@ def hold(
         estimator.classes_ = response.classes
         estimator.y_fit_ = response.decode_labels(response.values)
     if len(fits) > 1:
-        parts = zip(split_targets(source, np.inf), fits, strict=True)
+        parts = zip(split_targets(source, True), fits, strict=True)
         estimator.by_target_ = [
             hold(clone(estimator), s, [f]) for s, f in parts
         ]

@@ -1,7 +1,7 @@
 """Kernel ridge regression and classification."""
 
 from functools import partial
-from typing import cast
+from typing import Literal, cast
 
 import pandas as pd
 
@@ -29,7 +29,7 @@ class KernelRidgeEstimator(SingleMetricEstimator):
         *,
         metric: MetricLike | None = None,
         kernel: Kernel = matern,
-        bandwidth: Numbers | None = None,
+        bandwidth: Numbers | Literal["learnt"] | None = None,
         alpha: Numbers | None = None,
         max_landmarks: int = N_LANDMARKS,
         drop_gross_errors: bool = True,
@@ -76,8 +76,8 @@ class KernelRidgeRegressor(Regressor, KernelRidgeEstimator):
     c^\top G c`, where :math:`G` is the centred kernel matrix. The bandwidth
     and the penalty are chosen by their held-out errors, without refits.
     A wide bandwidth gives a nearly linear fit. With
-    :class:`~skfda_bandwidth.metrics.BandWeightedDistance` it is usually the
-    best single model for spectra.
+    :class:`~skfda_bandwidth.metrics.MultiViewDistance` and
+    ``bandwidth="learnt"`` it is usually the best single model for spectra.
 
     Args:
         metric: A metric with a Euclidean embedding. By default
@@ -85,7 +85,8 @@ class KernelRidgeRegressor(Regressor, KernelRidgeEstimator):
             frame :class:`~skfda_bandwidth.metrics.EuclideanSumDistance`.
         kernel: A positive definite function of the scaled distance.
         bandwidth: One or several; by default four, from a half to 32 times
-            the root mean square distance.
+            the root mean square distance. ``"learnt"`` takes the kernel, and
+            by default the penalty, that the metric has learnt.
         alpha: One positive penalty or several; by default 19 from
             :math:`10^{-9}` to 1.
         max_landmarks: With more curves, a seeded sample of this many spans
@@ -138,7 +139,7 @@ class KernelRidgeClassifier(Classifier, KernelRidgeEstimator):
         *,
         metric: MetricLike | None = None,
         kernel: Kernel = matern,
-        bandwidth: Numbers | None = None,
+        bandwidth: Numbers | Literal["learnt"] | None = None,
         alpha: Numbers | None = None,
         max_landmarks: int = N_LANDMARKS,
         class_weight: ClassWeight = None,

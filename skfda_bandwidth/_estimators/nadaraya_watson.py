@@ -26,7 +26,7 @@ class NadarayaWatson(SingleMetricEstimator):
     # It stays the papers' estimator, and only reports such rows.
     drop_gross_errors = False
     _minds_rare_classes = False
-    _most_separate_targets = 1
+    _separates_targets = False
     _frame_metric = WeightedSumDistance
 
     def __init__(

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import cast
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
@@ -73,7 +72,6 @@ class PartiallyLinearRegressor(Regressor):
         True
     """
 
-    _most_separate_targets = np.inf
     _hedges = False  # Its coefficients are those of one fit.
 
     def __init__(

@@ -12,13 +12,13 @@ from .._rows.replicates import dissolved, joined
 from .._rows.training import Source
 
 
-def split_targets(source: Source, most_separate: float) -> list[Source]:
+def split_targets(source: Source, separates: bool) -> list[Source]:
     """Return a source for each target, or the one that they all share.
 
-    Targets with gaps are always separate, and complete ones up to a limit.
+    Targets with gaps are separate in any case.
     """
     y, size = source.response.values, source.response.n_targets
-    if size == 1 or not (size <= most_separate or np.isnan(y).any()):
+    if size == 1 or not (separates or np.isnan(y).any()):
         return [source]
     parts = []
     for name, target in zip(source.names or range(size), y.T, strict=True):

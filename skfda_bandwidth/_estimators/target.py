@@ -318,6 +318,9 @@ def _fit_and_judge(
             break
         rows = np.searchsorted(training.rows, part.rows[part.scored])
         predicted = fit.held_out
+        # Only a row that this fit cannot explain is worth the pilot's time.
+        if not drops and judge.is_plainly_explained(rows, predicted):
+            break
         if len(part) < len(training):  # The fit may explain a row it lacks.
             unused = np.flatnonzero(weights == 0)
             data = take_rows(training.given, training.rows[unused])
@@ -329,9 +332,17 @@ def _fit_and_judge(
         found[rows] = row_weights(judge.surprises(rows, predicted))
         if not drops:
             return fit, np.minimum(found, weights)
-        if np.abs(found - weights).max() < 0.5:  # Not worth another fit.
+        errors = training.response.subset(rows).values - predicted
+        squares = squared_norms(training.response.coordinates(errors))
+        if not _is_worth_a_fit(weights[rows], found[rows], squares):
             break
         weights = found
     if drops and np.ptp(kept := weights[weights > 0]):
         fit = replace(fit, discounts=kept)
     return fit, weights
+
+
+def _is_worth_a_fit(old: Floats, new: Floats, squares: Floats) -> bool:
+    """Whether new weights set other rows aside, or move most of the error."""
+    moved, kept = (new - old) ** 2 @ squares, np.minimum(old, new) @ squares
+    return bool(((old == 0) != (new == 0)).any() or moved > kept)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
+from scipy.linalg import blas
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
@@ -169,6 +170,11 @@ def _standardized(
         # The null model is fitted again in each resample.
         weights -= basis @ (basis.T @ weights)
         weights -= weights @ basis @ basis.T
-        sums = ((weights * products) @ signs * signs).sum(axis=0)
+        weights *= products
+        # A quadratic form needs one triangle, and so half of the work.
+        form = weights + weights.T - np.diag(weights.diagonal())
+        sums = np.einsum(
+            "ij,ji->j", signs, blas.dtrmm(1, form.T, signs.T, side=1)
+        )
         found.append((sums - sums.mean()) / max(sums.std(), TIE))
     return np.array(found)

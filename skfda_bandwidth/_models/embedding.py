@@ -1,16 +1,23 @@
 """Put training curves under a metric, as a sample for the smoothers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from .._data.inputs import take_rows
-from .._numerics.arrays import Indices, in_batches
+from .._data.inputs import among_rows, take_rows
+from .._numerics.arrays import Indices, in_batches, sample_rows
 from .._numerics.workers import SERIAL, Workers
 from .._rows.training import TrainingSet
-from .._smoothers.base import Embedded, Sample
+from .._smoothers.base import Embedded, OnDemand, Sample
 from .._typing import Data, MetricLike
 from ..metrics import EuclideanSumDistance, L2Distance
-from ..metrics._foreign import as_semimetric, fit_and_embed, fitted_clone
+from ..metrics._foreign import (
+    as_semimetric,
+    fit_and_embed,
+    fitted_clone,
+    learns_from_y,
+)
 
 # More curves are embedded in batches, as a metric makes several copies.
 _BATCH_CURVES = 2048
@@ -23,7 +30,7 @@ def fit_metric(
     data, y = training.data, training.response.matrix.copy()
     if len(data) > _BATCH_CURVES:
         fitted = fitted_clone(metric, data, y, training.rule)
-        return fitted, embed(fitted, data, workers)
+        return fitted, _training_embedding(fitted, data, workers)
     fitted, embedding = fit_and_embed(metric, data, y, training.rule)
     return fitted, _checked(embedding, data)
 
@@ -79,7 +86,7 @@ def sample_under(
     """Return the sample of a fitted metric; by default all rows are scored."""
     return Sample(
         as_semimetric(metric),
-        embed(metric, training.data, workers)
+        _training_embedding(metric, training.data, workers)
         if embedding is None
         else embedding,
         training.response.values,
@@ -88,6 +95,46 @@ def sample_under(
         np.arange(len(training)) if scored is None else scored,
         workers,
     )
+
+
+def fitted_sample(
+    metric: MetricLike,
+    training: TrainingSet,
+    workers: Workers,
+    scored: Indices | None,
+) -> tuple[MetricLike, Sample]:
+    """Return a fitted copy of the metric, and its sample.
+
+    All targets share both, unless the metric learns from y.
+    """
+
+    def fit() -> tuple[MetricLike, Sample]:
+        fitted, embedding = fit_metric(metric, training, workers)
+        return fitted, sample_under(
+            fitted, training, workers, scored, embedding
+        )
+
+    if (targets := training.shared.targets) is None or learns_from_y(metric):
+        return fit()
+    key = training.key, None if scored is None else scored.tobytes()
+    fitted, sample = training.shared.once(metric, key, fit)
+    return fitted, replace(
+        sample, y=training.response.values, targets=targets[training.rows]
+    )
+
+
+def _training_embedding(
+    metric: MetricLike, data: Data, workers: Workers
+) -> Embedded:
+    if len(data) <= _BATCH_CURVES or not as_semimetric(metric).is_euclidean:
+        return embed(metric, data, workers)
+
+    def embed_rows(rows: Indices) -> Embedded:
+        return embed(metric, among_rows(data, rows), workers)
+
+    # Smaller seeded samples, such as the landmarks, are among these.
+    kept = sample_rows(len(data), _BATCH_CURVES)
+    return OnDemand(embed_rows, kept, embed_rows(kept))
 
 
 def _checked(embedding: Embedded, data: Data) -> Embedded:
@@ -105,4 +152,4 @@ def plain_metric(training: TrainingSet) -> MetricLike:
         return "precomputed"
     is_frame = isinstance(training.given, pd.DataFrame)
     plain = EuclideanSumDistance() if is_frame else L2Distance()
-    return fit_metric(plain, training)[0]
+    return fitted_clone(plain, training.data, None, None)

@@ -17,10 +17,14 @@ from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import check_euclidean
 from ..selection._held_out import HeldOutRule
-from ..selection._splits import rule_among, visible_to_all
+from ..selection._splits import N_FOLDS, rule_among, visible_to_all
 from .base import Model, Recipe
 from .domain import Domain
-from .embedding import embed, fit_metric, learnt_on, sample_under
+from .embedding import embed, fitted_sample, learnt_on, sample_under
+
+# A refit learns from this share of the rows, or from this many samples. With
+# fewer its errors overstate those of the model, and each fold costs a fit.
+_REFIT_SHARE, _REFIT_CURVES = 0.75, 250
 
 
 class Term(NamedTuple):
@@ -75,12 +79,20 @@ class MetricModel:
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
         """Predict these training rows, without what each may not see."""
-        if _has_seen(self.metric, self.training.rule, rows):
-            return self._combine(_refitted(self, rows, workers))
-        sample = sample_under(self.metric, self.training, workers, rows)
-        return self._combine(
-            t.smoother.held_out(sample, rows) for t in self.terms
+        is_seen = np.isin(
+            rows, _seen_rows(self.metric, self.training.rule, rows)
         )
+        values = np.empty((len(rows), self.training.response.values.shape[1]))
+        if is_seen.any():
+            values[is_seen] = self._combine(
+                _refitted(self, rows[is_seen], workers)
+            )
+        if len(rest := rows[~is_seen]):
+            sample = sample_under(self.metric, self.training, workers, rest)
+            values[~is_seen] = self._combine(
+                t.smoother.held_out(sample, rest) for t in self.terms
+            )
+        return values
 
     def weights(self, data: Data, workers: Workers) -> Floats:
         """Return what each training response counts in the predictions."""
@@ -137,26 +149,26 @@ def fit_under_metric(
     if any(recipe.func is not fit_local_constant for recipe in recipes):
         check_euclidean(as_semimetric(metric))
     if learning is not None and learns_from_y(metric):
-        fitted, embedding = learnt_on(metric, training, learning), None
-        needs_refits = False
+        fitted = learnt_on(metric, training, learning)
+        sample, seen = (
+            sample_under(fitted, training, workers, scored),
+            rows[:0],
+        )
     else:
-        fitted, embedding = fit_metric(metric, training, workers)
-        needs_refits = _has_seen(fitted, training.rule, rows)
-    sample = sample_under(fitted, training, workers, scored, embedding)
-    fits = [
-        recipe(sample, rows[:0] if needs_refits else rows)
-        for recipe in recipes
-    ]
+        fitted, sample = fitted_sample(metric, training, workers, scored)
+        seen = _seen_rows(fitted, training.rule, rows)
+    is_seen = np.isin(rows, seen)
+    fits = [recipe(sample, rows[~is_seen]) for recipe in recipes]
+    del sample  # The refits embed the curves anew.
     terms = [
         Term(r, fit, None) for r, (fit, _) in zip(recipes, fits, strict=True)
     ]
-    model, held_out = (
-        MetricModel(fitted, training, terms),
-        np.array([v for _, v in fits]),
+    model = MetricModel(fitted, training, terms)
+    held_out = np.empty(
+        (len(fits), len(rows), training.response.values.shape[1])
     )
-    del sample, embedding  # The refits embed the curves anew.
-    if needs_refits:
-        held_out = _refitted(model, rows, workers)
+    held_out[:, ~is_seen] = [values for _, values in fits]
+    held_out[:, is_seen] = _refitted(model, seen, workers)
     if calibrates and training.response.classes is not None:
         truth, rule = (
             training.response.values[rows],
@@ -188,12 +200,29 @@ def one_smoother(
     return fit
 
 
-def _has_seen(metric: MetricLike, rule: HeldOutRule, rows: Indices) -> bool:
-    """Whether a metric may have learnt from what these rows must not see."""
+def _seen_rows(
+    metric: MetricLike, rule: HeldOutRule, rows: Indices
+) -> Indices:
+    """Return the rows from whose hidden responses a metric may have learnt."""
     if not learns_from_y(metric):
-        return False
-    seen = getattr(metric, "learnt_rows", None)
-    return seen is None or not np.isin(seen, visible_to_all(rule, rows)).all()
+        return rows[:0]
+    if (learnt := getattr(metric, "learnt_rows", None)) is None:
+        return rows
+    return rows[~np.isin(rows, visible_to_all(rule, np.unique(learnt)))]
+
+
+def _refit_folds(training: TrainingSet, rows: Indices) -> list[Indices]:
+    """Deal rows into as few folds as leave a metric enough to learn from."""
+    enough = min(
+        _REFIT_SHARE * len(training),
+        _REFIT_CURVES * training.rule.scans_per_sample,
+    )
+    if len(visible_to_all(training.rule, rows)) >= enough:
+        return [rows]
+    n_folds = max(int(np.ceil(len(rows) / (len(training) - enough))), 2)
+    # Stretches of a table lose a gap on either side, so they are kept short.
+    n_folds = N_FOLDS if training.rule.gap else n_folds
+    return [rows[test] for _, test in training.subset(rows).folds(n_folds)]
 
 
 def _refitted(model: MetricModel, rows: Indices, workers: Workers) -> Floats:
@@ -204,13 +233,13 @@ def _refitted(model: MetricModel, rows: Indices, workers: Workers) -> Floats:
     """
     training, y = model.training, model.training.response.values
     values = np.empty((len(model.terms), len(rows), y.shape[1]))
-    folds = [(visible_to_all(training.rule, rows), rows)]
-    if len(folds[0][0]) < len(training) / 3:  # Too few are left for one fold.
-        folds = training.folds()
-    for train, fold in folds:
-        test, places, _ = np.intersect1d(rows, fold, return_indices=True)
-        if len(train) < 2 or len(test) == 0:
-            values[:, places] = y[train if len(train) else fold].mean(axis=0)
+    for test in _refit_folds(training, rows) if len(rows) else []:
+        train, places = (
+            visible_to_all(training.rule, test),
+            np.searchsorted(rows, test),
+        )
+        if len(train) < 2:
+            values[:, places] = y[train if len(train) else test].mean(axis=0)
             continue
         metric = learnt_on(model.metric, training, train)
         sample = sample_under(metric, training, workers.quiet, training.scored)

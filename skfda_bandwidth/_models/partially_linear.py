@@ -11,6 +11,7 @@ from .._data.design import Design
 from .._data.form import InputForm
 from .._data.responses import Response
 from .._numerics.arrays import Floats, Indices, sample_rows
+from .._numerics.shared_work import shared_by
 from .._numerics.workers import SERIAL, Workers
 from .._rows.time_order import with_serial_gap
 from .._rows.training import TrainingSet
@@ -130,8 +131,30 @@ def fit_partially_linear(
         infers_gap: Whether serial correlation may widen the standard errors.
     """
     curves, form = without_columns(training, linear, read)
-    design, rule = Design.of(training.data, linear), training.rule
-    matrix, y = design.matrix(training.data), training.response.values[:, 0]
+    design = Design.of(training.data, linear)
+    # The inner model is fitted to each column, and several times to y.
+    columns = np.column_stack(
+        [design.matrix(training.given), np.zeros(len(training.given))]
+    )
+    with shared_by(columns) as shared:
+        curves = replace(curves, shared=shared)
+        model = _robinson(
+            training, curves, form, design, inner, workers, infers_gap
+        )
+    return model, model.all_held_out[rows]
+
+
+def _robinson(
+    training: TrainingSet,
+    curves: TrainingSet,
+    form: InputForm,
+    design: Design,
+    inner: Recipe,
+    workers: Workers,
+    infers_gap: bool,
+) -> PartiallyLinear:
+    matrix, rule = design.matrix(training.data), training.rule
+    y = training.response.values[:, 0]
 
     def smooth(values: Floats, workers: Workers = SERIAL) -> _InnerFit:
         part = replace(curves, response=Response(values[:, np.newaxis], True))
@@ -173,7 +196,7 @@ def fit_partially_linear(
         fit.training.response.values - fit.residuals[:, np.newaxis]
     )
     effects = matrix @ coefficients
-    model = PartiallyLinear(
+    return PartiallyLinear(
         design,
         coefficients,
         np.hypot(errors, step),
@@ -185,7 +208,6 @@ def fit_partially_linear(
         inner_held_out,
         held_out,
     )
-    return model, held_out[rows]
 
 
 class _InnerFit(NamedTuple):

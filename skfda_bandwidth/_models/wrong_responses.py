@@ -83,6 +83,12 @@ class ResponseJudge:
         """Whether some lie over five standard deviations from the bulk."""
         return _n_far(self._bulk(self._y)) > 0
 
+    def is_plainly_explained(self, rows: Indices, predicted: Floats) -> bool:
+        """Whether no residual is doubtful even beside the overall median."""
+        fitted = self._training.response.coordinates(predicted)
+        sizes = np.linalg.norm(self._y[rows] - fitted, axis=1)
+        return bool(sizes.max() < DOUBTFUL * np.median(sizes))
+
     def pilot_surprises(self) -> Floats:
         """Return each row's surprise under the pilot alone."""
         return self._surprises(np.arange(len(self._y)), self._pilot)

@@ -11,7 +11,7 @@ _RECOMPUTE_BELOW = 2.1e-4
 # Below this share of the points' spread a distance is rounding noise, as
 # between the derivatives of parallel curves. It must not break their tie.
 _NOISE = 1e-12
-_CENTER_SAMPLE = 63
+_CENTER_SAMPLE = 15
 
 
 def map_rows(rows: Floats, matrix: Floats) -> Floats:

@@ -10,9 +10,9 @@ from .arrays import Floats, Indices
 
 # A mode is sought at this many quantiles of the centres, and then on ever
 # finer grids around the best.
-_STARTS = 100
-_GRID = np.linspace(-1, 1, 9)
-_REFINEMENTS = 10
+_STARTS = 32
+_GRID = np.linspace(-1, 1, 7)
+_REFINEMENTS = 8
 
 
 class Mixtures(NamedTuple):
@@ -78,7 +78,7 @@ class Mixtures(NamedTuple):
             values = values if self.floor is None else values.clip(self.floor)
             best = self.density(values).argmax(axis=1, keepdims=True)
             mode = np.take_along_axis(values, best, 1)
-            values, reach = mode + reach * _GRID, reach / 4
+            values, reach = mode + reach * _GRID, reach / 3
         for row in np.flatnonzero(self.masses.sum(axis=1) >= 0.5):
             mode[row] = self.atoms[self.masses[row].argmax()]
         return mode

@@ -61,7 +61,13 @@ class Neighbors:
 
 
 def _nearest(count: int, block: Floats, rows: slice) -> Floats:
-    near = np.argpartition(block, count - 1, axis=1)[:, :count]
+    # Four times as fast as argpartition, but for ties.
+    last = np.partition(block, count - 1, axis=1)[:, [count - 1]]
+    is_near = block <= last
+    if np.count_nonzero(is_near) == count * len(block):
+        near = np.flatnonzero(is_near).reshape(-1, count) % block.shape[1]
+    else:
+        near = np.argpartition(block, count - 1, axis=1)[:, :count]
     distances = np.take_along_axis(block, near, axis=1)
     order = np.argsort(distances, axis=1)[:, np.newaxis]
     return np.take_along_axis(np.stack([near, distances], axis=1), order, 2)

@@ -1,7 +1,7 @@
 """The data that an estimator learns from, and their held-out rule."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._data.inputs import among_rows
 from .._data.responses import Response
 from .._data.sketch import as_numbers, sketches
 from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
+from .._numerics.shared_work import SharedWork
 from .._typing import Data
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import (
@@ -63,6 +64,7 @@ class TrainingSet:
         groups: For each row of X, its group; -1 without a weight.
         representatives: For each row of X, its place among the rows in use,
             or that of its copy; -1 if it has none.
+        shared: While several targets are fitted, the work common to them.
     """
 
     given: Data
@@ -72,6 +74,7 @@ class TrainingSet:
     lenient_rule: HeldOutRule
     groups: Indices
     representatives: Indices
+    shared: SharedWork = field(default_factory=SharedWork)
 
     @classmethod
     def assemble(
@@ -116,6 +119,13 @@ class TrainingSet:
         """The rows whose held-out errors rank and calibrate fits."""
         return sample_rows(len(self), SCORED_CURVES)
 
+    @property
+    def key(self) -> Hashable:
+        """Equal for the same rows of X under the same rule."""
+        rule = self.rule
+        arrays = self.rows, rule.groups, rule.samples, rule.weights
+        return rule.gap, rule.few_copies, *(a.tobytes() for a in arrays)
+
     def columns_of(self, new: Data) -> Data:
         """Return new curves as they are; of distances, those to these rows."""
         if isinstance(new, np.ndarray) and len(self) < len(self.given):
@@ -124,10 +134,13 @@ class TrainingSet:
 
     def folds(self, n_folds: int = N_FOLDS) -> list[tuple[Indices, Indices]]:
         """Return training and test rows that ignore the order of the rows."""
+        return make_folds(self.rule, self.shuffled(), n_folds)
+
+    def shuffled(self) -> Indices:
+        """Return the rows in an order that depends on their values alone."""
         data = self.data
         points = data if isinstance(data, np.ndarray) else sketches(data)[0]
-        order = shuffled_by(squared_norms(points), self.response.values)
-        return make_folds(self.rule, order, n_folds)
+        return shuffled_by(squared_norms(points), self.response.values)
 
     def subset(self, rows: Indices) -> "TrainingSet":
         """Keep some rows, given in ascending order."""

@@ -39,6 +39,8 @@ from ..selection._windows import Kernel
 
 # Enough for a second derivative without bias at the edges.
 _HIGHEST_DEGREE = 3
+# Enough to choose one bandwidth; beyond, the time then grows linearly.
+_SCORED_POINTS = 2000
 
 
 class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[misc]
@@ -51,7 +53,8 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
 
     Args:
         bandwidth: A selector, or a number in the units of the grid. By
-            default :class:`~skfda_bandwidth.selection.LeaveOneOutSelector`.
+            default :class:`~skfda_bandwidth.selection.LeaveOneOutSelector`,
+            on up to 2,000 of the points.
         kernel: A function from an array to an array of weights.
         degree: 0 for a local mean, 1 for a local line, which has no bias at
             the edges, up to 3. The cross-validation selectors score that fit;
@@ -111,7 +114,9 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             raise ValueError("X has 1 feature(s): nothing to smooth along.")
         along = self._polynomial(curves)
         bandwidth = (
-            LeaveOneOutSelector() if self.bandwidth is None else self.bandwidth
+            LeaveOneOutSelector(max_samples=_SCORED_POINTS)
+            if self.bandwidth is None
+            else self.bandwidth
         )
         with fresh_fit(self):
             form.describe(self)

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
-from .._numerics.arrays import Floats, Measure, sample_rows
-from ..selection._argument import Bandwidth, fitted_selector
+from .._numerics.arrays import Floats, Measure, row_blocks, sample_rows
+from ..selection._argument import Bandwidth, FixedBandwidth, fitted_selector
 from ..selection._distances import DistanceRows, LocalFit
 from ..selection._held_out import HeldOutRule
 from ..selection._local import LocalSelector
 from ..selection._weighting import Weighting
-from ..selection._windows import Kernel, check_kernel
+from ..selection._windows import Kernel, check_kernel, has_unbounded_support
 from .local_polynomial import LocalPolynomial, adapted_to_detail
 
 # Slower wiggles than these pass for part of the curve.
@@ -45,7 +45,11 @@ class GridSmoother:
 
     def bandwidths(self, at: Floats) -> Floats:
         """Return the bandwidth at each point."""
-        return self.weighting.bandwidths(self.distances(at))
+        if self.weighting.selector.varies_by_curve:
+            return self.weighting.bandwidths(self.distances(at))
+        return self.weighting.bandwidths(self.distances(at[:1])).repeat(
+            len(at)
+        )
 
     def hat_matrix(self, at: Floats, derivative: int = 0) -> Floats:
         """Return the weights of the grid points at each point."""
@@ -57,6 +61,54 @@ class GridSmoother:
         self, at: Floats | None, values: Floats, derivative: int = 0
     ) -> Floats:
         """Return the fit of each column of `values`, or its derivative."""
+        if at is None or (parts := self._stretches(at)) is None:
+            return self._smooth(at, values, derivative)
+        return np.vstack(
+            [
+                self._among(near)._smooth(at[rows], values[near], derivative)
+                for rows, near in parts
+            ]
+        )
+
+    def _stretches(self, at: Floats) -> list[tuple[slice, slice]] | None:
+        """Return runs of points, and the part of the grid in their windows.
+
+        So the work grows with the windows, and not with the grid. That needs
+        one bounded window along a line, which nowhere holds too few points.
+        """
+        grid = self.polynomial.points[:, 0]
+        if (
+            getattr(self.measure, "func", None) is not _to_points
+            or at.shape[1] > 1
+            or self.weighting.selector.varies_by_curve
+            or has_unbounded_support(self.weighting.kernel)
+        ):
+            return None
+        width = self.bandwidths(at[:1]).item()
+        inner, outer = (
+            np.searchsorted(grid, at + k * width * np.array([-1, 1]))
+            for k in (0.99, 1.01)  # Either side of rounding.
+        )
+        if np.diff(inner).min() <= self.polynomial.degree:
+            return None
+        return [
+            (rows, slice(outer[rows].min(), outer[rows].max()))
+            for rows in row_blocks(len(at), len(grid))
+        ]
+
+    def _among(self, near: slice) -> "GridSmoother":
+        points, weights = self.polynomial.points[near], self.rule.weights[near]
+        width = FixedBandwidth(bandwidth=self.bandwidths(points[:1]).item())
+        return GridSmoother(
+            replace(self.polynomial, points=points, point_weights=weights),
+            partial(_to_points, points),
+            replace(HeldOutRule.leave_one_out(len(points)), weights=weights),
+            replace(self.weighting, selector=width),
+        )
+
+    def _smooth(
+        self, at: Floats | None, values: Floats, derivative: int
+    ) -> Floats:
         if self.polynomial.degree == 0:
             return self.weighting.average(self.distances(at), values)
         offset = np.median(values, axis=0)  # It would only cost digits.

@@ -1,9 +1,9 @@
 """What a smoother is, and what it is fitted on."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 from typing_extensions import Self
@@ -18,12 +18,33 @@ from .._numerics.arrays import (
 )
 from .._numerics.components import PrincipalAxes
 from .._numerics.workers import SERIAL, Workers
-from .._storage import memo
 from ..selection._distances import DistanceRows
 from ..selection._held_out import HeldOutRule
+from ..selection._splits import rule_among
 
 # What a metric's ``embed`` gives: a row for each curve.
 Embedded: TypeAlias = Any
+T = TypeVar("T")
+
+# With more, their tables of errors would outgrow the distances.
+_TARGETS_AT_ONCE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class OnDemand:
+    """Curves that are embedded when they are asked for, but for some `rows`.
+
+    A fit through landmarks then holds only those, however many curves it has.
+    """
+
+    embed: Callable[[Indices], Embedded]
+    rows: Indices
+    embedded: Embedded
+
+    def __getitem__(self, rows: Indices) -> Embedded:
+        if np.isin(rows, self.rows).all():
+            return self.embedded[np.searchsorted(self.rows, rows)]
+        return self.embed(rows)
 
 
 class Geometry(Protocol):
@@ -44,12 +65,15 @@ class Sample:
 
     Attributes:
         geometry: Measures the embedded curves.
-        embedding: The training curves.
+        embedding: The training curves; many may be embedded on demand.
         y: What is averaged, of shape (n, q).
         error_scale: The linear map under which errors of `y` are Euclidean.
         rule: The held-out rule.
         scored: The rows whose held-out errors choose the smoothing.
         workers: Who computes the blocks.
+        targets: The responses of all the targets, of which `y` may be one.
+        kept: Work that does not depend on `y`; the copies for other targets
+            share it.
     """
 
     geometry: Geometry
@@ -59,37 +83,96 @@ class Sample:
     rule: HeldOutRule
     scored: Indices
     workers: Workers = SERIAL
+    targets: Floats | None = None
+    kept: dict[Hashable, object] = field(default_factory=dict)
+
+    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Return what `build` gives, which must not depend on `y`."""
+        if key not in self.kept:
+            self.kept[key] = build()
+        return cast(T, self.kept[key])
+
+    @property
+    def whole(self) -> Embedded:
+        """All the embedded curves at once."""
+        if not isinstance(self.embedding, OnDemand):
+            return self.embedding
+        every = np.arange(len(self.rule))
+        return self.once("whole", lambda: self.embedding[every])
 
     @property
     def points(self) -> Floats:
         """The coordinates of the curves, under a Euclidean metric."""
-        return self.geometry.coordinates(self.embedding)
+        return self.geometry.coordinates(self.whole)
+
+    def embedded(self, rows: Indices) -> Embedded:
+        """Return some of the embedded curves, given in ascending order."""
+        if len(rows) == len(self.rule):
+            return self.whole
+        return cast(Embedded, self.kept.get("whole", self.embedding))[rows]
+
+    def subset(self, rows: Indices) -> "Sample":
+        """Keep some rows, given in ascending order, and score them all."""
+        part = self.once(
+            ("subset", rows.tobytes()),
+            lambda: replace(
+                self,
+                embedding=self.embedded(rows),
+                rule=rule_among(self.rule, rows),
+                scored=np.arange(len(rows)),
+                kept={},
+                targets=None if self.targets is None else self.targets[rows],
+            ),
+        )
+        return replace(part, y=self.y[rows])
 
     @property
     def level(self) -> Floats:
         """The weighted mean of `y`."""
         return np.asarray(self.y[0] + self.rule.mean(self.y - self.y[0]))
 
-    @memo
+    @property
     def measure(self) -> Measure:
         """Computes distances to the curves."""
-        return self.geometry.measure_to(self.embedding)
+        return self.once(
+            "measure", lambda: self.geometry.measure_to(self.whole)
+        )
 
-    @memo
+    @property
     def axes(self) -> PrincipalAxes:
         """The principal axes of `points`."""
-        return PrincipalAxes(self.points)
+        return self.once("axes", lambda: PrincipalAxes(self.points))
 
-    @memo
+    @property
     def distances(self) -> DistanceRows:
         """The distances from the scored rows to all."""
-        return self._from_rows(self.scored).in_memory()
+        return self.once(
+            "distances", lambda: self._from_rows(self.scored).in_memory()
+        )
 
     def among(self, rows: Indices) -> DistanceRows:
         """Return the distances from these rows, ascending, to all."""
         if np.isin(rows, self.scored).all():
             return self.distances.subset(np.searchsorted(self.scored, rows))
         return self._from_rows(rows)
+
+    def with_other_targets(
+        self, key: Hashable, errors: Callable[[Floats], Floats]
+    ) -> Floats:
+        """Return the errors of `y`, found along with those of other targets.
+
+        The function takes responses by row, target and column, and has the
+        targets on the last axis of its result.
+        """
+        targets = self.y[:, :0] if self.targets is None else self.targets
+        own = np.flatnonzero((targets == self.y[:, :1]).all(axis=0))
+        if len(own) == 0:
+            return errors(self.error_scale(self.y)[:, np.newaxis])[..., 0]
+        start = own[0] - own[0] % _TARGETS_AT_ONCE
+        some = targets[:, start : start + _TARGETS_AT_ONCE, np.newaxis]
+        return self.once((key, start), lambda: errors(some))[
+            ..., own[0] - start
+        ]
 
     def mean_errors(self, residuals: Floats, rows: Indices) -> Floats:
         """Return the mean squared norm of residuals, by all middle axes."""
@@ -104,10 +187,9 @@ class Sample:
         return tuple(map(int, np.unravel_index(first, errors.shape)))
 
     def _from_rows(self, rows: Indices) -> DistanceRows:
-        is_all = len(rows) == len(self.rule)
-        queries = self.embedding if is_all else self.embedding[rows]
+        measure = self.measure  # First, as it embeds all the curves.
         return DistanceRows(
-            queries, self.measure, self.rule, rows, self.workers
+            self.embedded(rows), measure, self.rule, rows, self.workers
         )
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from typing_extensions import Self
@@ -16,6 +17,7 @@ from .._numerics.arrays import (
     sample_rows,
 )
 from .._numerics.euclidean import EuclideanMeasure
+from .._numerics.likelihood import Covariance
 from .._numerics.workers import Workers
 from .._validation import (
     Numbers,
@@ -25,7 +27,7 @@ from .._validation import (
     check_several,
 )
 from ..kernels import matern
-from ..selection._splits import rule_among
+from ..selection._splits import cheap_to_hold_out
 from ..selection._windows import Kernel, check_kernel
 from .base import Embedded, Geometry, Sample, Smoother
 from .ridge import Ridge, whitening
@@ -61,14 +63,16 @@ class KernelRidge:
 
     @property
     def settled(self) -> Mapping[str, float]:
-        """The bandwidth: each costs a decomposition, and folds agree."""
-        return {"bandwidth": self.choice.bandwidth}
+        """The bandwidth and the penalty, whose errors refits are to tell."""
+        if isinstance(self.kernel, Covariance):  # Each fold learns its own.
+            return {}
+        return {"bandwidth": self.choice.bandwidth, "alpha": self.choice.alpha}
 
     def indexed(self, sample: Sample | None) -> Self:
         """Return a copy that measures to this sample's landmarks, or none."""
         if sample is None:
             return replace(self, index=None)
-        measure = EuclideanMeasure(_rows_of(sample.points, self.landmarks))
+        measure = EuclideanMeasure(_points(sample, self.landmarks))
         return replace(self, index=(sample.geometry, measure))
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
@@ -109,7 +113,7 @@ def fit_kernel_ridge(
     rows: Indices,
     *,
     kernel: Kernel = matern,
-    bandwidth: Numbers | None = None,
+    bandwidth: Numbers | Literal["learnt"] | None = None,
     alpha: Numbers | None = None,
     max_landmarks: int = N_LANDMARKS,
 ) -> tuple[Smoother, Floats]:
@@ -118,24 +122,30 @@ def fit_kernel_ridge(
     check_several(n := len(sample.rule))
     size = check_integer(max_landmarks, "max_landmarks", minimum=2)
     alphas = _ALPHAS if alpha is None else check_numbers(alpha, "alpha")
-    widths = (
-        None if bandwidth is None else check_numbers(bandwidth, "bandwidth")
-    )
-    if n > size and (widths is None or len(widths) > 1):
-        # Each bandwidth costs a pass over all rows, so a pilot chooses it.
-        some = sample_rows(n, max(size // 2, 2))
-        pilot = replace(
-            sample,
-            embedding=sample.embedding[some],
-            y=sample.y[some],
-            rule=rule_among(sample.rule, some),
-        )
-        choice, _ = _choose(
-            pilot, np.arange(len(some)), kernel, widths, alphas
-        )
-        widths = np.array([choice.bandwidth])
     landmarks = sample_rows(n, size)
-    choice, ridge = _choose(sample, landmarks, kernel, widths, alphas)
+    if isinstance(bandwidth, str) and bandwidth == "learnt":
+        kernel = _learnt_kernel(sample.geometry)
+        ridge = _decomposer(sample, landmarks, kernel)[0](1)
+        if alpha is None:  # The kernel is in units of one sample's noise.
+            alphas = np.array(
+                [sample.rule.scans_per_sample / n / (ridge.values.sum() or 1)]
+            )
+        choice, _ = _choose(sample, lambda _: ridge, np.ones(1), alphas)
+    else:
+        decompose, unit = _decomposer(sample, landmarks, kernel)
+        widths = (
+            unit * _BANDWIDTHS
+            if bandwidth is None
+            else check_numbers(bandwidth, "bandwidth")
+        )
+        if n > size and len(widths) > 1:
+            # Each bandwidth costs a pass over all rows, so a pilot chooses it.
+            pilot = sample.subset(sample_rows(n, max(size // 2, 2)))
+            rough, _ = _decomposer(pilot, pilot.scored, kernel)
+            widths = np.array(
+                [_choose(pilot, rough, widths, alphas)[0].bandwidth]
+            )
+        choice, ridge = _choose(sample, decompose, widths, alphas)
     fit = KernelRidge(
         choice,
         kernel,
@@ -147,22 +157,25 @@ def fit_kernel_ridge(
     return fit.indexed(sample), _held_out(ridge, sample, rows, choice.alpha)
 
 
+def _learnt_kernel(geometry: Geometry) -> Covariance:
+    if not isinstance(
+        kernel := getattr(geometry, "covariance_", None), Covariance
+    ):
+        raise ValueError(
+            "bandwidth='learnt' needs a metric that learns a kernel. Pass "
+            "metric=MultiViewDistance(), or bandwidth=None."
+        )
+    return kernel
+
+
 def _choose(
     sample: Sample,
-    landmarks: Indices,
-    kernel: Kernel,
-    widths: Floats | None,
+    decompose: Callable[[float], Ridge],
+    widths: Floats,
     alphas: Floats,
 ) -> tuple[RidgeChoice, Ridge]:
     rule = sample.rule
-    decompose, distances = _decomposer(sample, landmarks, kernel)
-    if widths is None:
-        largest = distances.max() or 1
-        unit = largest * np.sqrt(np.square(distances / largest).mean())
-        widths = _BANDWIDTHS * (unit or 1)
-    # With a gap each row costs the square of what it hides: score fewer.
-    cost = np.mean(rule.n_hidden**2) if rule.gap else 1
-    scored = sample_rows(len(rule), int(np.clip(50_000 / cost, 30, 1000)))
+    scored = cheap_to_hold_out(rule, sample_rows(len(rule), 1000))
     errors = np.full((len(widths), len(alphas)), np.inf)
     for row, width in enumerate(
         sample.workers.shown(widths, len(widths), "Bandwidths")
@@ -180,28 +193,48 @@ def _choose(
 
 def _decomposer(
     sample: Sample, landmarks: Indices, kernel: Kernel
-) -> tuple[Callable[[float], Ridge], Floats]:
-    """Return the ridge by bandwidth, and the landmarks' distances."""
-    points, y, weights = sample.points, sample.y, sample.rule.weights
-    marks = _rows_of(points, landmarks)
-    measure = EuclideanMeasure(marks)
-    distances = dense_matrix(
-        measure, marks, len(marks), True, "Lower max_landmarks"
+) -> tuple[Callable[[float], Ridge], float]:
+    """Return the ridge by bandwidth, and the root mean square distance."""
+    y, weights = sample.y, sample.rule.weights
+
+    def among_landmarks() -> tuple[Measure, Floats]:
+        measure = EuclideanMeasure(marks := _points(sample, landmarks))
+        return measure, dense_matrix(
+            measure, marks, len(marks), True, "Lower max_landmarks"
+        )
+
+    measure, distances = sample.once(
+        ("landmarks", len(landmarks)), among_landmarks
     )
 
     def decompose(width: float) -> Ridge:
-        gram = check_returned(
-            kernel(distances / width), distances.shape, "kernel"
-        )
-        if len(marks) == len(points):
+        gram = kernel(distances / width)
+        if not isinstance(kernel, Covariance):
+            gram = check_returned(gram, distances.shape, "kernel")
+        if len(landmarks) == len(y):
             return Ridge.on_gram(gram, y, weights)
 
         def features(rows: Indices) -> Floats:  # Nyström's method.
-            return kernel(measure(points[rows], slice(None)) / width)
+            if np.isin(rows, landmarks).all():
+                return np.asarray(gram[np.searchsorted(landmarks, rows)])
+            return kernel(measure(_points(sample, rows), slice(None)) / width)
 
-        return Ridge.on_features(features, whitening(gram), y, weights)
+        if not isinstance(kernel, Covariance):
+            return Ridge.on_features(features, whitening(gram), y, weights)
+        # That kernel is positive definite on coefficients that sum to 0.
+        inner = gram - gram.mean(axis=0)
+        basis = whitening(inner - inner.mean(axis=1, keepdims=True))
+        return Ridge.on_features(
+            features, basis - basis.mean(axis=0), y, weights
+        )
 
-    return decompose, distances
+    def for_this_target(width: float) -> Ridge:
+        key = "ridge", len(landmarks), id(kernel), width
+        return sample.once(key, partial(decompose, width)).with_responses(y)
+
+    largest = distances.max() or 1
+    unit = largest * np.sqrt(np.square(distances / largest).mean())
+    return decompose if sample.targets is None else for_this_target, unit or 1
 
 
 def _held_out(
@@ -211,5 +244,5 @@ def _held_out(
     return np.asarray(sample.y[rows] - residuals[:, 0])
 
 
-def _rows_of(points: Floats, rows: Indices) -> Floats:
-    return points if len(rows) == len(points) else points[rows]
+def _points(sample: Sample, rows: Indices) -> Floats:
+    return sample.geometry.coordinates(sample.embedded(rows))

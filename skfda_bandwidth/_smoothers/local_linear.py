@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -29,7 +30,7 @@ from .._validation import (
 from ..selection._distances import DistanceRows
 from ..selection._held_out import HeldOutRule
 from ..selection._local import geometric_counts
-from ..selection._splits import sample_means
+from ..selection._splits import cheap_to_hold_out, sample_means
 from ..selection._weighting import nearest_first, window_weights
 from ..selection._windows import (
     Kernel,
@@ -233,7 +234,9 @@ def fit_local_linear(
     """
     check_kernel(kernel)
     check_several(n := len(rule := sample.rule))
-    scored = sample.scored[sample_rows(len(sample.scored), max_samples)]
+    scored = (
+        sample.scored if max_samples is None else sample_rows(n, max_samples)
+    )
     counts = _neighbor_counts(n_neighbors, rule)
     alphas = _ALPHAS if alpha is None else check_numbers(alpha, "alpha")
     most = check_integer(max_components, "max_components")
@@ -243,7 +246,10 @@ def fit_local_linear(
     else:  # With fewer scans a sample, averaging changes too little to try.
         averaging = [False, True] if rule.scans_per_sample >= 1.5 else [False]
 
-    designs = [Scores.of(sample, size, averaged) for averaged in averaging]
+    designs = [
+        sample.once(("scores", size, a), partial(Scores.of, sample, size, a))
+        for a in averaging
+    ]
     ridges = [d.ridge(sample) for d in designs if counts[-1] == n]
     errors = np.empty((len(designs), len(counts), len(alphas)))
     for scores, table in zip(designs, errors, strict=True):
@@ -252,8 +258,10 @@ def fit_local_linear(
                 sample, scored, scores, local, alphas, kernel
             )
     for scores, ridge, table in zip(designs, ridges, errors, strict=False):
+        # Beside local fits, it must be scored on the same rows.
+        some = scored if len(counts) > 1 else cheap_to_hold_out(rule, scored)
         table[-1] = sample.mean_errors(
-            scores.residuals(ridge, rule, scored, alphas), scored
+            scores.residuals(ridge, rule, some, alphas), some
         )
 
     best, row, column = sample.best(errors)
@@ -322,20 +330,30 @@ def _local_errors(
     kernel: Kernel,
 ) -> Floats:
     """Return the mean held-out errors, by count and penalty."""
-    y, rule = centered(sample.error_scale(sample.y))[0], sample.rule
 
-    def errors(block: Floats, rows: slice) -> Floats:
-        own = scored[rows]
-        squares = np.empty((len(own), len(counts), len(alphas)))
-        windows = _windows(
-            block, scores.scans[own], scores, counts, alphas, kernel, rule
+    def table(y: Floats) -> Floats:
+        flat, rule = centered(y.reshape(len(y), -1))[0], sample.rule
+
+        def errors(block: Floats, rows: slice) -> Floats:
+            own = scored[rows]
+            squares = np.empty(
+                (len(own), len(counts), len(alphas), y.shape[1])
+            )
+            windows = _windows(
+                block, scores.scans[own], scores, counts, alphas, kernel, rule
+            )
+            for number, batch, near, weights in windows:
+                misses = weights.mT @ flat[near] - flat[own[batch], np.newaxis]
+                squares[batch, number] = squared_norms(
+                    misses.reshape(*misses.shape[:2], *y.shape[1:])
+                )
+            return squares
+
+        return rule.mean(
+            sample.among(scored).stack(errors, "Local fits"), scored
         )
-        for number, batch, near, weights in windows:
-            misses = weights.mT @ y[near] - y[own[batch], np.newaxis]
-            squares[batch, number] = squared_norms(misses)
-        return squares
 
-    return rule.mean(sample.among(scored).stack(errors, "Local fits"), scored)
+    return sample.with_other_targets((id(scores), counts.tobytes()), table)
 
 
 def _neighbor_counts(

@@ -5,7 +5,7 @@ features' covariance, so that units do not matter.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -165,6 +165,13 @@ class Ridge:
         parts = (axes / np.sqrt(values)).T @ cross
         return cls(center, values, vectors, loadings, False, shares, y, parts)
 
+    def with_responses(self, y: Floats) -> "Ridge":
+        """Return the fit of other responses on the same features."""
+        y = _weighted(y, self.shares)[2]
+        batches = _batches(len(y), len(self.center))
+        parts = sum(self.vectors(rows).T @ y[rows] for rows in batches)
+        return replace(self, y=y, parts=np.asarray(parts))
+
     def slopes(self, alpha: float) -> Floats:
         """Return what the centred features of a point are multiplied by."""
         return np.asarray(self.loadings * self._gains(alpha) @ self.parts)
@@ -234,8 +241,12 @@ class Ridge:
         or one for each set.
         """
         size, rank = u.shape[1:]
-        # An eigendecomposition takes about 12 rank^3 operations.
-        if len(penalties) * size**2 * (2 * rank + size) > 12 * rank**3 > 0:
+        # An eigendecomposition takes about 12 m^3 operations.
+        refit = 12 * min(rank, len(self.y) - size) ** 3
+        if (
+            size > 1
+            and len(penalties) * size**2 * (2 * rank + size) > refit > 0
+        ):
             return self._refit_residuals(sets, u, penalties)
         roots, rest = (
             np.sqrt(self.shares[sets, np.newaxis]),
@@ -280,10 +291,20 @@ class Ridge:
         x, y, left = u * lengths, self.y[sets], 1 - roots.mT @ roots
         # All rows together have means of 0, so the others' follow from these.
         x_mean, y_mean = -roots.mT @ x / left, -roots.mT @ y / left
-        inner = np.diag(self.values) - x.mT @ x - left * x_mean.mT @ x_mean
-        cross = lengths[:, np.newaxis] * self.parts - x.mT @ y
-        cross -= left * x_mean.mT @ y_mean
-        slopes = penalized_solve(inner, cross, penalties.T)
+        every = np.arange(len(self.y))
+        if len(every) - sets.shape[1] < len(lengths):  # Fewer rows than axes.
+            rest = np.array([np.delete(every, hidden) for hidden in sets])
+            scale = np.sqrt(self.shares[rest, np.newaxis])
+            known = self.vectors(every)[rest] * lengths - scale * x_mean
+            dual = penalized_solve(
+                known @ known.mT, self.y[rest] - scale * y_mean, penalties.T
+            )
+            slopes = np.moveaxis(known.mT @ np.moveaxis(dual, 2, 0), 0, 2)
+        else:
+            inner = np.diag(self.values) - x.mT @ x - left * x_mean.mT @ x_mean
+            cross = lengths[:, np.newaxis] * self.parts - x.mT @ y
+            cross -= left * x_mean.mT @ y_mean
+            slopes = penalized_solve(inner, cross, penalties.T)
         fits = (x - roots * x_mean) @ np.moveaxis(slopes, 2, 0)
         return np.asarray(y - roots * y_mean - fits)
 

@@ -10,6 +10,7 @@ from ._fpls import FPLSDistance
 from ._hausdorff import HausdorffDistance
 from ._joint import JointDistance
 from ._l2 import L2Distance
+from ._multi_view import MultiViewDistance
 from ._reader import AnyFormReader
 from ._spectrum import SpectrumDistance
 from ._wasserstein import WassersteinDistance
@@ -34,6 +35,7 @@ __all__ = [
     "IntervalDistance",
     "JointDistance",
     "L2Distance",
+    "MultiViewDistance",
     "PatternDistance",
     "Semimetric",
     "ShapeletDistance",

@@ -11,27 +11,22 @@ from .._data.inputs import read_training
 from .._fdata.curves import check_not_surfaces
 from .._fdata.l2 import even_bands
 from .._fdata.splines import grid_bands
-from .._numerics.arrays import TIE, Floats, Indices, sample_rows
+from .._numerics.arrays import TIE, Floats
 from .._numerics.components import principal_directions
 from .._numerics.euclidean import map_rows
 from .._rows.inferred_rule import targets_and_rule
-from .._rows.training import SCORED_CURVES
 from .._typing import DataLike
 from .._validation import check_flag, check_integer
 from ..selection._held_out import HeldOutRule
-from ..selection._splits import rule_among, sample_means, visible_to_all
 from ._band_learning import learn_band_weights
 from ._derivative import DerivativeDistance
 from ._l2 import L2Distance
+from ._learning_set import LearningSet
 from ._learnt import LearntSemimetric
 
 _N_BANDS = 20
 _MOST_BANDS = 200
 _WHITENED = 30
-# Each step of the learning costs the cube of this.
-_LEARNING_CURVES = 400
-# Dependent rows in time order are thinned, but not below this many.
-_FEWEST_THINNED = 60
 
 
 class BandWeightedDistance(LearntSemimetric):
@@ -104,13 +99,9 @@ class BandWeightedDistance(LearntSemimetric):
         bands = self._bands(np.concatenate(grids))
         owners = np.searchsorted(bands.right[:-1], places)
 
-        rows = _learning_rows(held_out)
-        rule = rule_among(held_out, rows)
-        points = sample_means(rule, metric.embed(curves[rows]))
-        responses = sample_means(rule, targets[rows])
-        row_weights = np.bincount(rule.samples, rule.weights) / np.bincount(
-            rule.samples
-        )
+        known = LearningSet.of(held_out)
+        points = known.means(metric.embed(curves[known.rows]))
+        responses = known.means(targets[known.rows])
         points = points - points[0]
         points -= points.mean(axis=0)
         points /= (unit := np.abs(points).max() or 1)
@@ -120,10 +111,10 @@ class BandWeightedDistance(LearntSemimetric):
         mean = variances.mean() or 1
         scales = len(bands) * np.sqrt(variances.clip(TIE * mean) * mean)
         grams /= scales[:, np.newaxis, np.newaxis]
-        weights = learn_band_weights(grams, responses, row_weights)
+        weights = learn_band_weights(grams, responses, known.weights)
         weights /= weights.mean()
 
-        self._form, self._metric, self.learnt_rows = form, metric, rows
+        self._form, self._metric, self.learnt_rows = form, metric, known.rows
         factors = np.sqrt(weights / scales)[owners]
         size = min(len(points) // 3, _WHITENED) * check_flag(
             self.whiten, "whiten"
@@ -163,20 +154,6 @@ class BandWeightedDistance(LearntSemimetric):
                 self.n_bands, "n_bands", maximum=most, because=because
             ),
         )
-
-
-def _learning_rows(rule: HeldOutRule) -> Indices:
-    """Return the rows of some samples whose noise is independent."""
-    n_samples = int(rule.samples.max()) + 1
-    step = max(min(1 + rule.gap // 2, n_samples // _FEWEST_THINNED), 1)
-    samples = np.arange(0, n_samples, step)
-    # Rows that the weights never saw can be scored without a refit.
-    apart = visible_to_all(rule, sample_rows(len(rule), SCORED_CURVES))
-    spare = np.intersect1d(samples, rule.samples[apart])
-    if len(spare) >= _LEARNING_CURVES:
-        samples = spare
-    samples = samples[sample_rows(len(samples), _LEARNING_CURVES)]
-    return np.flatnonzero(np.isin(rule.samples, samples))
 
 
 def _leading_excess(centered: Floats, size: int) -> tuple[Floats, Floats]:

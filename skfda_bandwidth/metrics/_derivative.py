@@ -189,7 +189,7 @@ def _as_matrix(
     units = FDataGrid(
         np.eye(len(points)), points, domain_range=(min(spans), max(spans))
     )
-    return metric._through_splines(units, order)
+    return np.ascontiguousarray(metric._through_splines(units, order))
 
 
 def has_derivative(curves: Curves, order: int, n_knots: int = 0) -> bool:

@@ -6,13 +6,14 @@ from typing import cast
 import numpy as np
 from typing_extensions import Self
 
-from .._data.inputs import read_training
-from .._numerics.arrays import Floats, Seed
+from .._data.inputs import read_training, take_rows
+from .._numerics.arrays import Floats, Seed, sample_rows
 from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y
 from ._learnt import LearntSemimetric, check_euclidean
+from .shapes._features import SAMPLED_CURVES
 from .shapes._interval import IntervalDistance
 from .shapes._pattern import PatternDistance
 from .shapes._shapelet import ShapeletDistance
@@ -66,8 +67,15 @@ class JointDistance(LearntSemimetric):
         held_out: HeldOutRule | None = None,
     ) -> Self:
         """Fit each metric, and compute its variance."""
-        if not self._keeps_its_fit(y):
-            JointDistance.fit_embed(self, X, y, held_out=held_out)
+        if self._keeps_its_fit(y):
+            return self
+        curves, form = read_training(X)
+        if not self.uses_response:
+            curves = take_rows(
+                curves, sample_rows(len(curves), SAMPLED_CURVES)
+            )
+        JointDistance.fit_embed(self, curves, y, held_out=held_out)
+        self._form = form
         return self
 
     def embed(self, X: DataLike) -> Floats:

@@ -11,6 +11,8 @@ from .._numerics.arrays import Floats, Indices, row_blocks
 from ._held_out import HeldOutRule
 
 N_FOLDS = 5
+# A set costs the square of its rows for each penalty. These take about 1 ms.
+_HIDDEN_CELLS = 100_000
 
 
 def renumbered(codes: Indices) -> Indices:
@@ -73,19 +75,47 @@ def hidden_sets(
     """Yield places in `rows`, and the rows that are hidden from them.
 
     Each pair of matrices has a line for each set of hidden rows, so that
-    sets of one size can be solved together.
+    sets of one size can be solved together. Under a wide gap, a short stretch
+    of rows shares one set: all that is hidden from any of them.
     """
     if rule.is_leave_one_out:
         yield np.arange(len(rows))[:, np.newaxis], rows[:, np.newaxis]
         return
-    keys = pd.Series(rows if rule.gap else rule.groups[rows])
     by_shape: dict[tuple[int, int], list[tuple[Indices, Indices]]] = {}
-    for places in keys.groupby(keys).indices.values():
-        hidden = np.flatnonzero(rule.hidden(rows[places[:1]]))
+    numbers = _set_numbers(rule)
+    members = _places_by_value(numbers)
+    for number, places in _places_by_value(numbers[rows]).items():
+        hidden = members[number]
+        if rule.gap:
+            hidden = np.flatnonzero(rule.hidden(hidden).any(axis=0))
         shape = len(places), len(hidden)
         by_shape.setdefault(shape, []).append((places, hidden))
     for pairs in by_shape.values():
         yield np.array([p for p, _ in pairs]), np.array([h for _, h in pairs])
+
+
+def cheap_to_hold_out(rule: HeldOutRule, rows: Indices) -> Indices:
+    """Thin out the rows where each hidden set is large, and costs a refit."""
+    numbers = _set_numbers(rule)[rows]
+    distinct = np.unique(numbers)
+    size = max(int(_HIDDEN_CELLS / np.mean(rule.n_hidden**2)), N_FOLDS)
+    spread = np.linspace(0, len(distinct) - 1, min(size, len(distinct)))
+    return rows[np.isin(numbers, distinct[spread.round().astype(np.intp)])]
+
+
+def _set_numbers(rule: HeldOutRule) -> Indices:
+    if rule.gap == 0:
+        return rule.groups
+    # A row then loses at most a quarter of the gap more than it must.
+    slack = min(rule.gap, len(rule) - int(rule.n_hidden.max()) - 1) // 4
+    is_plain = rule.groups.max() + 1 == len(rule)
+    return np.asarray(rule.positions // (1 + max(slack, 0) * is_plain))
+
+
+def _places_by_value(codes: Indices) -> dict[int, Indices]:
+    order = np.argsort(codes, kind="stable")
+    values, starts = np.unique(codes[order], return_index=True)
+    return dict(zip(values, np.split(order, starts)[1:], strict=True))
 
 
 def dependent_clusters(rule: HeldOutRule) -> Indices:

@@ -65,11 +65,10 @@ def test_tecator_and_its_report():
     assert report["weight"].sum() == pytest.approx(1)
     assert report["weight"].is_monotonic_decreasing
     assert set(report["metric"]) == set(model.metrics_)
-    plain = NadarayaWatsonRegressor().fit(X[:160], y[:160, 0])
-    error = report.set_index(["metric", "fit"]).loc[
-        ("L2", "local constant"), "error"
-    ]
-    assert error == pytest.approx(plain.selector_.criterion_.min())
+    row = report.query("fit == 'local constant' and curves == 160").iloc[0]
+    plain = NadarayaWatsonRegressor(metric=model.metrics_[row["metric"]])
+    plain.fit(X[:160], y[:160, 0])
+    assert row["error"] == pytest.approx(plain.selector_.criterion_.min())
 
 
 @pytest.mark.parametrize("precomputed", [False, True])
@@ -94,7 +93,7 @@ def test_a_metric_that_saw_y_gains_nothing_on_noise():
         AutoKernelRegressor(metrics=[metric, L2Distance()]).fit(X, y).report_
     )
     assert report["error"].min() > 0.8 * y.var()
-    assert set(report["validation"]) == {"5-fold", "leave-one-out"}
+    assert set(report["validation"]) == {"refits", "leave-one-out"}
 
 
 def test_shapes_that_are_not_aligned():

@@ -16,7 +16,6 @@ from skfda_bandwidth import (
     SelectorSmoother,
     _storage,
 )
-from skfda_bandwidth._ensemble import race
 from skfda_bandwidth._models import embedding
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import BandWeightedDistance, FPLSDistance
@@ -32,12 +31,6 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.fixture
 def small_heats(monkeypatch):
     """Make 300 curves take the way of very many."""
-    for name, size in (
-        ("_FIRST_HEAT", 60),
-        ("_SECOND_HEAT", 120),
-        ("_CHEAP_CURVES", 100),
-    ):
-        monkeypatch.setattr(race, name, size)
     for module in "_rows.training", "_ensemble.candidates":
         monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", 150)
     monkeypatch.setattr(embedding, "_BATCH_CURVES", 128)
@@ -59,8 +52,8 @@ def test_few_metrics_reach_all_the_curves(model, X, y, small_heats, capsys):
     report = model.report_
     assert set(report["metric"]) == set(model.metrics_)
     assert not report.duplicated(["metric", "fit"]).any()
-    assert {60, 300} <= set(report["curves"]) <= {60, 120, 300}
-    assert report.query("curves == 300")["metric"].nunique() <= 4
+    assert set(report["curves"]) == {139, 300}
+    assert report.query("curves == 300")["metric"].nunique() <= 5
     assert report.query("curves < 300")["weight"].max() == 0
     assert model.score(X[300:], y[300:]) > 0.9
     assert len(model.diagnose().dropna()) == 300

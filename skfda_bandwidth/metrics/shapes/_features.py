@@ -16,8 +16,10 @@ from .._learnt import LearntSemimetric
 _EXAMPLES = 16
 _MIXED_COORDINATES = 3
 _MOST_SCALES = 12
+# On longer curves, windows that are wide enough skip points.
+_PLACES = 1500
 # Enough curves to draw the features from, and to scale them.
-_SAMPLED_CURVES = 2048
+SAMPLED_CURVES = 2048
 # Curves are worked on in batches that stay in the cache.
 _BATCH_VALUES = 2**17
 # A feature that hardly varied in training must not dwarf the others later: its
@@ -56,7 +58,7 @@ class FeatureDistance(LearntSemimetric):
     def _fit_on_sample(self, X: DataLike) -> tuple[Floats, bool]:
         """Return the features of the sample, and whether it is all of X."""
         curves, form = read_training(X)
-        sample = take_rows(curves, sample_rows(len(curves), _SAMPLED_CURVES))
+        sample = take_rows(curves, sample_rows(len(curves), SAMPLED_CURVES))
         values = on_even_steps(sample, type(self).__name__)
         with fresh_fit(self):
             self._form, self._origin = form, np.median(values[:, 0], axis=0)
@@ -124,10 +126,15 @@ def coordinate_masks(
     return ranks <= generator.randint(_MIXED_COORDINATES, size=(size, 1))
 
 
-def tapped(values: Floats, n_taps: int, step: int) -> Floats:
-    """Return the taps around each point, by point, coordinate and tap."""
-    m, reach = values.shape[1], step * (n_taps // 2)
-    taps = np.arange(m)[:, np.newaxis] + np.arange(-reach, reach + 1, step)
+def stride_at(n_points: int, step: int) -> int:
+    """Return how far a window moves on, if `step` lies between its taps."""
+    return min(step, 1 + n_points // _PLACES)
+
+
+def tapped(values: Floats, n_taps: int, step: int, places: slice) -> Floats:
+    """Return the taps around some points, by point, coordinate and tap."""
+    at, reach = np.arange(values.shape[1])[places], step * (n_taps // 2)
+    taps = at[:, np.newaxis] + np.arange(-reach, reach + 1, step)
     return np.ascontiguousarray(values.take(taps, axis=1, mode="clip").mT)
 
 

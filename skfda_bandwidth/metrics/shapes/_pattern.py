@@ -15,6 +15,7 @@ from ._features import (
     batches,
     coordinate_masks,
     scale_steps,
+    stride_at,
     tapped,
     typical_curves,
 )
@@ -23,6 +24,8 @@ from ._features import (
 _TAPS = 9
 _THRESHOLDS = 8
 _MOST_PATTERNS = 100_000
+# Thresholds are random, so they need not come from every point of a curve.
+_THRESHOLD_POINTS = 128
 
 
 class _Bank(NamedTuple):
@@ -110,8 +113,9 @@ class PatternDistance(FeatureDistance):
             bank = _Bank(
                 filters.reshape(n_filters, -1), step, np.empty(0), order
             )
+            stride = 1 + values.shape[1] // _THRESHOLD_POINTS
             levels = _draw_thresholds(
-                generator, _filtered(examples, bank), n_levels
+                generator, _filtered(examples, bank, stride), n_levels
             )
             self._banks.append(bank._replace(thresholds=levels))
 
@@ -127,7 +131,15 @@ class PatternDistance(FeatureDistance):
         else:
             series = np.ascontiguousarray((values - values[:, :1]).mT)
             for bank, part in zip(self._banks, features, strict=True):
-                _shares(series, bank.filters, bank.step, bank.thresholds, part)
+                stride = stride_at(values.shape[1], bank.step)
+                _shares(
+                    series,
+                    bank.filters,
+                    bank.step,
+                    stride,
+                    bank.thresholds,
+                    part,
+                )
         return features.transpose(1, 2, 0, 3, 4).reshape(
             len(values), n_kinds, -1
         )
@@ -151,27 +163,36 @@ def _draw_thresholds(
     return np.ascontiguousarray(found.T + clearance)
 
 
-def _filtered(values: Floats, bank: _Bank) -> Floats:
+def _filtered(values: Floats, bank: _Bank, stride: int = 1) -> Floats:
     """Return the outputs, of shape (curves, points, filters)."""
     # The filters ignore an offset, which would only cost digits.
     values = np.diff(values - values[:, :1], bank.order, axis=1)
-    windows = tapped(values, _TAPS, bank.step)
-    return np.asarray(windows.reshape(*values.shape[:2], -1) @ bank.filters.T)
+    stride = max(stride, stride_at(values.shape[1], bank.step))
+    windows = tapped(values, _TAPS, bank.step, slice(0, None, stride))
+    return np.asarray(windows.reshape(*windows.shape[:2], -1) @ bank.filters.T)
 
 
 @compiled
 def _shares(
-    series: Floats, filters: Floats, step: int, thresholds: Floats, out: Floats
+    series: Floats,
+    filters: Floats,
+    step: int,
+    stride: int,
+    thresholds: Floats,
+    out: Floats,
 ) -> None:
     """Filter and count in one go, so that the outputs stay in the cache."""
-    n, n_coordinates, m = series.shape
+    n, n_coordinates, length = series.shape
+    m = (length - 1) // stride + 1
     taps, outputs = np.empty((n_coordinates * _TAPS, m)), np.empty(m)
     for row in range(n):
         for k in range(len(taps)):
             shift = (k % _TAPS - _TAPS // 2) * step
             for t in range(m):
                 taps[k, t] = series[
-                    row, k // _TAPS, min(max(t + shift, 0), m - 1)
+                    row,
+                    k // _TAPS,
+                    min(max(t * stride + shift, 0), length - 1),
                 ]
         for j in range(len(filters)):
             for t in range(m):

@@ -15,6 +15,7 @@ from ._features import (
     batches,
     coordinate_masks,
     scale_steps,
+    stride_at,
     tapped,
     typical_curves,
 )
@@ -105,8 +106,11 @@ def _windows(values: Floats, step: int, is_normalized: bool) -> Floats:
 
     The squared distance to a shapelet is linear in these.
     """
-    reach = min(step * (_TAPS // 2), (values.shape[1] - 1) // 2)
-    taps = tapped(values, _TAPS, step)[:, reach : values.shape[1] - reach]
+    m = values.shape[1]
+    reach = min(step * (_TAPS // 2), (m - 1) // 2)
+    taps = tapped(
+        values, _TAPS, step, slice(reach, m - reach, stride_at(m, step))
+    )
     windows = np.ones((*taps.shape[:3], _TAPS + 2))
     if is_normalized:
         taps = taps - taps @ np.full((_TAPS, 1), 1 / _TAPS)
