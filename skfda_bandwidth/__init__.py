@@ -1,11 +1,12 @@
 """Kernel regression and classification on curves, for scikit-fda."""
 
 from . import datasets, kernels, metrics, selection
+from ._archive.files import load, save
 from ._calibration.novelty import OutOfDomainWarning
 from ._data.long_table import curves_from_long
 from ._data.tables import pack_curves
 from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
-from ._estimators.base import NoSkillWarning
+from ._estimators.findings import NoSkillWarning
 from ._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -28,6 +29,10 @@ from ._inspection.no_effect import no_effect_test
 from ._inspection.weights import WeightsDisplay
 from ._rows.inferred_rule import DependentRowsWarning
 from ._rows.wrong_curves import GrossErrorWarning
+from ._service.display import ValidationDisplay
+from ._service.drift import drift_test
+from ._service.sampling import select_samples
+from ._service.validation import ValidationReport, validate
 from ._skfda.completer import CurveCompleter
 from ._skfda.hat_matrix import SelectorHatMatrix
 from ._skfda.search import BandwidthSearch
@@ -57,14 +62,21 @@ __all__ = [
     "PartiallyLinearRegressor",
     "SelectorHatMatrix",
     "SelectorSmoother",
+    "ValidationDisplay",
+    "ValidationReport",
     "WeightsDisplay",
     "band_importance",
     "compare_selectors",
     "curves_from_long",
     "datasets",
+    "drift_test",
     "kernels",
+    "load",
     "metrics",
     "no_effect_test",
     "pack_curves",
+    "save",
+    "select_samples",
     "selection",
+    "validate",
 ]

@@ -115,7 +115,7 @@ class ConditionalDistribution:
     ) -> Floats:
         """Join ``function(mixtures, rows)`` over blocks of new curves."""
         means = self._scaled(new.values[:, self._target])
-        _, excess, doubts, spreads = (x[:, np.newaxis] for x in new.novelty)
+        _, excess, doubts, spreads, _ = (x[:, np.newaxis] for x in new.novelty)
         reach = np.maximum(self._y.max() - means, means - self._y.min())
 
         def work(block: Floats, rows: slice) -> Floats:

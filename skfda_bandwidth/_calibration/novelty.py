@@ -41,13 +41,15 @@ class Novelty(NamedTuple):
         excess: Its strangeness over what 95% of the training curves stay
             within, and at least 1.
         doubt: 0 well within the domain, rising to 1 at its edge.
-        spread: A further factor on its errors, for what was not observed.
+        spread: A further factor on its errors, as for what was not observed.
+        strangeness: What `excess` is, but also below 1.
     """
 
     typicality: Floats
     excess: Floats
     doubt: Floats
     spread: Floats
+    strangeness: Floats
 
 
 def stretch(excess: Floats, reach: Floats) -> Floats:
@@ -68,18 +70,25 @@ class Scatter(NamedTuple):
     values: Floats
     rule: HeldOutRule
 
+    @property
+    def usual(self) -> float:
+        """What 95% of them stay within."""
+        return max(float(np.quantile(self.values, 0.95)), 1)
+
     def novelty(self, strangeness: Floats) -> Novelty:
         """Judge new curves."""
         typicality = self.p_values(strangeness, extra=1)
-        if len(self.values) < 10:  # Too few curves to outline a domain.
-            strangeness = 0 * strangeness
-        usual = max(np.quantile(self.values, 0.95), 1)
-        excess = (strangeness / usual).clip(1, 1e20)
+        usual = self.usual
+        relative = strangeness / usual
+        # With fewer curves there is no domain to speak of.
+        excess = relative.clip(1, 1e20 if len(self.values) >= 10 else 1)
         # A long tail raises the limit, but one wild curve vouches for none.
         tail = np.sort(self.values)[-2:][0] / usual
         limit = np.clip(tail, _OUT_OF_DOMAIN, 2 * _OUT_OF_DOMAIN)
         doubt = (1 + 2 * np.log2(excess / limit)).clip(0, 1)
-        return Novelty(typicality, excess, doubt, np.ones_like(doubt))
+        return Novelty(
+            typicality, excess, doubt, np.ones_like(doubt), relative
+        )
 
     def p_values(self, strangeness: Floats, extra: int) -> Floats:
         """Return the share of curves that are as strange, `extra` included."""

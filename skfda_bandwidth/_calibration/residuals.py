@@ -74,6 +74,11 @@ class ResidualModel:
                 )
         else:
             bars = -conformal_quantile(given, rule, level)
-        lowered = bars.clip(0) * (1 - new.novelty.doubt[:, np.newaxis])
+        lowered = (
+            bars.clip(0)
+            * ((1 - new.novelty.doubt) / new.novelty.spread.clip(1) ** 2)[
+                :, np.newaxis
+            ]
+        )
         least = np.minimum(lowered, scores.max(axis=1, keepdims=True))
         return np.asarray(scores >= least * (1 - TIE))

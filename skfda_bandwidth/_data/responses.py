@@ -136,6 +136,21 @@ class Response:
         curves = gridded_curves(with_values(self.template, values))
         return curves.data_matrix.reshape(len(values), -1)
 
+    def encode(self, y: DataLike, n_rows: int) -> Floats:
+        """Return new responses as rows like those of `values`."""
+        if self.classes is not None:
+            given = Response.from_labels(y, n_rows)
+            labels = given.decode_labels(given.values)[:, np.newaxis]
+            return np.asarray(labels == self.classes, np.float64)
+        if self.template is not None:
+            seen = read_curves(y, "y")
+            check = (
+                check_within if isinstance(seen, Scattered) else check_covers
+            )
+            check(seen, self.template, "y")
+            y = align(seen, self.template, "y")
+        return Response.from_targets(y, n_rows, gaps=True).values
+
     def decode(self, values: Floats) -> Floats | Curves:
         """Return predicted `values` in the form that `y` had."""
         if self.template is not None:
@@ -213,20 +228,10 @@ def beside_predictions(
 
     The responses are encoded as the training `response` was.
     """
-    n = len(predicted)
-    if response.classes is not None:
-        given = Response.from_labels(y, n)
-        labels = given.decode_labels(given.values)[:, np.newaxis]
-        return np.asarray(labels == response.classes, np.float64), predicted
+    values = response.encode(y, len(predicted))
     if response.template is None:
-        return Response.from_targets(y, n, gaps=True).values, predicted
-    seen = read_curves(y, "y")
-    check = check_within if isinstance(seen, Scattered) else check_covers
-    check(seen, response.template, "y")
-    curves = align(seen, response.template, "y")
-    return Response.from_targets(curves, n).matrix, response.coordinates(
-        predicted
-    )
+        return values, predicted
+    return response.coordinates(values), response.coordinates(predicted)
 
 
 def r_squared(

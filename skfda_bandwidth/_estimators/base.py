@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._calibration.novelty import OutOfDomainWarning
 from .._data.form import InputForm
-from .._data.headers import quoted
 from .._data.inputs import among_rows
 from .._data.responses import Response
 from .._data.rows import (
@@ -33,33 +31,24 @@ from .._numerics.arrays import Floats
 from .._numerics.shared_work import shared_by
 from .._numerics.workers import Workers
 from .._rows.inferred_rule import warn_of_inference
+from .._rows.standards import read_standards, with_standards
 from .._rows.training import Source, TrainingSet
-from .._rows.wrong_curves import GrossErrorWarning
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, MetricLike
-from .._validation import check_flag, check_memory, warn
+from .._validation import check_flag, check_memory, check_number, warn
 from ..metrics._foreign import is_precomputed
 from ..metrics._reader import read_for
 from ..selection._weighting import EmptyNeighborhoodWarning
+from .adaptation import are_familiar, best_adapted
+from .assessment import Columns, assessment_table
 from .diagnosis import diagnosis
+from .findings import (
+    warn_of_gross_errors,
+    warn_of_no_skill,
+    warn_of_strange_curves,
+)
 from .several_targets import common_groups, split_targets
 from .target import Assessment, TargetFit, fit_target
-
-
-class NoSkillWarning(UserWarning):
-    """The model predicts held-out rows no better than a constant does.
-
-    Examples:
-        >>> import warnings
-        >>> import numpy as np
-        >>> from skfda_bandwidth import NadarayaWatsonRegressor
-        >>> noise = np.random.default_rng(0).normal(size=(50, 20))
-        >>> with warnings.catch_warnings(record=True) as caught:
-        ...     warnings.simplefilter("always")
-        ...     model = NadarayaWatsonRegressor().fit(noise[1:], noise[:-1, 0])
-        >>> caught[0].category is NoSkillWarning
-        True
-    """
 
 
 class KernelEstimator(VersionedEstimator, abc.ABC):
@@ -93,6 +82,10 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _show(self, fits: list[TargetFit]) -> None:
         """Set the attributes that tell what was chosen."""
 
+    @abc.abstractmethod
+    def _columns(self, found: list[Assessment], level: float) -> Columns:
+        """Return what `assess` says of the predictions."""
+
     def fit(
         self,
         X: DataLike,
@@ -115,30 +108,19 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         """
         source = self._read(X, y, sample_weight, groups)
         drops = check_flag(self.drop_gross_errors, "drop_gross_errors")
-        fits = []
-        parts = split_targets(source, self._separates_targets)
-        with shared_by(source.response.values[:, : len(parts)]) as shared:
-            for part in parts:
-                training = replace(
-                    TrainingSet.assemble(part, self._given_gap()),
-                    shared=shared,
-                )
-                plan = shared.once(
-                    self, training.key, partial(self._plan, training)
-                )
-                fits.append(
-                    fit_target(
-                        training,
-                        plan.recipe,
-                        self._workers,
-                        drops=drops,
-                        hedges=self._hedges,
-                        minds_rare=self._minds_rare_classes,
-                    )
-                )
+        fits = self._fit_targets(source, drops=drops)
         with fresh_fit(self):
             hold(self, source, fits)
-            self._warn_of_findings()
+            is_inferred = source.groups is None and not all(
+                f.training.rule.few_copies for f in fits
+            )
+            warn_of_inference(
+                self.groups_ if is_inferred else np.arange(0),
+                self.gap_ * (self._given_gap() is None),
+                len(source.data),
+            )
+            warn_of_gross_errors(source.labels[self.gross_errors_], drops)
+            warn_of_no_skill(source, fits)
         return self
 
     @property
@@ -181,6 +163,73 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         return np.asarray(
             np.min([each.novelty.typicality for each in found], 0)
         )
+
+    def assess(
+        self, X: DataLike, confidence_level: float = 0.9
+    ) -> pd.DataFrame:
+        """Return all that is known of each new curve, under the index of X.
+
+        The columns are ``predicted``, with ``lower`` and ``upper``, or for
+        classes ``probability`` and ``set``; ``typicality``; ``strangeness``,
+        which also ranks far-off curves, and is below 1 for 95% of the training
+        curves; a ``status`` in words; and for an unusual curve the ``region``
+        that departs most. With several targets, the first three have a column
+        for each. The status takes the place of :class:`OutOfDomainWarning`. A
+        curve of the status "none of these" has no predicted class.
+        """
+        level = check_number(confidence_level, "confidence_level", below=1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
+            found = self._judge(X)
+        columns = self._columns(found, level)
+        table = assessment_table(self._source, self.X_fit_, found, columns)
+        return table.set_axis(row_labels(X, X, len(table)))
+
+    def adapt(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        paired_with: DataLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Return a new model for the instrument or season that gave X.
+
+        It is fitted on the standards and the training rows, whose curves are
+        shifted towards the new instrument unless the standards speak against
+        that. Held-out standards set its intervals and alarms. This model stays
+        as it is.
+
+        Args:
+            X: The standards, as the new instrument measured them, on any grid
+                within the training domain. Take about ten samples that span
+                the responses, as :func:`select_samples` picks them.
+            y: Their reference values. Without them, this model's predictions
+                of `paired_with` serve.
+            paired_with: The same samples, in the same order, as the old
+                instrument measured them.
+            groups: The sample of each standard, if some were scanned twice.
+        """
+        check_is_fitted(self)
+        standards = read_standards(
+            self._source, X, y, paired_with, groups, self._read_covariates
+        )
+        if y is None and paired_with is not None:
+            found = [each.values for each in self._assess(paired_with)]
+            standards = standards._replace(values=np.hstack(found))
+        sources = with_standards(
+            self._source, standards, self.groups_, self.gross_errors_
+        )
+        model = clone(self)
+        if not are_familiar(standards, self._source, self._fits):
+            del sources[1:]  # Then the shift is beyond doubt.
+        # The standards err more than the other rows, and are no less right.
+        tried = [(s, model._fit_targets(s, drops=False)) for s in sources]
+        source, fits = best_adapted(
+            tried, len(self._source.data), y is not None
+        )
+        fits = [replace(fit, gross_errors=self.gross_errors_) for fit in fits]
+        return cast(Self, hold(model, source, fits))
 
     def diagnose(self) -> pd.DataFrame:
         """Return a row for each training curve, under the user's own index.
@@ -237,6 +286,27 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             names,
         )
 
+    def _fit_targets(self, source: Source, *, drops: bool) -> list[TargetFit]:
+        fits, parts = [], split_targets(source, self._separates_targets)
+        with shared_by(source.response.values[:, : len(parts)]) as shared:
+            for part in parts:
+                training = TrainingSet.assemble(part, self._given_gap())
+                training = replace(training, shared=shared)
+                plan = shared.once(
+                    self, training.key, partial(self._plan, training)
+                )
+                fits.append(
+                    fit_target(
+                        training,
+                        plan.recipe,
+                        self._workers,
+                        drops=drops,
+                        hedges=self._hedges,
+                        minds_rare=self._minds_rare_classes,
+                    )
+                )
+        return fits
+
     def _read_covariates(self, X: DataLike) -> tuple[Data, InputForm]:
         return read_for(self._given_metrics(), X)
 
@@ -249,8 +319,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         self._source.form.warn_of_news(data)
         return data, unseen
 
-    def _assess(self, X: DataLike) -> list[Assessment]:
-        """Conform X and predict it by each fit, with one warning at most."""
+    def _judge(self, X: DataLike) -> list[Assessment]:
+        """Conform X and predict it by each fit."""
         data, unseen = self._observe(X)
         found = [fit.assess(data, self._workers) for fit in self._fits]
         if unseen.any() or np.any(self._source.form.unseen):
@@ -258,57 +328,15 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 self._source.form.unseen, len(self._source.data)
             )
             for fit, each in zip(self._fits, found, strict=True):
-                each.novelty.spread[:] = fit.spread_if_unseen(unseen, known)
-        is_strange = np.max([each.novelty.doubt for each in found], 0) == 1
-        if is_strange.any():
-            warn(
-                f"{is_strange.sum()} of {len(data)} curves are unlike all the "
-                "training curves: the rows "
-                f"{listed(row_labels(X, X, len(data))[is_strange])}. Do not "
-                "act on their predictions. Check their units and how they "
-                "were measured, or add such curves to the training data.",
-                OutOfDomainWarning,
-            )
+                each.novelty.spread[:] *= fit.spread_if_unseen(unseen, known)
         return found
 
-    def _warn_of_findings(self) -> None:
-        """Say what fit inferred of the rows, and what is amiss with them."""
-        source, fits = self._source, self._fits
-        is_inferred = source.groups is None and not all(
-            f.training.rule.few_copies for f in fits
-        )
-        warn_of_inference(
-            self.groups_ if is_inferred else np.arange(0),
-            self.gap_ * (self._given_gap() is None),
-            len(source.data),
-        )
-        if len(self.gross_errors_):
-            fate = (
-                "They were set aside"
-                if self.drop_gross_errors
-                else "This estimator keeps them"
-            )
-            rows = listed(source.labels[self.gross_errors_])
-            warn(
-                f"The training rows {rows} have a wild value in X or y. "
-                f"{fate}. Check them in diagnose().",
-                GrossErrorWarning,
-            )
-        names = source.names or range(len(fits))
-        if weak := [
-            quoted(k)
-            for k, f in zip(names, fits, strict=False)
-            if f.has_no_skill()
-        ]:
-            of = f" of {', '.join(weak)}" if len(fits) > 1 else ""
-            constant = "class shares" if is_classifier(self) else "mean"
-            warn(
-                f"The held-out error{of} is no better than that of the "
-                f"{constant}, so the predictions tell nothing of a curve. "
-                "Check that X and y are in the same order, or try another "
-                "metric or more curves.",
-                NoSkillWarning,
-            )
+    def _assess(self, X: DataLike) -> list[Assessment]:
+        """Do that, with one warning at most."""
+        found = self._judge(X)
+        doubt = np.max([each.novelty.doubt for each in found], axis=0)
+        warn_of_strange_curves(X, doubt == 1)
+        return found
 
     @property
     def _calibrates(self) -> bool:

@@ -11,8 +11,9 @@ from .._data.rows import matched_responses
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number
+from .assessment import Columns
 from .base import KernelEstimator
-from .target import TargetFit
+from .target import Assessment, TargetFit
 
 # Out of domain the classes are equally likely, but for their order.
 _FULL_DOUBT = 0.999
@@ -28,9 +29,7 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
         None is 0, and they even out for a curve unlike the training curves.
         """
-        (new,) = self._assess(X)
-        doubt = _FULL_DOUBT * new.novelty.doubt[:, np.newaxis]
-        return with_doubt(new.values, doubt * self._calibrates)
+        return self._probabilities(*self._assess(X))
 
     def predict(self, X: DataLike) -> Labels:
         """Return the most probable class; the first, if tied."""
@@ -60,13 +59,7 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         """
         level = check_number(confidence_level, "confidence_level", below=1)
         each = check_flag(by_class, "by_class")
-
-        def sets(fit: TargetFit, new: NewCurves) -> Mask:
-            return fit.residuals_at(level).likely_classes(
-                new, level, self._workers, by_class=each
-            )
-
-        return self._assess(X)[0].by_reading(sets)
+        return self._sets(self._assess(X)[0], level, each)
 
     def score(
         self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
@@ -78,3 +71,27 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         return float(
             accuracy_score(true, predicted, sample_weight=sample_weight)
         )
+
+    def _probabilities(self, new: Assessment) -> Floats:
+        doubt = _FULL_DOUBT * new.novelty.doubt[:, np.newaxis]
+        return with_doubt(new.values, doubt * self._calibrates)
+
+    def _sets(self, found: Assessment, level: float, by_class: bool) -> Mask:
+        def sets(fit: TargetFit, new: NewCurves) -> Mask:
+            return fit.residuals_at(level).likely_classes(
+                new, level, self._workers, by_class=by_class
+            )
+
+        return found.by_reading(sets)
+
+    def _columns(self, found: list[Assessment], level: float) -> Columns:
+        (new,) = found
+        sets = [
+            tuple(self.classes_[s].tolist())
+            for s in self._sets(new, level, False)
+        ]
+        return {
+            "predicted": self._source.response.decode_labels(new.values),
+            "probability": self._probabilities(new).max(axis=1),
+            "set": np.fromiter(sets, object, len(sets)),
+        }

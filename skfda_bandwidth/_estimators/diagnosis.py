@@ -1,23 +1,14 @@
 """A table of how each training row fares when it is held out."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
-from .._numerics.arrays import Floats, Mask
 from .._rows.training import Source
+from .assessment import Columns, row_table
+from .target import Review
 
 # A label is suspect if another class is this many times as probable.
 _ODDS = 20
-
-
-class Review(NamedTuple):
-    """What one fit makes of all the given rows."""
-
-    predicted: Floats
-    typicality: Floats
-    suspects: Mask
 
 
 def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
@@ -27,7 +18,7 @@ def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
         response.values,
         np.hstack([r.predicted for r in reviews]),
     )
-    columns: dict[str, object]
+    columns: Columns
     suspect = np.any([r.suspects for r in reviews], axis=0)
     if response.classes is not None:
         given = (predicted * observed).sum(axis=1)
@@ -54,14 +45,4 @@ def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
         "typicality": np.min([r.typicality for r in reviews], axis=0),
         "suspect": suspect,
     }
-    if response.n_targets == 1:
-        flat = {
-            k: v.ravel() if isinstance(v, np.ndarray) else v
-            for k, v in columns.items()
-        }
-        return pd.DataFrame(flat | flags).set_axis(source.labels)
-    parts = {
-        k: pd.DataFrame(v, columns=source.names) for k, v in columns.items()
-    }
-    parts |= {k: pd.DataFrame({"": v}) for k, v in flags.items()}
-    return pd.concat(parts, axis=1).set_axis(source.labels)
+    return row_table(source, columns, flags).set_axis(source.labels)

@@ -19,8 +19,9 @@ from .._numerics.mixtures import Mixtures
 from .._typing import DataLike
 from .._validation import Numbers, check_candidates, check_number, warn
 from ..selection._splits import effective_size
+from .assessment import Columns
 from .base import KernelEstimator
-from .target import TargetFit
+from .target import Assessment, TargetFit
 
 
 class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
@@ -57,19 +58,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             upper)`` of FDataGrid that holds a whole curve at once.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-
-        def interval(fit: TargetFit, new: NewCurves) -> Floats:
-            return fit.residuals_at(level).interval(new, level, self._workers)
-
-        bounds = np.hstack([a.by_reading(interval) for a in self._assess(X)])
-        if (template := self._source.response.template) is not None:
-            like = gridded_curves(template)
-            lower, upper = (
-                cast(FDataGrid, with_values(like, bounds[..., end]))
-                for end in (0, 1)
-            )
-            return lower, upper
-        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+        return self._intervals(self._assess(X), level)
 
     def predict_quantiles(
         self, X: DataLike, quantiles: Numbers = (0.05, 0.5, 0.95)
@@ -127,6 +116,34 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _intervals(
+        self, found: list[Assessment], level: float
+    ) -> Floats | tuple[FDataGrid, FDataGrid]:
+        def interval(fit: TargetFit, new: NewCurves) -> Floats:
+            return fit.residuals_at(level).interval(new, level, self._workers)
+
+        bounds = np.hstack([each.by_reading(interval) for each in found])
+        if (template := self._source.response.template) is not None:
+            like = gridded_curves(template)
+            lower, upper = (
+                cast(FDataGrid, with_values(like, bounds[..., end]))
+                for end in (0, 1)
+            )
+            return lower, upper
+        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+
+    def _columns(self, found: list[Assessment], level: float) -> Columns:
+        response, bounds = self._source.response, self._intervals(found, level)
+        values = np.hstack([each.values for each in found])
+        lower, upper = (
+            bounds if isinstance(bounds, tuple) else np.moveaxis(bounds, -1, 0)
+        )
+        return {
+            "predicted": response.decode(values),
+            "lower": lower,
+            "upper": upper,
+        }
 
     def _of_distribution(
         self,

@@ -16,7 +16,7 @@ from .._models.domain import Domain, judged_rows
 from .._models.embedding import plain_metric
 from .._models.rare_classes import RareClasses, with_common_pooled
 from .._models.wrong_responses import DOUBTFUL, ResponseJudge, row_weights
-from .._numerics.arrays import TIE, Floats, Indices, squared_norms
+from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
 from .._rows.hedge import LenientShare, other_reading
 from .._rows.training import TrainingSet
@@ -24,7 +24,6 @@ from .._rows.wrong_curves import wrong_curves
 from .._storage import memo
 from .._typing import Data
 from ..selection._splits import effective_size, rule_among
-from .diagnosis import Review
 
 S = TypeVar("S", bound=np.generic)
 
@@ -33,6 +32,26 @@ _MOST_FITS = 3
 # A metric may be blind to zeros or wrong units. So the plain distance counts
 # too, but only so far that valid changes of level stay within the domain.
 _PLAIN_SHARE = 1 / 3
+
+
+class Review(NamedTuple):
+    """What one fit makes of all the given rows."""
+
+    predicted: Floats
+    typicality: Floats
+    suspects: Mask
+
+
+class Correction(NamedTuple):
+    """What held-out standards from another instrument say of a fit.
+
+    Attributes:
+        error_factor: Their errors, over those of the training rows.
+        strangeness_factor: Their strangeness, likewise.
+    """
+
+    error_factor: float
+    strangeness_factor: float
 
 
 class Assessment(NamedTuple):
@@ -87,6 +106,7 @@ class TargetFit:
         hedge: If it is in doubt which rows are dependent, a fit that holds
             less out, and its share in each prediction.
         rare: The fit that answers for rare classes, if there are any.
+        correction: For an adapted model, what its standards say.
     """
 
     training: TrainingSet
@@ -96,13 +116,14 @@ class TargetFit:
     discounts: Floats | None = None
     hedge: tuple["TargetFit", LenientShare] | None = None
     rare: RareClasses | None = None
+    correction: Correction | None = None
 
     @memo
     def scatter(self) -> Scatter:
         """How strange the training curves are among themselves."""
         rows = judged_rows(self.training.rule)
         return Scatter(
-            self._own_strangeness(rows), rule_among(self.training.rule, rows)
+            self.own_strangeness(rows), rule_among(self.training.rule, rows)
         )
 
     @memo
@@ -130,7 +151,12 @@ class TargetFit:
             values = self.rare.joined(values, found)
         plain = self._plain_domain.strangeness_of(data)
         strangeness = np.maximum(strangeness, _PLAIN_SHARE * plain)
-        novelty, rows = self.scatter.novelty(strangeness), np.arange(len(data))
+        errors, usual = self.correction or (1, 1)
+        novelty, rows = (
+            self.scatter.novelty(strangeness / usual),
+            np.arange(len(data)),
+        )
+        novelty.spread[:] = errors
         if self.hedge is None:
             return Assessment(data, values, novelty, [(self, rows)])
         other, share = self.hedge[0].assess(data, workers), self.hedge[1](data)
@@ -176,7 +202,7 @@ class TargetFit:
             training.representatives,
             self.held_out_at(every, workers),
         )
-        typicality = self.scatter.p_values(self._own_strangeness(every), 0)
+        typicality = self.scatter.p_values(self.own_strangeness(every), 0)
         suspects = np.zeros(len(every), dtype=bool)
         if training.response.classes is None:
             suspects = (
@@ -241,7 +267,8 @@ class TargetFit:
     def _plain_domain(self) -> Domain:
         return Domain(plain_metric(self.training), self.training)
 
-    def _own_strangeness(self, rows: Indices) -> Floats:
+    def own_strangeness(self, rows: Indices) -> Floats:
+        """Return how strange these training rows are among the others."""
         plain = _PLAIN_SHARE * self._plain_domain.own_strangeness(rows)
         return np.asarray(np.maximum(self.model.own_strangeness(rows), plain))
 

@@ -129,3 +129,15 @@ def draw_bands(ax: "Axes", heights: pd.Series, label: str) -> None:
         edgecolor="white",
     )
     ax.set_ylabel(label)
+
+
+def draw_confusion(ax: "Axes", counts: pd.DataFrame) -> None:
+    """Draw counts that have a row for each observed class."""
+    image = ax.imshow(counts.T, cmap="Blues", origin="lower")
+    ax.figure.colorbar(image, ax=ax, label="Curves", shrink=0.7)
+    for axis, names in (ax.xaxis, counts.index), (ax.yaxis, counts.columns):
+        step = math.ceil(len(names) / 10)  # More names would overlap.
+        axis.set_ticks(
+            range(0, len(names), step), [literal(c) for c in names[::step]]
+        )
+    ax.set(xlabel="Observed", ylabel="Predicted")

@@ -1,6 +1,5 @@
 """A picture of how the training rows fare when they are held out."""
 
-import math
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,8 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from .._data.tables import holds_curves
+from .._estimators.assessment import of_target
 from .._typing import Labels
-from .base import Display, check_estimator, literal
+from .base import Display, check_estimator, draw_confusion, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,17 +59,8 @@ class DiagnosticsDisplay(Display):
             target: One of several targets; by default the first.
             ax: The axes to draw on.
         """
-        table = check_estimator(model).diagnose()
-        if table.columns.nlevels > 1:
-            names = list(table["observed"])
-            if target is not None and target not in names:
-                raise ValueError(
-                    f"target must be one of {names}, got {target!r}."
-                )
-            table = table.loc[
-                :, (slice(None), [names[0] if target is None else target, ""])
-            ]
-            table = table.droplevel(1, axis=1).dropna()
+        table = of_target(check_estimator(model).diagnose(), target)
+        table = table.dropna(subset="residual")
         return cls(table=table, classes=getattr(model, "classes_", None)).plot(
             ax
         )
@@ -118,12 +109,5 @@ class DiagnosticsDisplay(Display):
             *self.table[["predicted", "observed"]].to_numpy().T
         )
         counts = counts.reindex(index=classes, columns=classes, fill_value=0)
-        image = ax.imshow(counts, cmap="Blues", origin="lower")
-        ax.figure.colorbar(image, ax=ax, label="Curves", shrink=0.7)
-        step = math.ceil(len(classes) / _NAMED_SUSPECTS)
-        for axis in ax.xaxis, ax.yaxis:
-            axis.set_ticks(
-                range(0, len(classes), step),
-                [literal(c) for c in classes[::step]],
-            )
-        ax.set(xlabel="Observed", ylabel="Held-out prediction")
+        draw_confusion(ax, counts.T)
+        ax.set_ylabel("Held-out prediction")

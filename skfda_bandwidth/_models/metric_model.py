@@ -107,7 +107,7 @@ class MetricModel:
         bare = [
             t._replace(smoother=t.smoother.indexed(None)) for t in self.terms
         ]
-        return _loaded, (self.metric, self.training, bare)
+        return indexed_model, (self.metric, self.training, bare)
 
     def _predict(self, queries: Embedded, workers: Workers) -> Floats:
         return self._combine(
@@ -250,9 +250,10 @@ def _refitted(model: MetricModel, rows: Indices, workers: Workers) -> Floats:
     return values
 
 
-def _loaded(
+def indexed_model(
     metric: MetricLike, training: TrainingSet, terms: list[Term]
 ) -> MetricModel:
+    """Return the model of stored terms, which lack their index."""
     sample = sample_under(metric, training)
     indexed = [t._replace(smoother=t.smoother.indexed(sample)) for t in terms]
     return MetricModel(metric, training, indexed)

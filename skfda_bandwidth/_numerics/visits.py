@@ -27,7 +27,7 @@ class _Moments(NamedTuple):
         return _Moments(*(part[rows] for part in self))
 
 
-class _Law(NamedTuple):
+class SplineLaw(NamedTuple):
     """Normal spline coefficients, seen through white noise."""
 
     mean: Floats
@@ -35,7 +35,7 @@ class _Law(NamedTuple):
     noise: float
 
     @classmethod
-    def fit(cls, data: _Moments) -> "_Law":
+    def fit(cls, data: _Moments) -> "SplineLaw":
         """Maximise the likelihood by EM."""
         n, size = data.products.shape
         law = cls(np.zeros(size), (np.eye(size) + 1) / 2, 0.2)
@@ -83,8 +83,8 @@ class VisitModel:
     def __init__(
         self, times: list[Floats], values: list[Floats], grid: Floats
     ) -> None:
-        pooled, self._grid = np.concatenate(values), grid
-        self._level, self._unit = pooled.mean(), pooled.std() or 1
+        pooled, self.grid = np.concatenate(values), grid
+        self.level, self.unit = pooled.mean(), pooled.std() or 1
         # In an order that is the data's own, whatever that of the rows.
         order = np.argsort(
             [v.sum() + t.sum() for t, v in zip(times, values, strict=True)]
@@ -93,36 +93,36 @@ class VisitModel:
         times, values = [times[i] for i in order], [values[i] for i in order]
         folds, tried = np.arange(len(order)) % 3, []
         for size in _SIZES:
-            self._splines = _splines(grid, size)
+            self.splines = _splines(grid, size)
             data = self._moments(times, values)
             deviances = [
-                _Law.fit(data.of(folds != k)).deviance(data.of(folds == k))
+                SplineLaw.fit(data.of(folds != k)).deviance(
+                    data.of(folds == k)
+                )
                 for k in range(3)
             ]
             tried.append(sum(deviances))
             if np.argmin(tried) < len(tried) - 2:  # Two in a row were worse.
                 break
-        self._splines = _splines(grid, _SIZES[np.argmin(tried)])
-        self._law = _Law.fit(self._moments(times, values))
+        self.splines = _splines(grid, _SIZES[np.argmin(tried)])
+        self.law = SplineLaw.fit(self._moments(times, values))
 
     def complete(
         self, times: list[Floats], values: list[Floats]
     ) -> tuple[Floats, Floats]:
         """Return the curves on the grid, and the share of variance unknown."""
-        means, spreads, _ = self._law.posterior(self._moments(times, values))
-        design = self._splines(self._grid)
+        means, spreads, _ = self.law.posterior(self._moments(times, values))
+        design = self.splines(self.grid)
         gram = design.T @ design
         unseen = (spreads * gram).sum(axis=(1, 2)) / (
-            self._law.covariance * gram
+            self.law.covariance * gram
         ).sum()
-        return self._level + self._unit * (means @ design.T), unseen
+        return self.level + self.unit * (means @ design.T), unseen
 
     def _moments(self, times: list[Floats], values: list[Floats]) -> _Moments:
         counts = np.array([len(t) for t in times])
-        design = self._splines(
-            np.concatenate(times).clip(*self._grid[[0, -1]])
-        )
-        scaled = (np.concatenate(values) - self._level) / self._unit
+        design = self.splines(np.concatenate(times).clip(*self.grid[[0, -1]]))
+        scaled = (np.concatenate(values) - self.level) / self.unit
         parts = np.split(
             np.column_stack([design, scaled]), counts.cumsum()[:-1]
         )

@@ -11,9 +11,10 @@ from .._data.form import InputForm
 from .._data.inputs import among_rows
 from .._data.responses import Response
 from .._data.sketch import as_numbers, sketches
+from .._data.tables import as_pandas
 from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
 from .._numerics.shared_work import SharedWork
-from .._typing import Data
+from .._typing import Data, DataLike
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import (
     N_FOLDS,
@@ -49,6 +50,18 @@ class Source(NamedTuple):
     groups: Indices | None
     labels: pd.Index
     names: list[Hashable] | None = None
+
+    def new_responses(self, y: DataLike, n_rows: int) -> Floats:
+        """Return further responses, encoded as the training ones are."""
+        if isinstance(y := as_pandas(y), pd.DataFrame) and self.names:
+            y = y[self.names] if set(y) >= set(self.names) else y
+        values = self.response.encode(y, n_rows)
+        if values.shape[1] != self.response.values.shape[1]:
+            raise ValueError(
+                f"y has {values.shape[1]} column(s), but the model has "
+                f"{self.response.values.shape[1]} target(s). Pass them all."
+            )
+        return values
 
 
 @dataclass(frozen=True, eq=False)

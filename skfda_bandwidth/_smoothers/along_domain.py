@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -19,6 +18,16 @@ from .local_polynomial import LocalPolynomial, adapted_to_detail
 
 # Slower wiggles than these pass for part of the curve.
 _WIDEST_NOISE_GAP = 12
+
+
+@dataclass(frozen=True, eq=False)
+class PointMeasure:
+    """Euclidean distances to the points of a grid."""
+
+    points: Floats
+
+    def __call__(self, queries: Floats, columns: slice) -> Floats:
+        return np.asarray(cdist(queries, self.points[columns]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +87,7 @@ class GridSmoother:
         """
         grid = self.polynomial.points[:, 0]
         if (
-            getattr(self.measure, "func", None) is not _to_points
+            not isinstance(self.measure, PointMeasure)
             or at.shape[1] > 1
             or self.weighting.selector.varies_by_curve
             or has_unbounded_support(self.weighting.kernel)
@@ -101,7 +110,7 @@ class GridSmoother:
         width = FixedBandwidth(bandwidth=self.bandwidths(points[:1]).item())
         return GridSmoother(
             replace(self.polynomial, points=points, point_weights=weights),
-            partial(_to_points, points),
+            PointMeasure(points),
             replace(HeldOutRule.leave_one_out(len(points)), weights=weights),
             replace(self.weighting, selector=width),
         )
@@ -153,7 +162,7 @@ def fit_grid_smoother(
     """
     check_kernel(kernel)
     points, weights = polynomial.points, polynomial.point_weights
-    measure = measure or partial(_to_points, points)
+    measure = measure or PointMeasure(points)
     rule = replace(
         HeldOutRule.leave_one_out(len(points)), weights=weights, gap=gap
     )
@@ -201,7 +210,3 @@ def by_point(curves: FDataGrid) -> Floats:
 def by_curve(values: Floats, grid: Sequence[Floats], n_curves: int) -> Floats:
     """Undo `by_point`, for values on this grid."""
     return np.moveaxis(values.reshape(*map(len, grid), n_curves, -1), -2, 0)
-
-
-def _to_points(points: Floats, queries: Floats, columns: slice) -> Floats:
-    return np.asarray(cdist(queries, points[columns]))

@@ -28,7 +28,7 @@ _MOST_PATTERNS = 100_000
 _THRESHOLD_POINTS = 128
 
 
-class _Bank(NamedTuple):
+class PatternBank(NamedTuple):
     """The patterns of one scale: `step` grid points lie between two taps.
 
     They act on the curve's differences of this `order`.
@@ -110,7 +110,7 @@ class PatternDistance(FeatureDistance):
             )
             filters -= filters.mean(axis=2, keepdims=True)
             filters[~coordinate_masks(generator, *filters.shape[:2])] = 0
-            bank = _Bank(
+            bank = PatternBank(
                 filters.reshape(n_filters, -1), step, np.empty(0), order
             )
             stride = 1 + values.shape[1] // _THRESHOLD_POINTS
@@ -163,7 +163,7 @@ def _draw_thresholds(
     return np.ascontiguousarray(found.T + clearance)
 
 
-def _filtered(values: Floats, bank: _Bank, stride: int = 1) -> Floats:
+def _filtered(values: Floats, bank: PatternBank, stride: int = 1) -> Floats:
     """Return the outputs, of shape (curves, points, filters)."""
     # The filters ignore an offset, which would only cost digits.
     values = np.diff(values - values[:, :1], bank.order, axis=1)

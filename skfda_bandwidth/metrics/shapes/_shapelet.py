@@ -31,7 +31,7 @@ _MATCHES = (0.05, 0.1)
 _FLAT = 1e-4
 
 
-class _Bank(NamedTuple):
+class ShapeletBank(NamedTuple):
     """The shapelets of one scale, as linear forms of `_windows`."""
 
     forms: Floats
@@ -125,7 +125,7 @@ def _draw_bank(
     size: int,
     step: int,
     is_normalized: bool,
-) -> _Bank:
+) -> ShapeletBank:
     """Cut shapelets from some curves, and take thresholds from others."""
     donors, judges = generator.randint(len(sources), size=(2, size))
     used, places = np.unique([donors, judges], return_inverse=True)
@@ -142,7 +142,7 @@ def _draw_bank(
     )
     ranks = (m * generator.uniform(*_MATCHES, size)).astype(np.intp)
     thresholds = squares[np.arange(size), ranks] + CLEARANCE
-    return _Bank(forms, step, is_normalized, thresholds)
+    return ShapeletBank(forms, step, is_normalized, thresholds)
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""The saved format: JSON and plain arrays in a zip archive."""

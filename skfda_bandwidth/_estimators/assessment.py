@@ -1,0 +1,84 @@
+"""The table that says all that is known of new curves."""
+
+from collections.abc import Hashable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._calibration.regions import strange_regions
+from .._data.inputs import take_rows
+from .._fdata.curves import Curves
+from .._rows.training import Source
+from .._typing import Data
+from .target import Assessment
+
+Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
+
+OUT_OF_DOMAIN, NO_CLASS = "unlike the training curves", "none of these"
+
+
+def row_table(
+    source: Source, by_target: Columns, by_row: Columns
+) -> pd.DataFrame:
+    """Join columns, of which the first kind has one for each target."""
+    if source.response.n_targets == 1:
+        flat = {
+            k: v.ravel() if isinstance(v, np.ndarray) else v
+            for k, v in by_target.items()
+        }
+        return pd.DataFrame({**flat, **by_row})
+    parts = {
+        k: pd.DataFrame(v, columns=source.names) for k, v in by_target.items()
+    }
+    parts |= {k: pd.DataFrame({"": v}) for k, v in by_row.items()}
+    return pd.concat(parts, axis=1)
+
+
+def assessment_table(
+    source: Source, known: Data, found: list[Assessment], columns: Columns
+) -> pd.DataFrame:
+    """Add to the `columns` of the predictions how far to trust each."""
+    doubt = np.max([each.novelty.doubt for each in found], axis=0)
+    is_unusual, is_out = doubt > 0, doubt == 1
+    if "set" in columns:
+        is_open = np.array([len(classes) > 1 for classes in columns["set"]])
+        words = [NO_CLASS, "unusual curve", "several classes possible"]
+        if is_out.any():
+            labels = np.where(is_out, np.array(None), columns["predicted"])
+            columns = {**columns, "predicted": labels}
+    else:
+        values, y = (
+            np.hstack([each.values for each in found]),
+            source.response.values,
+        )
+        y = y[source.weights > 0]
+        is_beyond = (values < np.nanmin(y, axis=0)) | (
+            values > np.nanmax(y, axis=0)
+        )
+        is_open = is_beyond.any(axis=1) & (source.response.template is None)
+        words = [OUT_OF_DOMAIN, "unusual curve", "beyond the calibrated range"]
+    regions = np.full(len(doubt), None)
+    if len(rows := np.flatnonzero(is_unusual)):
+        regions[rows] = strange_regions(take_rows(found[0].data, rows), known)
+    verdicts: Columns = {
+        "typicality": np.min([each.novelty.typicality for each in found], 0),
+        "strangeness": np.max([each.novelty.strangeness for each in found], 0),
+        "status": np.select([is_out, is_unusual, is_open], words, "ok"),
+        "region": regions,
+    }
+    return row_table(source, columns, verdicts)
+
+
+def of_target(table: pd.DataFrame, target: Hashable = None) -> pd.DataFrame:
+    """Return one target's columns of a `row_table`; by default the first."""
+    if table.columns.nlevels == 1:
+        return table
+    names = list(table["observed"])
+    if target is not None and target not in names:
+        raise ValueError(f"target must be one of {names}, got {target!r}.")
+    own = table.columns.get_level_values(1).isin(
+        [names[0] if target is None else target, ""]
+    )
+    return table.loc[:, own].droplevel(1, axis=1)

@@ -1,0 +1,51 @@
+"""Which rows of a new batch are scans of one sample."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._data.inputs import among_rows
+from .._data.rows import read_groups
+from .._data.sketch import as_numbers
+from .._numerics.arrays import Floats, Indices
+from .._typing import Data
+from ..selection._splits import renumbered
+from .neighbors import Neighbors
+from .replicates import (
+    can_coincide,
+    equal_rows,
+    joined,
+    look_alikes,
+    with_shared_responses,
+)
+
+
+def batch_samples(
+    data: Data,
+    labels: pd.Index,
+    groups: ArrayLike | None,
+    y: Floats | None = None,
+) -> Indices:
+    """Number the samples: as given, or by equal labels and look-alike curves.
+
+    With measured responses `y`, also by a shared response.
+    """
+    if (given := read_groups(groups, len(data))) is not None:
+        return given
+    named = np.asarray(pd.factorize(labels, use_na_sentinel=False)[0], np.intp)
+    if isinstance(data, np.ndarray) or can_coincide(
+        numbers := as_numbers(data)
+    ):
+        return named
+    copies = equal_rows(numbers)
+    first = np.unique(copies, return_index=True)[1]
+    neighbors = Neighbors(among_rows(data, first))
+    alike = look_alikes(neighbors, None)
+    if y is not None and not np.isnan(y).any():
+        alike = with_shared_responses(neighbors, y[first], alike)
+    return renumbered(joined(named, alike[copies]))
+
+
+def first_scans(samples: Indices) -> Indices:
+    """Return the first row of each sample, in ascending order."""
+    return np.sort(np.unique(samples, return_index=True)[1])

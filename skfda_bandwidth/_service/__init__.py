@@ -1,0 +1,1 @@
+"""A calibration in service: choose its samples, validate it, watch it."""

@@ -1,0 +1,124 @@
+"""Choose the samples that are worth a laboratory's analysis."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from .._data.rows import row_labels
+from .._inspection.base import check_estimator
+from .._models.embedding import embed
+from .._numerics.arrays import (
+    Indices,
+    Measure,
+    dense_matrix,
+    row_blocks,
+    sample_rows,
+)
+from .._rows.batches import batch_samples
+from .._smoothers.base import Embedded
+from .._typing import DataLike, MetricLike
+from .._validation import check_integer
+from ..metrics import EuclideanSumDistance, L2Distance
+from ..metrics._foreign import (
+    PrecomputedMetric,
+    as_semimetric,
+    fitted_clone,
+    learns_from_y,
+)
+from ..metrics._learnt import AnySemimetric
+from ..metrics._reader import read_for
+
+# The first two picks are the farthest pair among this many outermost curves.
+_OUTERMOST = 2000
+
+
+def select_samples(
+    X: DataLike,
+    n_samples: int,
+    *,
+    metric: MetricLike | None = None,
+    model: BaseEstimator | None = None,
+    groups: ArrayLike | None = None,
+) -> Indices:
+    """Pick curves that span all the others, by Kennard and Stone's method.
+
+    It starts with the two that are farthest apart. Each further pick is the
+    curve farthest from all before it, so faulty curves are picked early.
+
+    Args:
+        X: The candidates, in any form that ``fit`` takes.
+        n_samples: How many to pick.
+        metric: By default L2, or for a mixed frame
+            :class:`~skfda_bandwidth.metrics.EuclideanSumDistance`. One that
+            learns from `y` must be fitted, as a model's ``metric_`` is.
+        model: A fitted estimator. Its training curves count as picked already,
+            so that the picks are the best additions to it.
+        groups: The sample of each row, of which one scan at most is picked. By
+            default, rows with one index label or look-alike curves are scans.
+
+    Returns:
+        The positions of the picks in X, in the order of picking.
+
+    Examples:
+        >>> select_samples([[0, 0], [1, 1], [4, 4], [9, 9], [10, 10]], 3)
+        array([0, 4, 2])
+    """
+    known = None if model is None else check_estimator(model).X_fit_
+    data = read_for([metric], X)[0] if model is None else model.conform(X)
+    if known is not None and isinstance(data, np.ndarray):
+        raise ValueError(
+            "A model on precomputed distances has no curves to add to. Pass "
+            "the candidates' own distances, and no model."
+        )
+    samples = batch_samples(data, row_labels(X, X, len(data)), groups)
+    size = check_integer(
+        n_samples,
+        "n_samples",
+        maximum=int(samples.max()) + 1,
+        because=f" for {len(data)} rows, as scans of one sample count once",
+    )
+    if metric is None:
+        metric = (
+            EuclideanSumDistance()
+            if isinstance(data, pd.DataFrame)
+            else L2Distance()
+        )
+    if not learns_from_y(metric):
+        metric = fitted_clone(metric, data, None, None)
+    points = embed(metric, data)
+    measure = as_semimetric(metric).measure_to(points)
+
+    picks: list[int] = []
+    nearest = np.full(len(data), np.inf)
+    if known is None:
+        outer = _farthest_end(as_semimetric(metric), points, measure)
+        nearest[np.arange(len(data)) != outer] = np.finfo(np.float64).max
+    else:
+        old = embed(metric, known)
+        for rows in row_blocks(len(old), len(data)):
+            nearest = np.minimum(
+                nearest, measure(old[rows], slice(None)).min(0)
+            )
+    while len(picks) < size:
+        picks.append(pick := int(nearest.argmax()))
+        nearest = np.minimum(
+            nearest, measure(points[pick : pick + 1], slice(None))[0]
+        )
+        nearest[samples == samples[pick]] = -1
+    return np.array(picks, np.intp)
+
+
+def _farthest_end(
+    metric: AnySemimetric, points: Embedded, measure: Measure
+) -> int:
+    """Return the first of the two curves that are farthest apart."""
+    if isinstance(metric, PrecomputedMetric):
+        return int(points.max(axis=1).argmax())
+    some = sample_rows(len(points), 16)
+    remoteness = measure(points[some], slice(None)).mean(axis=0)
+    outer = np.sort(np.argsort(remoteness)[-_OUTERMOST:])
+    among = dense_matrix(
+        metric.measure_to(points[outer]), points[outer], len(outer), True
+    )
+    return int(outer[among.max(axis=1).argmax()])
