@@ -53,8 +53,10 @@ print(model.assess(incoming).round(2).to_string())
 # A second spectrometer, simulated here, has half the points, another baseline,
 # and wavelengths that are off by a nanometre.
 
-coarse = grid[1:-1:2]
-values = curves(coarse + 1)[..., 0] + 0.05 * np.sin(coarse / 20)
+coarse = np.linspace(850, 1050, 50)
+values = curves(np.minimum(coarse + 1, 1050))[..., 0] + 0.05 * np.sin(
+    coarse / 20
+)
 second = pd.DataFrame(values, names, coarse)
 batch = second[160:]
 print(f"Drift: p = {drift_test(model, batch).pvalue}")

@@ -7,6 +7,7 @@ FOLDER is that of accuracy.py. Each curve mixes three random soil spectra.
 
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ def mixtures(folder, n):
 
 
 def automatic(folder, n, n_jobs=None):
+    warnings.simplefilter("ignore")
     values, grid, y = mixtures(folder, N_NEW + n)
     X, new = FDataGrid(values[N_NEW:], grid), FDataGrid(values[:N_NEW], grid)
     with threadpool_limits(1):

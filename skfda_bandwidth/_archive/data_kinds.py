@@ -1,6 +1,7 @@
 """How the objects of Python, pandas and scikit-fda are stored."""
 
 import datetime
+import uuid
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeAlias
 
@@ -35,6 +36,12 @@ def _column(column: pd.Series | pd.Index) -> Fields:
         values, dtype = column.array, None
     elif isinstance(column.dtype, np.dtype):
         values, dtype = column.to_numpy(), None
+    elif isinstance(column.dtype, pd.DatetimeTZDtype):
+        zone = _zone(column.dtype.tz)
+        values, dtype = (
+            list(column),
+            f"datetime64[{column.dtype.unit}, {zone}]",
+        )
     else:
         values, dtype = list(column), str(column.dtype)
     return {"values": values, "dtype": dtype, "name": column.name}
@@ -60,8 +67,16 @@ def _table(labels: pd.Index, columns: list[pd.Series]) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(columns))).set_axis(labels, axis=1)
 
 
+def _zone(zone: datetime.tzinfo) -> str:
+    """Return its name or its offset; lacking both, UTC keeps the instants."""
+    name = getattr(zone, "key", getattr(zone, "zone", None))
+    return str(
+        name or datetime.timezone(zone.utcoffset(None) or datetime.timedelta())
+    )
+
+
 def _time(time: pd.Timestamp) -> Fields:
-    return {"text": time.isoformat(), "zone": time.tz and str(time.tz)}
+    return {"text": time.isoformat(), "zone": time.tz and _zone(time.tz)}
 
 
 def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
@@ -110,6 +125,13 @@ DATA_KINDS = [
     _as_text("datetime", datetime.datetime, datetime.datetime.fromisoformat),
     _as_text("time of day", datetime.time, datetime.time.fromisoformat),
     _as_text("duration", pd.Timedelta, pd.Timedelta),
+    Kind(
+        "bytes",
+        bytes,
+        lambda b: {"text": b.hex()},
+        lambda text: bytes.fromhex(text),
+    ),
+    Kind("UUID", uuid.UUID, "hex"),
     Kind("timestamp", pd.Timestamp, _time, _timestamp),
     Kind(
         "period",
@@ -176,13 +198,14 @@ DATA_KINDS = [
     _named(basis.VectorValuedBasis, "basis_list"),
     _named(basis.FiniteElementBasis, "vertices cells domain_range"),
     _named(metrics.LpDistance, "p vector_norm"),
+    _named(type(metrics.angular_distance), ""),
+    _named(type(metrics.fisher_rao_distance), ""),
 ]
 
 DATA_CONSTANTS: Fields = {
     "missing": pd.NA,
     "missing time": pd.NaT,
     "precomputed": metrics.PRECOMPUTED,
-    "angular_distance": metrics.angular_distance,
     "cosine": kernels.cosine,
     "epanechnikov": kernels.epanechnikov,
     "normal": kernels.normal,

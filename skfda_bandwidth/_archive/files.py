@@ -165,7 +165,7 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
 
 def _write(path: Path, members: dict[str, bytes]) -> None:
     path = path.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}")
     try:
         with draft.open("xb") as file:
             if path.exists():  # The training data may have been kept private.
@@ -177,6 +177,7 @@ def _write(path: Path, members: dict[str, bytes]) -> None:
                     archive.writestr(name, data, method)
             file.flush()
             os.fsync(file.fileno())
+        load(draft)  # A file that would not open must not replace one.
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -71,7 +71,7 @@ class Encoder:
 
     def __call__(self, value: object) -> Json:
         """Return a plain value as it is, and for any other a reference."""
-        if isinstance(value, np.number | np.bool_ | np.str_):
+        if isinstance(value, np.number | np.bool_ | np.character):
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
             return {"number": repr(value)}

@@ -1,13 +1,14 @@
 """The table that says all that is known of new curves."""
 
 from collections.abc import Hashable, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from .._calibration.regions import strange_regions
+from .._data.covariates import FrameForm
 from .._data.inputs import take_rows
 from .._fdata.curves import Curves
 from .._rows.training import Source
@@ -62,10 +63,18 @@ def assessment_table(
     regions = np.full(len(doubt), None)
     if len(rows := np.flatnonzero(is_unusual)):
         regions[rows] = strange_regions(take_rows(found[0].data, rows), known)
+    status = np.select([is_out, is_unusual, is_open], words, "ok").astype(
+        object
+    )
+    if isinstance(source.form, FrameForm):
+        for label, levels in source.form.levels.items():
+            column = cast(pd.DataFrame, found[0].data)[label]
+            for row in np.flatnonzero(~column.isin(levels) & ~is_out):
+                status[row], regions[row] = "new category", label
     verdicts: Columns = {
         "typicality": np.min([each.novelty.typicality for each in found], 0),
         "strangeness": np.max([each.novelty.strangeness for each in found], 0),
-        "status": np.select([is_out, is_unusual, is_open], words, "ok"),
+        "status": status,
         "region": regions,
     }
     return row_table(source, columns, verdicts)

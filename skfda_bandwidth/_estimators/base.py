@@ -205,7 +205,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 within the training domain. Take about ten samples that span
                 the responses, as :func:`select_samples` picks them.
             y: Their reference values. Without them, this model's predictions
-                of `paired_with` serve.
+                of `paired_with` serve, which ``diagnose`` calls observed.
             paired_with: The same samples, in the same order, as the old
                 instrument measured them.
             groups: The sample of each standard, if some were scanned twice.

@@ -24,7 +24,7 @@ from .embedding import embed, fitted_sample, learnt_on, sample_under
 
 # A refit learns from this share of the rows, or from this many samples. With
 # fewer its errors overstate those of the model, and each fold costs a fit.
-_REFIT_SHARE, _REFIT_CURVES = 0.75, 250
+_REFIT_SHARE, _REFIT_CURVES = 0.8, 250
 
 
 class Term(NamedTuple):

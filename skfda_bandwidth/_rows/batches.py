@@ -32,7 +32,12 @@ def batch_samples(
     """
     if (given := read_groups(groups, len(data))) is not None:
         return given
-    named = np.asarray(pd.factorize(labels, use_na_sentinel=False)[0], np.intp)
+    # Labels also recur in joined tables, so only adjacent ones count.
+    codes = pd.factorize(labels, use_na_sentinel=False)[0]
+    starts = np.diff(codes, prepend=-1) != 0
+    if y is not None:
+        starts[1:] |= (np.abs(np.diff(y, axis=0)) > 0).any(axis=1)
+    named = np.asarray(starts.cumsum() - 1, np.intp)
     if isinstance(data, np.ndarray) or can_coincide(
         numbers := as_numbers(data)
     ):

@@ -91,7 +91,8 @@ def read_standards(
     if samples.max() + 1 < _FEWEST_STANDARDS:
         raise ValueError(
             f"X holds {samples.max() + 1} sample(s). Pass at least "
-            f"{_FEWEST_STANDARDS} standards, and better ten."
+            f"{_FEWEST_STANDARDS} standards, and better ten; groups says "
+            "which rows are one sample."
         )
     values = np.empty((len(data), 0))
     if y is not None:

@@ -49,10 +49,11 @@ def drift_test(
 
     Args:
         model: A fitted estimator of this package.
-        X: The batch. One scan of each sample is used, and at most 400.
-        groups: The sample of each row. By default rows with one index label or
-            look-alike curves are scans, and adjacent rows are taken to depend
-            on each other as the training rows do.
+        X: The batch. One scan of each sample is used, and at most 400. Of a
+            mixed frame, the curves and numbers count.
+        groups: The sample of each row. By default scans are found as in
+            :func:`select_samples`, and adjacent rows are taken to depend on
+            each other as the training rows do.
         n_resamples: The number of permutations.
         random_state: Seeds them.
 

@@ -55,7 +55,8 @@ def select_samples(
         model: A fitted estimator. Its training curves count as picked already,
             so that the picks are the best additions to it.
         groups: The sample of each row, of which one scan at most is picked. By
-            default, rows with one index label or look-alike curves are scans.
+            default look-alike curves, and adjacent rows with one index label,
+            are scans.
 
     Returns:
         The positions of the picks in X, in the order of picking.
@@ -76,7 +77,8 @@ def select_samples(
         n_samples,
         "n_samples",
         maximum=int(samples.max()) + 1,
-        because=f" for {len(data)} rows, as scans of one sample count once",
+        because=f" for {len(data)} rows, as scans of one sample count once "
+        "(pass groups to say which those are)",
     )
     if metric is None:
         metric = (

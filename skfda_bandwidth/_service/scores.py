@@ -28,7 +28,10 @@ def number_scores(table: pd.DataFrame, samples: Indices) -> pd.Series:
     mean = partial(np.average, weights=shares)
     y, fitted = table[["observed", "predicted"]].to_numpy(np.float64).T
     errors, moved, spread = fitted - y, fitted - mean(fitted), y - mean(y)
-    rmsep, bias, unbiased = np.sqrt(mean(errors**2)), mean(errors), n / (n - 1)
+    # The scans of a sample share one reference value; the rows of a batch not.
+    measured = np.unique([samples, y], axis=1)[1]
+    rmsep, bias = np.sqrt(mean(errors**2)), mean(errors)
+    unbiased = len(measured) / (len(measured) - 1)
     margin = stats.t.ppf(0.975, n - 1) * stats.sem(
         n * np.bincount(samples, shares * errors)
     )
@@ -42,7 +45,7 @@ def number_scores(table: pd.DataFrame, samples: Indices) -> pd.Series:
             "slope": mean(moved * spread) / mean(moved**2),
             "r2": 1 - rmsep**2 / mean(spread**2),
             "rpd": np.sqrt(unbiased * mean(spread**2)) / rmsep,
-            "rpiq": stats.iqr(n * np.bincount(samples, shares * y)) / rmsep,
+            "rpiq": stats.iqr(measured) / rmsep,
         }
     if "lower" in table:
         scores["coverage"] = mean(

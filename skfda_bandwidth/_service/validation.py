@@ -6,6 +6,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from .._data.headers import quoted
 from .._data.responses import Response
 from .._data.rows import matched_responses, read_groups, row_labels
 from .._estimators.assessment import of_target, row_table
@@ -80,12 +81,12 @@ def validate(
     Args:
         model: A fitted estimator of this package.
         X: Curves that it was not trained on. By default, the held-out
-            predictions of its training rows are scored. Their coverage holds
-            by construction, and is left out.
-        y: Their reference values; rows with NaN are skipped.
+            predictions of its training rows are scored, but for any that were
+            set aside. Their coverage holds by construction, and is left out.
+        y: Their reference values; numbers that are NaN are skipped.
         groups: The sample or batch of each row. Each group counts equally, and
-            as one observation in the interval of the bias. By default rows
-            with one index label, and replicates, are one group.
+            as one observation in the interval of the bias. By default the
+            scans of a sample are one group.
         confidence_level: That of the prediction intervals or sets.
 
     Examples:
@@ -119,6 +120,7 @@ def validate(
     by_target = {
         name: number_scores(of_target(table, name), samples)
         for name in table["observed"]
+        if table["observed"][name].notna().any()
     }
     return ValidationReport(pd.DataFrame(by_target), table)
 
@@ -130,6 +132,8 @@ def _held_out_rows(
     given = read_groups(groups, len(model.groups_))
     samples = model.groups_ if given is None else given
     is_used = model._source.weights > 0
+    if model.drop_gross_errors:
+        is_used[model.gross_errors_] = False
     return model.diagnose()[is_used], samples[is_used]
 
 
@@ -145,6 +149,14 @@ def _new_rows(
     if response.classes is not None:
         given = Response.from_labels(y, len(table))
         observed: Curves | Labels = given.decode_labels(given.values)
+        if isinstance(observed[0], str) != isinstance(
+            response.classes[0], str
+        ):
+            raise ValueError(
+                f"y holds labels such as {quoted(observed[0])}, but the "
+                f"classes are like {quoted(response.classes[0])}. Code y as "
+                "in fit."
+            )
     else:
         measured = source.new_responses(y, len(table))
         observed = response.decode(measured)

@@ -58,13 +58,13 @@ def loss_gradient(
         noise: The relative noise variance of each row.
     """
     weights = _weights(logs, design, shares)
-    scaled = points * np.sqrt(weights)
+    scaled = points * (roots := np.sqrt(weights))
     found = posterior(logs[:4], lower_cells(scaled @ scaled.T), y, noise)
     if found is None:
         return None
     upper = lapack.dtpttr(len(y), found.by_linear)[0]
-    product = blas.dtrmm(1, upper, scaled.T, side=1)
-    by_columns = np.einsum("ji,ij->j", product, scaled)
+    product = blas.dtrmm(1, upper, scaled.T, side=1, overwrite_b=True)
+    by_columns = roots * np.einsum("ji,ij->j", product, points)
     by_columns -= by_columns.sum() * weights * shares
     return np.append(found.by_logs, by_columns @ design), found.misfits
 

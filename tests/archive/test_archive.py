@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import uuid
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_index_equal
 from skfda import FDataGrid
+from skfda.misc.metrics import angular_distance, fisher_rao_distance
 from skfda.representation import basis
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier
@@ -183,6 +185,11 @@ DAYS = pd.DatetimeIndex(pd.date_range("2020-03-20", periods=40), freq=None)
     [
         DAYS,
         DAYS.tz_localize("Europe/Prague"),
+        DAYS.tz_localize(
+            datetime.timezone(datetime.timedelta(hours=2), "CEST")
+        ),
+        pd.Index([bytes([k]) for k in range(40)]),
+        pd.Index([uuid.UUID(int=k) for k in range(40)]),
         DAYS.to_period("D"),
         DAYS - DAYS[0],
         pd.Index(DAYS.date),
@@ -250,6 +257,12 @@ def test_surfaces_and_the_settings_of_curves_survive(path):
     )
     again = reloaded(NadarayaWatsonRegressor().fit(curves, Y), path)
     assert again.X_fit_.equals(NadarayaWatsonRegressor().fit(curves, Y).X_fit_)
+
+
+@pytest.mark.parametrize("metric", [angular_distance, fisher_rao_distance])
+def test_metrics_of_scikit_fda(metric, path):
+    model = NadarayaWatsonRegressor(metric=metric).fit(X[:12], Y[:12])
+    assert_allclose(reloaded(model, path).predict(X[:3]), model.predict(X[:3]))
 
 
 class OwnDistance(metrics.L2Distance):

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix, r2_score, recall_score
 
 from skfda_bandwidth import (
+    GrossErrorWarning,
     KernelRidgeClassifier,
     KernelRidgeRegressor,
     NadarayaWatsonRegressor,
@@ -73,6 +74,11 @@ def test_the_column_of_a_frame_that_is_strange():
     model = PartiallyLinearRegressor().fit(frame[:70], y[:70])
     table = model.assess(frame[70:].assign(**{number: 1e4}))
     assert (table["region"] == number).all()
+    with pytest.warns(UserWarning, match="new category"):
+        table = model.assess(frame[70:].assign(group="z"))
+    assert (table[["status", "region"]] == ["new category", "group"]).all(
+        axis=None
+    )
     assert validate(model, frame[70:], y[70:]).scores["r2"] > 0.5
 
 
@@ -115,6 +121,26 @@ def test_further_scans_make_the_bias_no_surer(told):
         validate(RIDGE, NEW, TRUTH).scores.drop("rows"),
         atol=1e-4,
     )
+
+
+def test_batches_and_joined_tables_leave_the_spread_as_it_is():
+    plain = validate(RIDGE, NEW, TRUTH).scores
+    batches = validate(RIDGE, NEW, TRUTH, groups=np.arange(60) // 30).scores
+    same = ["rmsep", "sep", "rpd", "rpiq"]
+    assert_allclose(batches[same], plain[same])
+    for index in np.arange(60) % 30, [0] * 60:
+        assert_allclose(
+            validate(RIDGE, NEW.set_axis(index), TRUTH).scores, plain
+        )
+
+
+def test_rows_that_were_set_aside_are_not_scored():
+    with pytest.warns(GrossErrorWarning):
+        model = KernelRidgeRegressor().fit(
+            X, np.where(np.arange(100) == 5, 40, Y)
+        )
+    assert validate(model).scores["rows"] == 99
+    assert validate(model).scores["rmsep"] < 0.2
 
 
 def test_held_out_figures():
@@ -168,6 +194,8 @@ def test_classes():
         == 100
     )
     plt.close("all")
+    with pytest.raises(ValueError, match="Code y as in fit"):
+        validate(model, NEW, np.arange(60) % 3)
     unknown = validate(model, 0 * NEW[:2], ["blank"] * 2)
     assert unknown.confusion.loc["blank", "none of these"] == 2
 
