@@ -38,7 +38,7 @@ class Kind(NamedTuple):
 def not_storable(value: object) -> TypeError:
     """Return the error for a user's own function or object."""
     value = getattr(value, "func", value)
-    name = getattr(value, "__qualname__", type(value).__qualname__)
+    name = getattr(value, "__name__", type(value).__name__)
     return TypeError(
         f"The model holds {name!r}, which cannot be saved, as a file holds no "
         "code. Use the metrics, selectors and kernels of this package, and "

@@ -1,6 +1,5 @@
 """Select the bandwidth of one of scikit-fda's own estimators."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, cast
@@ -10,7 +9,6 @@ from numpy.typing import ArrayLike
 from skfda import FDataGrid
 from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
 from skfda.misc.kernels import uniform
-from skfda.misc.metrics import PairwiseMetric
 from skfda.ml.regression import KernelRegression
 from skfda.preprocessing.smoothing import KernelSmoother
 from sklearn.base import (
@@ -30,11 +28,10 @@ from .._data.responses import Response, r_squared
 from .._data.rows import read_weights
 from .._fdata.curves import Curves
 from .._models.embedding import embed
-from .._numerics.arrays import TIE, Floats, Indices
+from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
 from .._numerics.workers import SERIAL
 from .._smoothers.along_domain import (
-    GridSmoother,
     by_curve,
     by_point,
     fit_grid_smoother,
@@ -47,6 +44,7 @@ from ..metrics._foreign import fitted_clone, is_precomputed
 from ..selection import BandwidthSelector
 from ..selection._argument import FixedBandwidth
 from .data import WindowData
+from .grid_windows import between_points, wide_enough, with_own_point
 from .smoother import check_one_grid, gridded_only, output_grid
 from .windows import Window
 
@@ -330,7 +328,7 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
         polynomial = LocalPolynomial(
             grid[kept], window.degree, weights[kept] / weights[kept].mean()
         )
-        measure = partial(_between_points, plain.metric, grid[kept])
+        measure = partial(between_points, plain.metric, grid[kept])
         smoother = fit_grid_smoother(
             polynomial,
             by_point(curves)[kept],
@@ -342,8 +340,8 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
         self.selector_, count = smoother.weighting.selector, None
         if window.takes_choice_of(selector):
             if window.counts_neighbors:
-                count = _with_own_point(smoother, self.selector_.n_neighbors_)
-            best = count or _wide_enough(smoother, at)
+                count = with_own_point(smoother, self.selector_.n_neighbors_)
+            best = count or wide_enough(smoother, at)
             self.best_params_[window.parameter] = best
             self.best_estimator_ = plain.set_params(**self.best_params_).fit(
                 curves
@@ -384,35 +382,3 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
             sums = weights[:, np.newaxis] @ self._local_mean.y[near]
             return np.asarray(sums[:, 0] / weights.sum(axis=1, keepdims=True))
         return self._local_mean.predict(embed(self._data.metric, data), SERIAL)
-
-
-def _between_points(
-    metric: Callable[..., Floats],
-    points: Floats,
-    queries: Floats,
-    columns: slice,
-) -> Floats:
-    pairwise: PairwiseMetric[Floats] = PairwiseMetric(metric)
-    return np.array(pairwise(queries, points[columns]), np.float64, order="C")
-
-
-def _with_own_point(smoother: GridSmoother, count: int) -> int:
-    """Return how many points a window of `count` others holds, ties too."""
-
-    def sizes(block: Floats, rows: slice) -> Indices:
-        last = np.partition(block, count - 1, axis=1)[:, [count - 1]]
-        return np.asarray(1 + (block <= last * (1 + TIE)).sum(axis=1))
-
-    return int(np.median(smoother.distances(None).stack(sizes, "Windows")))
-
-
-def _wide_enough(smoother: GridSmoother, at: Floats) -> float:
-    """Return the bandwidth, widened until scikit-fda can fit every line."""
-    chosen, kernel = smoother.bandwidths(at[:1]), smoother.weighting.kernel
-    if smoother.polynomial.degree == 0:
-        return float(chosen.item())
-
-    def widths(block: Floats, rows: slice) -> Floats:
-        return smoother.polynomial.widened(block, chosen, kernel)
-
-    return float(smoother.distances(at).stack(widths, "Windows").max())
