@@ -12,11 +12,13 @@ class TestPenalizedSelector(unittest.TestCase):
     """Compare with the formulas, computed one curve at a time."""
 
     def test_criterion(self) -> None:
-        """Check each penalty under each kernel."""
+        """Check the paper's criterion, by penalty and kernel."""
         D, y, _ = distances()
         for penalty in _naive.PENALTIES:
             for kernel in KERNELS:
-                selector = PenalizedSelector(penalty=penalty, n_candidates=4)
+                selector = PenalizedSelector(
+                    penalty=penalty, quantile_range=(0.05, 0.5), n_candidates=4
+                )
                 selector.fit(D, y, kernel=kernel)
                 expected = [
                     _naive.penalized(D, y, h, kernel, penalty)
