@@ -139,7 +139,7 @@ def test_the_band_that_matters_is_found(model):
     model = clone(model).fit(curves[:120], y[:120])
     importance = band_importance(model, curves[120:], y[120:], n_bands=5)
     assert 470 in importance.idxmax()
-    assert importance.max() > 3 * importance.nlargest(2).iloc[1]
+    assert importance.max() > 3 * np.sort(importance)[-2]
 
 
 def test_the_comparison_is_cross_validation():

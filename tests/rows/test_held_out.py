@@ -10,6 +10,7 @@ from skfda.misc.kernels import epanechnikov
 from skfda.ml.regression import KernelRegression
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
@@ -279,7 +280,8 @@ def test_routing_and_the_hat_matrix():
     with config_context(enable_metadata_routing=True):
         model = NadarayaWatsonRegressor().set_fit_request(sample_weight=True)
         pipeline = make_pipeline(model.set_score_request(sample_weight=True))
-        search = GridSearchCV(pipeline, {}, cv=GroupKFold(3))
+        scorer = get_scorer("r2").set_score_request(sample_weight=True)
+        search = GridSearchCV(pipeline, {}, scoring=scorer, cv=GroupKFold(3))
         assert_allclose(search.fit(X, Y, **params).predict(X), expected)
         result = cross_validate(
             model,
