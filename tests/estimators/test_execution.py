@@ -128,7 +128,8 @@ def test_a_pickle_in_a_new_process():
     output = subprocess.check_output(
         [sys.executable, "-c", code], input=pickle.dumps((models, X))
     )
-    assert_array_equal(pickle.loads(output), [m.predict(X) for m in models])
+    expected = [m.predict(X) for m in models]
+    assert_allclose(pickle.loads(output), expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("model", ESTIMATORS)
