@@ -75,32 +75,31 @@ def candidates_under(
     part = leading_part(metric)
     linear = partial(fit_local_linear, max_samples=_CHOOSING_CURVES)
     local = Candidate("local linear", partial(linear, n_neighbors="local"))
-    ridge = partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
     if isinstance(metric, MultiViewDistance):
-        learnt = partial(ridge, bandwidth="learnt")
+        learnt = partial(_ridge(), bandwidth="learnt")
         fits = [Candidate("kernel ridge", learnt, not classifies)]
     elif isinstance(
         part, BandWeightedDistance | JointDistance | MultiViewDistance
     ):
         # The fit that these are made for; under the others it gains nothing.
         is_favourite = classifies and isinstance(metric, JointDistance)
-        fits = [Candidate("kernel ridge", ridge, is_favourite)]
+        fits = [Candidate("kernel ridge", _ridge(), is_favourite)]
     else:
         whole = partial(linear, n_neighbors="all", max_components=300)
         fits += [local, Candidate("linear", whole)]
     return fits + _partially_linear(metric, training)
 
 
+def _ridge() -> SmootherRecipe:
+    return partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
+
+
 def _partially_linear(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
-    ridge = partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
-    columns = _linear_columns(metric, training)
-    return (
-        [Candidate("partially linear", ridge, linear=columns)]
-        if columns
-        else []
-    )
+    if columns := _linear_columns(metric, training):
+        return [Candidate("partially linear", _ridge(), linear=columns)]
+    return []
 
 
 def _local_constant(training: TrainingSet) -> Candidate:

@@ -54,9 +54,8 @@ def race(
 
     Each has predicted these `rows`, which must hold the scored ones.
     """
-    size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
-    part = training.subset(np.sort(training.shuffled()[: round(size)]))
     heats = [heat for heat in _by_kind(entries) if len(heat) > _FINALISTS]
+    part = _heat_rows(training) if heats else training
     dropped: list[pd.DataFrame] = []
     n_fits = len(entries) + _FINALISTS * len(heats)
     with workers.progress(n_fits, "Fitting") as advance:
@@ -76,6 +75,11 @@ def race(
         final = run(entries, training, rows)
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
+
+
+def _heat_rows(training: TrainingSet) -> TrainingSet:
+    size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
+    return training.subset(np.sort(training.shuffled()[: round(size)]))
 
 
 def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
