@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .selection._windows import EXPONENTIAL
+from .selection._kernels import EXPONENTIAL, Decay
 
 __all__ = ["exponential", "matern", "triangular"]
 
@@ -18,9 +18,6 @@ def exponential(u: ArrayLike) -> NDArray[np.float64]:
     return np.exp(-np.abs(np.asarray(u, dtype=np.float64))) / 2
 
 
-EXPONENTIAL[exponential] = 1  # So that its weights cannot all underflow.
-
-
 def matern(u: ArrayLike) -> NDArray[np.float64]:
     r"""Matérn kernel of order 3/2, :math:`K(u) = (1 + |u|) e^{-|u|} / 4`.
 
@@ -30,6 +27,11 @@ def matern(u: ArrayLike) -> NDArray[np.float64]:
     """
     size = np.abs(np.asarray(u, dtype=np.float64))
     return np.asarray((1 + size) * np.exp(-size) / 4)
+
+
+# So that their weights cannot all underflow, and are summed in one pass.
+EXPONENTIAL[exponential] = Decay(power=1)
+EXPONENTIAL[matern] = Decay(power=1, degree=1)
 
 
 def triangular(u: ArrayLike) -> NDArray[np.float64]:

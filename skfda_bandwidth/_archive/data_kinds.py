@@ -101,6 +101,11 @@ def _named(cls: type, fields: str) -> Kind:
     return Kind(cls.__name__, cls, fields)
 
 
+def _lazy_metric(class_name: str, name: str) -> Kind:
+    """Import a metric only to load it: that changes scikit-fda's dispatch."""
+    return Kind(class_name, class_name, "", lambda: getattr(metrics, name))
+
+
 DATA_KINDS = [
     Kind("tuple", tuple, _items, lambda items: tuple(items)),
     Kind(
@@ -198,8 +203,8 @@ DATA_KINDS = [
     _named(basis.VectorValuedBasis, "basis_list"),
     _named(basis.FiniteElementBasis, "vertices cells domain_range"),
     _named(metrics.LpDistance, "p vector_norm"),
-    _named(type(metrics.angular_distance), ""),
-    _named(type(metrics.fisher_rao_distance), ""),
+    _lazy_metric("AngularDistance", "angular_distance"),
+    _lazy_metric("FisherRaoDistance", "fisher_rao_distance"),
 ]
 
 DATA_CONSTANTS: Fields = {

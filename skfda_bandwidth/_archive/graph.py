@@ -17,14 +17,15 @@ class Kind(NamedTuple):
 
     Attributes:
         name: Their name in the file, which may never change.
-        cls: Their exact class, as a subclass may hold or do anything.
+        cls: Their exact class, as a subclass may hold or do anything. Or the
+            name of a class of scikit-fda, which is then not imported.
         fields: The attributes that are stored, between spaces, or a function
             that gives the stored values by name.
         build: Takes those as keywords; by default the class does.
     """
 
     name: str
-    cls: type
+    cls: type | str
     fields: str | Callable[..., Fields]
     build: Callable[..., object] | None = None
 
@@ -86,7 +87,10 @@ class Encoder:
     def _reference(self, value: object) -> Json:
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return {"array": self._store(value)}
-        if (kind := self._kinds.get(type(value))) is None:
+        kind = self._kinds.get(type(value))
+        if kind is None and type(value).__module__.startswith("skfda."):
+            kind = self._kinds.get(type(value).__name__)
+        if kind is None:
             raise not_storable(value)
         fields = {k: self(v) for k, v in kind.fields_of(value).items()}
         self.objects.append({"kind": kind.name, "fields": fields})
@@ -103,7 +107,7 @@ class Decoder:
         fetch: Callable[[str], Array],
     ) -> None:
         self._objects: list[object] = []
-        self._builders = {k.name: k.build or k.cls for k in kinds}
+        self._builders = {k.name: k.build or cast(type, k.cls) for k in kinds}
         self._references: dict[str, Callable[..., object]] = {
             "object": self._objects.__getitem__,
             "array": fetch,

@@ -132,7 +132,7 @@ _METHODS: dict[str, Callable[..., tuple[Smoother, Floats]]] = {
 _VISITS = "grid level unit splines law"
 _FEATURES = "_form _origin _units _means scales_"
 _SUM = "_form _covariates weights_"
-_SELECTOR = "_n_training _spread"
+_SELECTOR = "_n_training _spread _reach"
 _GLOBAL = f"{_SELECTOR} candidates_ criterion_"
 _TRANSFORMER = "_form n_features_in_ feature_names_in_ _sklearn_output_config"
 
@@ -277,7 +277,7 @@ _FITS = [
         "class calibration", ClassCalibration, "offsets sharpness doubt scales"
     ),
     Kind("local constant fit", LocalConstant, "weighting y rule"),
-    Kind("local linear fit", LocalLinear, "choice kernel y rule"),
+    Kind("local linear fit", LocalLinear, "choice kernel y rule reach"),
     Kind("linear fit", GlobalLinear, "choice center slopes level"),
     Kind(
         "linear choice",

@@ -15,7 +15,7 @@ from .._smoothers.kernel_ridge import (
 from .._typing import ClassWeight, MetricLike
 from .._validation import Numbers
 from ..kernels import matern
-from ..selection._windows import Kernel
+from ..selection._kernels import Kernel
 from .classifier import Classifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator

@@ -17,7 +17,7 @@ from .._smoothers.local_linear import (
 )
 from .._typing import ClassWeight, MetricLike
 from .._validation import Numbers
-from ..selection._windows import Kernel
+from ..selection._kernels import Kernel
 from .classifier import Classifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator

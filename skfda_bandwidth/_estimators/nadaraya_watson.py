@@ -14,7 +14,7 @@ from .._validation import check_flag
 from ..metrics import WeightedSumDistance
 from ..selection import KNeighborsSelector
 from ..selection._argument import Bandwidth
-from ..selection._windows import Kernel
+from ..selection._kernels import Kernel
 from .classifier import Classifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator

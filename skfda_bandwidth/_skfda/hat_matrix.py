@@ -18,7 +18,7 @@ from .._typing import DataLike, MetricLike
 from ..metrics import WeightedSumDistance
 from ..metrics._foreign import ForeignMetric, as_semimetric, is_precomputed
 from ..selection._argument import Bandwidth
-from ..selection._windows import Kernel
+from ..selection._kernels import Kernel
 from .data import WindowData
 
 

@@ -35,7 +35,7 @@ from .._typing import Data, DataLike, Labels
 from .._validation import check_integer, warn
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth
-from ..selection._windows import Kernel
+from ..selection._kernels import Kernel
 
 # Enough for a second derivative without bias at the edges.
 _HIGHEST_DEGREE = 3

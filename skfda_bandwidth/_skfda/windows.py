@@ -32,8 +32,9 @@ from ..selection import (
     LeaveOneOutSelector,
 )
 from ..selection._distances import LocalFit
+from ..selection._kernels import Kernel
 from ..selection._weighting import Weighting, window_weights
-from ..selection._windows import Kernel, WindowMeans, positive_radii
+from ..selection._windows import WindowMeans, positive_radii
 
 NeighborWeights: TypeAlias = Literal["distance"] | Callable[[Floats], Floats]
 

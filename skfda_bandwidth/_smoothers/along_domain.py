@@ -11,9 +11,9 @@ from .._numerics.arrays import Floats, Measure, row_blocks, sample_rows
 from ..selection._argument import Bandwidth, FixedBandwidth, fitted_selector
 from ..selection._distances import DistanceRows, LocalFit
 from ..selection._held_out import HeldOutRule
+from ..selection._kernels import Kernel, check_kernel, has_unbounded_support
 from ..selection._local import LocalSelector
 from ..selection._weighting import Weighting
-from ..selection._windows import Kernel, check_kernel, has_unbounded_support
 from .local_polynomial import LocalPolynomial, adapted_to_detail
 
 # Slower wiggles than these pass for part of the curve.

@@ -27,8 +27,8 @@ from .._validation import (
     check_several,
 )
 from ..kernels import matern
+from ..selection._kernels import Kernel, check_kernel
 from ..selection._splits import cheap_to_hold_out
-from ..selection._windows import Kernel, check_kernel
 from .base import Embedded, Geometry, Sample, Smoother
 from .ridge import Ridge, whitening
 

@@ -20,14 +20,10 @@ from .._numerics.workers import Workers
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._distances import DistanceRows, LocalFit
 from ..selection._held_out import HeldOutRule
+from ..selection._kernels import Kernel, check_kernel, kernel_reach
 from ..selection._local import geometric_counts
 from ..selection._weighting import Weighting
-from ..selection._windows import (
-    Kernel,
-    check_kernel,
-    neighbor_radii,
-    window_means,
-)
+from ..selection._windows import neighbor_radii, window_means
 from .base import Embedded, Sample, Smoother
 
 
@@ -105,8 +101,8 @@ def _target_factors(
     own = np.asarray(pilot.own)
 
     def squares(block: Floats, rows: slice) -> Floats:
-        radii = neighbor_radii(block, counts)
-        fits = window_means(block, y, radii, kernel, rule.weights)
+        widths = neighbor_radii(block, counts) / kernel_reach(kernel)
+        fits = window_means(block, y, widths, kernel, rule.weights)
         return (fits.means - y[own[rows], np.newaxis]) ** 2
 
     table = pilot.stack(squares, "Targets", width=len(counts) * y.shape[1])

@@ -29,15 +29,16 @@ from .._validation import (
 )
 from ..selection._distances import DistanceRows
 from ..selection._held_out import HeldOutRule
-from ..selection._local import geometric_counts
-from ..selection._splits import cheap_to_hold_out, sample_means
-from ..selection._weighting import nearest_first, window_weights
-from ..selection._windows import (
+from ..selection._kernels import (
     Kernel,
     check_kernel,
     has_unbounded_support,
-    neighbor_radii,
+    kernel_reach,
 )
+from ..selection._local import geometric_counts
+from ..selection._splits import cheap_to_hold_out, sample_means
+from ..selection._weighting import nearest_first, window_weights
+from ..selection._windows import neighbor_radii
 from .base import Embedded, Geometry, Sample, Smoother
 from .ridge import Ridge, local_weights
 
@@ -110,13 +111,17 @@ class LinearChoice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LocalLinear:
-    """A kernel-weighted ridge regression on each curve's neighbours."""
+    """A kernel-weighted ridge regression on each curve's neighbours.
+
+    The `reach` is the radius of those neighbours, in bandwidths.
+    """
 
     choice: LinearChoice
     kernel: Kernel
     y: Floats
     rule: HeldOutRule
     index: tuple[Geometry, Measure, Scores] | None = None
+    reach: float = 1.0
     settled: ClassVar[Mapping[str, float]] = {}
 
     def indexed(self, sample: Sample | None) -> Self:
@@ -172,7 +177,14 @@ class LocalLinear:
         assert self.index is not None
         count, alpha = (np.array([value]) for value in self.choice[:2])
         return _windows(
-            block, at, self.index[2], count, alpha, self.kernel, self.rule
+            block,
+            at,
+            self.index[2],
+            count,
+            alpha,
+            self.kernel,
+            self.reach,
+            self.rule,
         )
 
 
@@ -277,7 +289,9 @@ def fit_local_linear(
     )
     if counts[row] < n:
         index = sample.geometry, sample.measure, scores
-        fit = LocalLinear(choice, kernel, sample.y, rule, index)
+        fit = LocalLinear(
+            choice, kernel, sample.y, rule, index, kernel_reach(kernel)
+        )
         return fit, fit.held_out(sample, rows)
     ridge, (center, directions) = ridges[best], scores.projection
     slopes = ridge.slopes(choice.alpha)
@@ -301,6 +315,7 @@ def _windows(
     counts: Indices,
     alphas: Floats,
     kernel: Kernel,
+    reach: float,
     rule: HeldOutRule,
 ) -> _Windows:
     if has_unbounded_support(kernel):
@@ -312,7 +327,7 @@ def _windows(
         rule.weights[order],
     )
     for number, radii in enumerate(neighbor_radii(block, counts).T):
-        weights, _ = window_weights(block, radii, kernel, row_weights)
+        weights, _ = window_weights(block, radii / reach, kernel, row_weights)
         k = np.flatnonzero(weights.any(axis=0))[-1] + 1
         near, weights = order[:, :k], weights[:, :k]
         for rows, found in local_weights(
@@ -330,6 +345,7 @@ def _local_errors(
     kernel: Kernel,
 ) -> Floats:
     """Return the mean held-out errors, by count and penalty."""
+    reach = kernel_reach(kernel)
 
     def table(y: Floats) -> Floats:
         flat, rule = centered(y.reshape(len(y), -1))[0], sample.rule
@@ -340,7 +356,14 @@ def _local_errors(
                 (len(own), len(counts), len(alphas), y.shape[1])
             )
             windows = _windows(
-                block, scores.scans[own], scores, counts, alphas, kernel, rule
+                block,
+                scores.scans[own],
+                scores,
+                counts,
+                alphas,
+                kernel,
+                reach,
+                rule,
             )
             for number, batch, near, weights in windows:
                 misses = weights.mT @ flat[near] - flat[own[batch], np.newaxis]

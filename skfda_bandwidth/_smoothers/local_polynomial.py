@@ -11,13 +11,9 @@ from scipy import stats
 from .._numerics.arrays import Floats, Indices, centered
 from ..selection._base import Problem
 from ..selection._distances import DistanceRows, LocalFit
+from ..selection._kernels import Kernel, has_unbounded_support, raw_weights
 from ..selection._local import best_count
-from ..selection._windows import (
-    Kernel,
-    WindowMeans,
-    has_unbounded_support,
-    raw_weights,
-)
+from ..selection._windows import WindowMeans
 
 # The least bandwidth, over the distance of the last point that a polynomial
 # needs: just beyond it, or where a Gaussian kernel still reaches it.

@@ -11,10 +11,10 @@ from .._numerics.arrays import Floats
 from .._validation import check_not_class, check_number
 from ._base import BandwidthSelector
 from ._distances import DistanceRows
+from ._kernels import Kernel, check_kernel
 from ._local_neighbors import LocalKNeighborsSelector
 from ._neighbors import KNeighborsSelector
 from ._splits import as_published
-from ._windows import Kernel, check_kernel
 
 Bandwidth: TypeAlias = BandwidthSelector | float | None
 

@@ -28,7 +28,8 @@ from .._validation import (
 )
 from ._distances import DistanceRows, copy_columns, read_distances
 from ._held_out import HeldOutRule
-from ._windows import Kernel, check_kernel, own_weights
+from ._kernels import Kernel, check_kernel
+from ._windows import own_weights
 
 Loss: TypeAlias = Literal["squared", "absolute"]
 
@@ -96,6 +97,11 @@ class Problem(NamedTuple):
     kernel: Kernel
     loss: Loss
 
+    @property
+    def reach(self) -> float:
+        """The radius of a window, in bandwidths."""
+        return self.distances.local_fit.reach(self.kernel)
+
     def mean(self, errors: Floats) -> Floats:
         """Return the weighted mean of the scored rows' errors."""
         return self.distances.rule.mean(errors, self.distances.own)
@@ -114,6 +120,7 @@ class Problem(NamedTuple):
         """
         distances, y, kernel = self.distances, self.y, self.kernel
         fit, weights = distances.local_fit, distances.rule.weights
+        reach = self.reach
 
         def errors(block: Floats, rows: slice) -> Floats:
             own, widths = (
@@ -121,7 +128,7 @@ class Problem(NamedTuple):
                 cast(Floats, candidates),
             )
             if candidates.dtype.kind == "i":
-                widths = fit.radii(block, cast(Indices, candidates))
+                widths = fit.radii(block, cast(Indices, candidates)) / reach
             fits = fit.means(block, own, y, widths, kernel, weights)
             squares = squared_norms(fits.means - y[own, np.newaxis])
             if factor is None and fit.noise is None:
@@ -142,6 +149,8 @@ class BlockSelector(BandwidthSelector):
     fits_on = "blocks"
     loss: Loss = "squared"
     _n_training = 0
+    # The radius of a window in bandwidths, under the kernel seen in fit.
+    _reach = 1.0
 
     @abc.abstractmethod
     def _select(self, problem: Problem) -> None:
@@ -167,7 +176,9 @@ class BlockSelector(BandwidthSelector):
         check_several(n := len(distances.rule))
         y, spread = centered(_read_responses(y, n))
         self._n_training, self._spread = 0, spread  # Unfitted, if it fails.
-        self._select(Problem(distances, y, spread, kernel, self.loss))
+        problem = Problem(distances, y, spread, kernel, self.loss)
+        self._reach = problem.reach
+        self._select(problem)
         self._n_training = n
         return self
 

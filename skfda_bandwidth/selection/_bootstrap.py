@@ -84,9 +84,10 @@ class BootstrapSelector(LocalSelector):
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         counts = np.append(self.candidates_, self.pilot_neighbors_)
-        candidates, radius = np.hsplit(neighbor_radii(distances, counts), [-1])
+        widths = neighbor_radii(distances, counts) / self._reach
+        candidates, pilot_width = np.hsplit(widths, [-1])
         pilot = window_means(
-            distances, self._y, radius, self._kernel, self._weights
+            distances, self._y, pilot_width, self._kernel, self._weights
         )
         fits = window_means(
             distances, self._fitted, candidates, self._kernel, self._weights
@@ -108,8 +109,8 @@ class BootstrapSelector(LocalSelector):
 def _pilot_at_training(
     problem: Problem, count: Indices, block: Floats, rows: slice
 ) -> Floats:
-    radii = neighbor_radii(block, count)
+    widths = neighbor_radii(block, count) / problem.reach
     weights = problem.distances.rule.weights
     return window_means(
-        block, problem.y, radii, problem.kernel, weights
+        block, problem.y, widths, problem.kernel, weights
     ).means[:, 0]

@@ -15,7 +15,7 @@ from ._windows import neighbor_radii, positive_radii, window_means
 class ChagnyRocheSelector(LocalSelector):
     r"""Choose a bandwidth by balancing bias and variance at each new curve.
 
-    With :math:`N(h)` training curves within :math:`h` of :math:`x`, minimise
+    With :math:`N(h)` training curves in the window at :math:`x`, minimise
     :math:`A(h) + V(h)`, equation (12) of :footcite:t:`kuruczova+kolacek`:
 
     .. math::
@@ -97,17 +97,18 @@ class ChagnyRocheSelector(LocalSelector):
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         if self._levels is None:
-            candidates = neighbor_radii(distances, self._counts)
+            radii = neighbor_radii(distances, self._counts)
         else:
             quantiles = np.quantile(np.sort(distances), self._levels, axis=1)
-            candidates = positive_radii(quantiles.T.copy(), distances)
+            radii = positive_radii(quantiles.T.copy(), distances)
+        candidates = radii / self._reach
         fits = window_means(
             distances, self._y, candidates, self._kernel, self._weights
         ).means
         # The mean weight over the total is 1 / N(h) for equal weights.
         weights = self._weights
         balls = window_means(
-            distances, weights[:, np.newaxis], candidates, uniform, weights
+            distances, weights[:, np.newaxis], radii, uniform, weights
         )
         variance = self._variance_scale * balls.means[..., 0] / balls.totals
         bias = np.empty_like(variance)

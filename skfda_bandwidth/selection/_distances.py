@@ -20,7 +20,8 @@ from .._numerics.arrays import (
 )
 from .._validation import check_finite, check_memory
 from ._held_out import HeldOutRule
-from ._windows import Kernel, WindowMeans, neighbor_radii, window_means
+from ._kernels import Kernel, kernel_reach
+from ._windows import WindowMeans, neighbor_radii, window_means
 
 R = TypeVar("R")
 S = TypeVar("S", bound=np.generic)
@@ -46,8 +47,12 @@ class LocalFit:
     best_count: int | None = None
     noise: float | None = None
 
+    def reach(self, kernel: Kernel) -> float:
+        """Return the radius of a window, in bandwidths."""
+        return kernel_reach(kernel)
+
     def radii(self, block: Floats, counts: Indices) -> Floats:
-        """Return the bandwidths that these numbers of neighbours give."""
+        """Return the radii of the windows that hold these many neighbours."""
         return neighbor_radii(block, counts)
 
     def means(

@@ -10,7 +10,7 @@ from .._numerics.compiled import compiled
 from .._validation import Numbers, check_memory, check_numbers, warn
 from ._base import BlockSelector, Problem, check_n_candidates, quantile_levels
 from ._distances import DistanceRows
-from ._windows import has_unbounded_support
+from ._kernels import has_unbounded_support
 
 
 class GlobalSelector(BlockSelector):
@@ -93,7 +93,7 @@ def bandwidth_candidates(
         levels = quantile_levels(quantile_range, size)
         quantiles = _pairwise_quantiles(problem.distances, levels)
         if quantiles.any():
-            return np.unique(quantiles[quantiles > 0])
+            return np.unique(quantiles[quantiles > 0]) / problem.reach
     low, high = _distance_range(problem.distances)
     if has_unbounded_support(problem.kernel):
         low /= 10  # Such kernels do best well below the nearest distance.

@@ -18,7 +18,9 @@ class LocalCVSelector(LocalSelector):
         LCV_x(h) = \operatorname*{mean}_{i :\, d(X_i, x) < h}
         \|Y_i - \hat r_{-i}(X_i, h)\|^2
 
-    These are equations (9) and (10) of :footcite:t:`kuruczova+kolacek`.
+    These are equations (9) and (10) of :footcite:t:`kuruczova+kolacek`. Under
+    a kernel without an edge, the ball reaches as far as the window does; see
+    :class:`KNeighborsSelector`.
 
     Args:
         min_neighbors: Only balls with this many samples (at most half of
@@ -88,12 +90,13 @@ class LocalCVSelector(LocalSelector):
         shape = (len(distances), len(self.candidates_))
         sums, masses, counts = np.zeros((3, *shape))
         count: Indices = np.array([self._fewest])
+        radii = self.candidates_ * self._reach
         least = np.zeros(len(distances))
         if self._narrowest < self._fewest:
             least = neighbor_radii(distances, count)[:, 0] * (1 + TIE)
         _sum_within_balls(
             np.require(distances, np.float64, ["C", "W"]),
-            self.candidates_ * (1 - TIE),
+            radii * (1 - TIE),
             least,
             np.require(self.errors_, np.float64, ["C", "W"]),
             np.require(self._weights, np.float64, ["C", "W"]),
@@ -107,14 +110,14 @@ class LocalCVSelector(LocalSelector):
         sums[counts < self._fewest] = np.inf
         if self._narrowest < self._fewest:
             ordered = np.partition(distances, self._narrowest - 1, axis=1)
-            sums[self.candidates_ <= ordered[:, [self._narrowest - 1]]] = (
-                np.inf
-            )
+            sums[radii <= ordered[:, [self._narrowest - 1]]] = np.inf
 
         candidates = np.tile(self.candidates_, (len(distances), 1))
         far = np.flatnonzero(counts[:, -1] < self._fewest)
         if len(far):
-            candidates[far] = neighbor_radii(distances[far], count)
+            candidates[far] = (
+                neighbor_radii(distances[far], count) / self._reach
+            )
         return candidates, {"local error": sums}
 
 

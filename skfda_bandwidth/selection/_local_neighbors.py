@@ -76,11 +76,11 @@ class LocalKNeighborsSelector(LocalSelector):
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
         errors = self.errors_[first_nearest(distances)]
-        radii = neighbor_radii(distances, self.candidates_)
-        return radii, {"error of the nearest curve": errors}
+        widths = neighbor_radii(distances, self.candidates_) / self._reach
+        return widths, {"error of the nearest curve": errors}
 
     def predict(self, distances: ArrayLike) -> Floats:
-        """Return the radius of each row's borrowed number of neighbours."""
+        """Return the bandwidth of each row's borrowed number of neighbours."""
         block = self._read_block(distances)
         counts = self.n_neighbors_[first_nearest(block)]
-        return neighbor_radii(block, counts[:, np.newaxis])[:, 0]
+        return neighbor_radii(block, counts[:, np.newaxis])[:, 0] / self._reach

@@ -14,14 +14,16 @@ from ._windows import neighbor_radii
 class KNeighborsSelector(GlobalSelector):
     r"""Choose one number of neighbours by leave-one-out cross-validation.
 
-    The bandwidth at :math:`x` lies midway between its :math:`k`-th and next
+    The window at :math:`x` ends midway between its :math:`k`-th and next
     nearest training curves,
 
     .. math::
         h_k(x) = \big( d_{(k)}(x) + d_{(k+1)}(x) \big) / 2,
 
     so the windows follow the local density. This is ``funopare.knn.gcv`` of
-    :footcite:t:`ferraty+vieu_2006`, and the default selector.
+    :footcite:t:`ferraty+vieu_2006`, and the default selector. That radius is
+    the bandwidth of a kernel with an edge. Any other kernel has 99.7% of its
+    mass within it: it is three bandwidths of the Gaussian.
 
     Args:
         n_neighbors: The candidates for :math:`k`, or a single one. By
@@ -86,9 +88,10 @@ class KNeighborsSelector(GlobalSelector):
         self.n_neighbors_ = int(best)
 
     def predict(self, distances: ArrayLike) -> Floats:
-        """Return the radius of each row's nearest neighbours."""
+        """Return the bandwidths whose windows hold that many neighbours."""
         block = self._read_block(distances)
-        return neighbor_radii(block, np.array([self.n_neighbors_]))[:, 0]
+        radii = neighbor_radii(block, np.array([self.n_neighbors_]))
+        return radii[:, 0] / self._reach
 
 
 def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
@@ -100,8 +103,9 @@ def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
 
     def products(block: Floats, rows: slice) -> Floats:
         fit, own = distances.local_fit, np.asarray(distances.own)[rows]
-        radii, weights = fit.radii(block, counts), distances.rule.weights
-        fits = fit.means(block, own, y, radii, kernel, weights).means
+        widths = fit.radii(block, counts) / problem.reach
+        weights = distances.rule.weights
+        fits = fit.means(block, own, y, widths, kernel, weights).means
         cross = (fits @ targets[rows, :, np.newaxis])[..., 0]
         return np.stack([squared_norms(fits), cross], axis=1)
 

@@ -11,7 +11,8 @@ from .._validation import check_memory, check_returned, warn
 from ._base import BandwidthSelector
 from ._distances import DistanceRows
 from ._held_out import HeldOutRule
-from ._windows import Kernel, nearest_ties, raw_weights
+from ._kernels import Kernel, raw_weights
+from ._windows import nearest_ties
 
 
 class EmptyNeighborhoodWarning(UserWarning):

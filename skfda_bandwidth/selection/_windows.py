@@ -1,25 +1,11 @@
 """Kernel-weighted means within windows; an empty one takes the nearest."""
 
-from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from skfda.misc import kernels
 
 from .._numerics.arrays import TIE, Floats, Indices, Mask
-from .._numerics.moments import polynomial_sums
-from .._validation import check_not_class, check_returned
-
-Kernel: TypeAlias = Callable[[Floats], Floats]
-
-# Kernels with a fast or stable form: (1 - u^2)^p on [0, 1], exp(-u^p / p).
-_POLYNOMIAL: dict[Kernel, int] = {
-    kernels.uniform: 0,
-    kernels.epanechnikov: 1,
-    kernels.quartic: 2,
-    kernels.tri_weight: 3,
-}
-EXPONENTIAL: dict[Kernel, int] = {kernels.normal: 2}
+from ._kernels import Kernel, kernel_sums, raw_weights
 
 
 class WindowMeans(NamedTuple):
@@ -28,52 +14,6 @@ class WindowMeans(NamedTuple):
     means: Floats
     totals: Floats
     empty: Mask
-
-
-def has_unbounded_support(kernel: Kernel) -> bool:
-    """Whether curves beyond the bandwidth get any weight."""
-    beyond = raw_weights(np.array([[1.5]]), np.ones((1, 1)), kernel, 0.0)
-    return bool(beyond.item() > 0)
-
-
-def raw_weights(
-    distances: Floats,
-    bandwidths: Floats,
-    kernel: Kernel,
-    nearest: Floats | float | None = None,
-) -> Floats:
-    """Return the kernel weights, up to a factor for each row."""
-    power, decay = _power(_POLYNOMIAL, kernel), _power(EXPONENTIAL, kernel)
-    with np.errstate(over="ignore", under="ignore"):
-        if decay is not None:
-            # Relative to the nearest curve, so that they cannot all vanish.
-            if nearest is None:
-                nearest = distances.min(axis=1, keepdims=True)
-            exponent = (nearest - distances) / bandwidths
-            if decay == 2:
-                exponent *= distances / 2 + nearest / 2
-                exponent /= bandwidths
-            return np.exp(exponent, out=exponent)
-
-        u = distances / bandwidths
-        if power == 0:
-            return (u < 1 + TIE).astype(np.float64)
-        if power is not None:
-            inside = u < 1 - TIE
-            np.minimum(u, 1, out=u)
-            np.subtract(1, np.square(u, out=u), out=u)
-            u *= inside
-            u **= power
-            return u
-
-        left_out = np.isinf(u)
-        u[left_out] = 0
-        u[np.abs(u - 1) <= TIE] = 1
-        if kernel is kernels.cosine:  # scikit-fda's fails on arrays.
-            weights = np.cos(np.pi / 2 * u) * (u < 1)
-        else:
-            weights = check_returned(kernel(u), u.shape, "kernel")
-        return np.where(left_out, 0.0, weights)
 
 
 def window_means(
@@ -94,18 +34,7 @@ def window_means(
     bandwidths = np.broadcast_to(bandwidths, shape)
     values = np.column_stack([np.ones(len(y)), y])
     values *= row_weights[:, np.newaxis] ** exponent
-    if (power := _power(_POLYNOMIAL, kernel)) is not None:
-        sums = polynomial_sums(distances, values, bandwidths, exponent * power)
-    else:
-        nearest = distances.min(axis=1, keepdims=True)
-        sums = np.empty((*shape, values.shape[1]))
-        for i in range(shape[1]):
-            weights = raw_weights(
-                distances, bandwidths[:, [i]], kernel, nearest
-            )
-            weights **= exponent
-            sums[:, i] = weights @ values
-
+    sums = kernel_sums(distances, values, bandwidths, kernel, exponent)
     empty = sums[..., 0] == 0
     if empty.any():
         ties = nearest_ties(distances)
@@ -157,34 +86,6 @@ def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
         )
         inner, outer = np.minimum([inner, outer], last_seen)
     return positive_radii((inner + outer) / 2, distances)
-
-
-def _power(family: dict[Kernel, int], kernel: Kernel) -> int | None:
-    return family.get(kernel) if isinstance(kernel, Hashable) else None
-
-
-def check_kernel(kernel: Kernel) -> None:
-    """Refuse what is not a function from arrays to weights."""
-    check_not_class(kernel, "kernel")
-    if not callable(kernel):
-        raise TypeError(
-            "kernel must be a function such as "
-            f"skfda.misc.kernels.epanechnikov, got {kernel!r}."
-        )
-    probe = np.linspace(0, 2, 10).reshape(2, 5)
-    try:
-        if kernel is not kernels.cosine:
-            kernel(probe.copy())
-    except (TypeError, ValueError) as error:
-        raise TypeError(
-            f"kernel failed on an array ({error}). Write it with NumPy "
-            "functions, or wrap it in numpy.vectorize."
-        ) from error
-    if not raw_weights(probe, np.ones((2, 1)), kernel, 0.0).any():
-        raise ValueError(
-            "The kernel returned only zeros on [0, 2]. Make it positive "
-            "near 0."
-        )
 
 
 def own_weights(
