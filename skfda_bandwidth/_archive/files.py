@@ -79,8 +79,9 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     ):
         raise TypeError(
             f"A {type(model).__name__} cannot be saved. Pass a regressor, "
-            "classifier, SelectorSmoother or CurveCompleter of this package: "
-            "of a pipeline each step, and of a grid search best_estimator_."
+            "classifier, SelectorSmoother or CurveCompleter of this package, "
+            "taken out of any pipeline or grid search. scikit-fda's own "
+            "estimators, and a BandwidthSearch of them, can only be pickled."
         )
     check_is_fitted(model)
     members: dict[str, bytes] = {}

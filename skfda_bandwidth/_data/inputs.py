@@ -51,9 +51,14 @@ def take_rows(data: Data, rows: Indices | slice) -> Data:
     return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
 
 
+def is_every_row(rows: Indices, n_rows: int) -> bool:
+    """Whether `rows` are all the rows, once each and in order."""
+    return np.array_equal(rows, np.arange(n_rows))
+
+
 def among_rows(data: Data, rows: Indices) -> Data:
     """Keep some rows, and of a matrix of distances those columns."""
-    if len(rows) == len(data):
+    if is_every_row(rows, len(data)):
         return data
     if isinstance(data, np.ndarray):
         return np.asarray(data)[np.ix_(rows, rows)]

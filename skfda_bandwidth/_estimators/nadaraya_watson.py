@@ -14,7 +14,9 @@ from .._validation import check_flag
 from ..metrics import WeightedSumDistance
 from ..selection import KNeighborsSelector
 from ..selection._argument import Bandwidth
+from ..selection._distances import DistanceRows
 from ..selection._kernels import Kernel
+from ..selection._weighting import Weighting
 from .classifier import Classifier
 from .regressor import Regressor
 from .single import SingleMetricEstimator
@@ -62,12 +64,16 @@ class NadarayaWatson(SingleMetricEstimator):
 
     def predict_bandwidth(self, X: DataLike) -> Floats:
         """Return the bandwidth that the prediction of each curve uses."""
-        data, model = self.conform(X), self._only_model()
+        weighting, distances = self._windows(X)
+        return weighting.bandwidths(distances)
+
+    def _windows(self, X: DataLike | None) -> tuple[Weighting, DistanceRows]:
+        """Return the weighting, and the distances of X or the training X."""
+        data = self.X_fit_ if X is None else self.conform(X)
+        model = self._only_model()
         smoother = cast(LocalConstant, model.terms[0].smoother)
         queries = model.embed(data, self._workers)
-        return smoother.weighting.bandwidths(
-            smoother.distances(queries, self._workers)
-        )
+        return smoother.weighting, smoother.distances(queries, self._workers)
 
 
 class NadarayaWatsonRegressor(Regressor, NadarayaWatson):

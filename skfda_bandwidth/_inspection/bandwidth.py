@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
-from .._numerics.arrays import Floats, in_batches, squared_norms
+from .._numerics.arrays import Floats, squared_norms
+from .._skfda.search import BandwidthSearch
 from .._typing import DataLike
 from ..selection._global import GlobalSelector
 from ..selection._local import LocalSelector
@@ -66,11 +68,15 @@ class BandwidthDisplay(Display):
         its heaviest estimator.
 
         Args:
-            model: The estimator.
+            model: The estimator, or a :class:`BandwidthSearch`. For the
+                search of a smoother, each dot is an output point.
             X: Curves, for a local selector; by default the training curves.
             ax: The axes to draw on.
         """
-        model = leading_fit(check_estimator(model))
+        if isinstance(model, BandwidthSearch):
+            check_is_fitted(model)
+        else:
+            model = leading_fit(check_estimator(model))
         if not hasattr(model, "selector_"):
             errors = model.criterion_.min(axis=1)
             is_count = errors.index.name == "n_neighbors"
@@ -92,21 +98,18 @@ class BandwidthDisplay(Display):
                 else selector.bandwidth_,
             ).plot(ax)
 
-        data = model.X_fit_ if X is None else model.conform(X)
-        bandwidths = model.predict_bandwidth(data)
-        if len(data) == 1 and isinstance(selector, LocalSelector):
-            candidates, terms = selector.criterion(model.distances(data))
+        weighting, distances = model._windows(X)
+        bandwidths = weighting.bandwidths(distances)
+        if len(distances) == 1 and isinstance(selector, LocalSelector):
+            candidates, terms = selector.criterion(distances.to_array())
             series = {name: term[0] for name, term in terms.items()}
             if len(series) > 1:
                 series["criterion"] = np.sum(list(series.values()), axis=0)
             return cls(
                 x=candidates[0], series=series, chosen=bandwidths[0]
             ).plot(ax)
-        sums = [
-            squared_norms(model.predict_weights(data[rows]))
-            for rows in in_batches(len(data), 2**24 // len(model.groups_))
-        ]
-        series = {"Effective number of neighbours": 1 / np.concatenate(sums)}
+        sums = weighting.reduce(distances, squared_norms, "Weights")[:, 0]
+        series = {"Effective number of neighbours": 1 / sums}
         return cls(x=bandwidths, series=series).plot(ax)
 
     def _draw(self, *axes: "Axes") -> None:

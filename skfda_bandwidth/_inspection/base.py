@@ -73,9 +73,11 @@ def check_kind(model: BaseEstimator) -> KernelEstimator:
     """Return `model` if it is an estimator of this package."""
     if not isinstance(model, KernelEstimator):
         raise TypeError(
-            "model must be an estimator such as NadarayaWatsonRegressor, got "
-            f"{type(model).__name__}. Of a pipeline pass the last step; of a "
-            "search, best_estimator_."
+            "model must be an estimator of this package, taken out of any "
+            f"pipeline or grid search; got {type(model).__name__}. In place "
+            "of scikit-fda's estimator or a BandwidthSearch of it, fit "
+            "NadarayaWatsonRegressor or NadarayaWatsonClassifier with the "
+            "same metric and kernel, and the selector as its bandwidth."
         )
     return model
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ from sklearn.model_selection import (
 from .._data.responses import Response
 from .._estimators.nadaraya_watson import NadarayaWatson
 from .._numerics.arrays import Indices, squared_norms
+from .._skfda.search import BandwidthSearch
+from .._skfda.windows import Window
 from .._typing import DataLike
 from .._validation import check_candidates, check_not_class
 from ..selection import (
@@ -32,7 +34,7 @@ from ..selection import (
     LocalKNeighborsSelector,
     PenalizedSelector,
 )
-from ..selection._argument import Bandwidth
+from ..selection._argument import Bandwidth, as_selector
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, make_folds
 
@@ -54,7 +56,7 @@ _SELECTORS: tuple[Callable[[], BandwidthSelector], ...] = (
 def compare_selectors(
     estimator: BaseEstimator,
     X: DataLike,
-    y: DataLike,
+    y: DataLike | None = None,
     *,
     selectors: _Selectors | None = None,
     cv: _Folds = None,
@@ -64,12 +66,13 @@ def compare_selectors(
     """Cross-validate an estimator with each selector, on the same splits.
 
     Args:
-        estimator: A Nadaraya-Watson estimator, or a pipeline that ends in
-            one. Its bandwidth is replaced.
+        estimator: A Nadaraya-Watson estimator or a :class:`BandwidthSearch`,
+            or a pipeline that ends in one. Its selector is replaced.
         X: The curves.
-        y: The responses.
+        y: The responses. The search of a smoother needs none: its error is
+            that at held-out points of held-out curves.
         selectors: Selectors or numbers, as a list or a dict by name. By
-            default all seven selectors.
+            default all seven selectors, or those that the search can use.
         cv: As in :func:`sklearn.model_selection.cross_validate`. By default
             five shuffled folds, stratified for a classifier. Unless it is a
             splitter, the folds respect the groups and the gap.
@@ -93,20 +96,20 @@ def compare_selectors(
         '5.0'
     """
     check_not_class(estimator, "estimator")
-    if not isinstance(_last_step(estimator), NadarayaWatson):
+    last = _last_step(estimator)
+    if not isinstance(last, NadarayaWatson | BandwidthSearch):
         raise TypeError(
-            "estimator must be a NadarayaWatsonRegressor or Classifier, or a "
-            f"pipeline that ends in one, got {type(estimator).__name__}."
+            "estimator must be a NadarayaWatsonRegressor or Classifier, a "
+            "BandwidthSearch, or a pipeline that ends in one; got "
+            f"{type(last).__name__}."
         )
     params = _group_params(estimator, groups)
     splits = _splits(estimator, X, y, cv, groups)
 
     rows = {}
-    for name, selector in _by_name(selectors).items():
-        model = clone(estimator)
-        _last_step(model).set_params(bandwidth=selector)
+    for name, selector in _by_name(selectors, last).items():
         result = cross_validate(
-            model,
+            _with_selector(estimator, selector),
             X,
             y,
             cv=splits,
@@ -123,17 +126,35 @@ def compare_selectors(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("selector")
 
 
+def _with_selector(
+    estimator: BaseEstimator, selector: Bandwidth
+) -> BaseEstimator:
+    """Return a copy of the estimator that uses this selector or number."""
+    model = clone(estimator)
+    last = _last_step(model)
+    if isinstance(last, BandwidthSearch):
+        last.set_params(
+            selector=None if selector is None else as_selector(selector)
+        )
+    else:
+        last.set_params(bandwidth=selector)
+    return model
+
+
 def _splits(
     estimator: BaseEstimator,
     X: DataLike,
-    y: DataLike,
+    y: DataLike | None,
     cv: _Folds,
     groups: ArrayLike | None,
 ) -> list[tuple[Indices, Indices]]:
     classifies = is_classifier(estimator)
-    if cv is None or isinstance(cv, int | np.integer):
-        pilot = clone(estimator)
-        _last_step(pilot).set_params(bandwidth=1.0)
+    last = _last_step(estimator)
+    is_count = cv is None or isinstance(cv, int | np.integer)
+    if is_count and hasattr(last, "predict"):
+        # The pilot only finds the groups and the gap, so any bandwidth does.
+        is_search = isinstance(last, BandwidthSearch)
+        pilot = _with_selector(estimator, None if is_search else 1.0)
         found = _last_step(pilot.fit(X, y, **_group_params(pilot, groups)))
         n = len(found.groups_)
         rule = replace(
@@ -141,7 +162,9 @@ def _splits(
         )
         if not rule.is_leave_one_out:
             order = np.random.default_rng(0).permutation(n)
-            return make_folds(rule, order, N_FOLDS if cv is None else int(cv))
+            return make_folds(
+                rule, order, N_FOLDS if cv is None else cast(int, cv)
+            )
     if cv is None:
         kind = StratifiedKFold if classifies else KFold
         cv = kind(N_FOLDS, shuffle=True, random_state=0)
@@ -165,20 +188,31 @@ def _last_step(estimator: BaseEstimator) -> BaseEstimator:
     return estimator[-1] if hasattr(estimator, "steps") else estimator
 
 
-def _by_name(selectors: _Selectors | None) -> Mapping[str, object]:
+def _by_name(
+    selectors: _Selectors | None, estimator: BaseEstimator
+) -> Mapping[str, Bandwidth]:
     if selectors is None:
-        return {kind.__name__: kind() for kind in _SELECTORS}
+        usable = [kind() for kind in _SELECTORS]
+        if isinstance(estimator, BandwidthSearch):
+            usable = list(
+                filter(Window.of(estimator.estimator).accepts, usable)
+            )
+        selectors = usable
     if isinstance(selectors, Mapping):
         return selectors
     return {
         repr(selector).removesuffix("()")
         if isinstance(selector, BandwidthSelector)
-        else str(selector): selector
+        else str(selector): cast(Bandwidth, selector)
         for selector in check_candidates(selectors, "selectors")
     }
 
 
-def _error(model: BaseEstimator, X: DataLike, y: DataLike) -> float:
+def _error(
+    model: BaseEstimator, X: DataLike, y: DataLike | None = None
+) -> float:
+    if not hasattr(model, "predict"):
+        return float(-model.score(X))
     if is_classifier(model):
         return float(1 - model.score(X, y))
     predicted = model.predict(X)

@@ -115,6 +115,11 @@ def _accumulate(
                 moments[np.uint64(cell + 1)] += second
                 moments[np.uint64(cell + 2)] += t * first
                 moments[np.uint64(cell + 3)] += t * second
+        elif n_powers == 1:  # The uniform kernel needs no distances.
+            for c in range(q):
+                for j in range(n):
+                    value = values[np.uint64(j * q + c)]
+                    moments[np.uint64(int(bins[j]) * q + c)] += value
         else:
             for j in range(n):
                 u = distances[row, j] / bandwidths[row, bins[j]]

@@ -1,7 +1,7 @@
 """Which rows are near each other, before any metric is fitted."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from .._numerics.euclidean import EuclideanMeasure
 from .._typing import Data
 from ..selection._distances import DistanceRows, copy_columns
 from ..selection._held_out import HeldOutRule
+
+# The probes' nearest rows are found once, up to this many. Those that a rule
+# leaves visible are nearly always among them.
+_KEPT_NEIGHBORS = 32
 
 
 class Neighbors:
@@ -48,16 +52,41 @@ class Neighbors:
             gap=gap,
             groups=self._plain.groups if groups is None else groups,
         )
-        views = self._from(self._plain.groups) if of_all else self._probed
-        work = partial(_nearest, count)
-        tables = [replace(d, rule=rule).stack(work, "") for d in views]
-        return [(t[:, 0].astype(np.intp), t[:, 1]) for t in tables]
+        if of_all:
+            views = self._from(self._plain.groups)
+            return [_search(view, rule, count) for view in views]
+        found: list[tuple[Indices, Floats]] = []
+        for view, (near, distances) in zip(
+            self._probed, self._kept, strict=True
+        ):
+            is_seen = ~rule.hides(self.probes[:, np.newaxis], near)
+            is_taken = is_seen & (is_seen.cumsum(axis=1) <= count)
+            if np.count_nonzero(is_taken) == count * len(self.probes):
+                shape = len(self.probes), count
+                taken = near[is_taken].reshape(shape)
+                found.append((taken, distances[is_taken].reshape(shape)))
+            else:
+                found.append(_search(view, rule, count))
+        return found
+
+    @cached_property
+    def _kept(self) -> list[tuple[Indices, Floats]]:
+        count = min(_KEPT_NEIGHBORS, len(self) - 1)
+        return [_search(view, self._plain, count) for view in self._probed]
 
     def _from(self, rows: Indices) -> list[DistanceRows]:
         return [
             DistanceRows(points[rows], measure, self._plain, rows)
             for points, measure in self._views
         ]
+
+
+def _search(
+    distances: DistanceRows, rule: HeldOutRule, count: int
+) -> tuple[Indices, Floats]:
+    """Return each row's nearest visible rows in order, and how far."""
+    table = replace(distances, rule=rule).stack(partial(_nearest, count), "")
+    return table[:, 0].astype(np.intp), table[:, 1]
 
 
 def _nearest(count: int, block: Floats, rows: slice) -> Floats:

@@ -106,6 +106,8 @@ def look_alikes(neighbors: Neighbors, y: Floats | None) -> Indices:
 
 def joined(first: Indices, second: Indices) -> Indices:
     """Group the rows that either grouping links, directly or not."""
+    if np.bincount(second).max() == 1:  # The usual case, and faster.
+        return renumbered(first)
     size = first.max() + second.max() + 2
     cells = (first, first.max() + 1 + second)
     links = sparse.coo_array((np.ones(len(first)), cells), shape=(size, size))

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import stats
 
 from .._data.responses import Response
 from .._fdata.curves import Curves, values_of
@@ -71,7 +70,8 @@ def drift_gap(
     plain = errors(0)
     rises = errors(widest) - plain
     # Most tables keep a trace of their order, which is not worth a second fit.
-    least = np.maximum(3 * stats.sem(rises, axis=1), 0.4 * plain.mean(axis=1))
+    standard_errors = rises.std(axis=1, ddof=1) / len(probes) ** 0.5
+    least = np.maximum(3 * standard_errors, 0.4 * plain.mean(axis=1))
     if not (leaks := rises.mean(axis=1) > least).any():
         return 0
     # Dependence fades slowly: take twice the gap that shows most of the rise.

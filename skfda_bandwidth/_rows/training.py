@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.form import InputForm
-from .._data.inputs import among_rows
+from .._data.inputs import among_rows, is_every_row
 from .._data.responses import Response
 from .._data.sketch import as_numbers, sketches
 from .._data.tables import as_pandas
@@ -141,7 +141,9 @@ class TrainingSet:
 
     def columns_of(self, new: Data) -> Data:
         """Return new curves as they are; of distances, those to these rows."""
-        if isinstance(new, np.ndarray) and len(self) < len(self.given):
+        if isinstance(new, np.ndarray) and not is_every_row(
+            self.rows, len(self.given)
+        ):
             return np.asarray(new)[:, self.rows]
         return new
 
@@ -168,6 +170,21 @@ class TrainingSet:
             rule=rule_among(self.rule, rows),
             lenient_rule=rule_among(self.lenient_rule, rows),
             representatives=places[self.representatives],
+        )
+
+    def repeated(self, counts: Indices) -> "TrainingSet":
+        """Take each row this often, in place of its weight."""
+        rows = np.arange(len(self)).repeat(counts)
+        unweighted = replace(
+            self.rule, weights=np.ones(len(self)), n_given=len(rows)
+        )
+        rule = rule_among(unweighted, rows)
+        return replace(
+            self,
+            rows=self.rows[rows],
+            response=self.response.subset(rows),
+            rule=rule,
+            lenient_rule=rule,
         )
 
     def reweighted(self, factors: Floats) -> "TrainingSet":

@@ -2,7 +2,9 @@
 
 import copy
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from skfda import FDataGrid
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
@@ -11,12 +13,22 @@ from typing_extensions import Self
 
 from .._data.form import CurveForm
 from .._data.rows import row_labels
-from .._fdata.curves import on_grid, own_grid
+from .._fdata.curves import Curves, evaluate, on_grid, own_grid
+from .._numerics.arrays import Floats
+from .._numerics.grids import is_even
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import DataLike
+from .output import CurveOutput
+from .smoother import output_grid
+
+# Visits at any times have steps near 0, which must not set the even grid's.
+_MOST_EVEN_POINTS = 201
+# The first and last visits seldom fall on the round ends of a user's grid.
+_END_SLACK = 0.25
 
 
 class CurveCompleter(
+    CurveOutput,
     TransformerMixin,  # type: ignore[misc]
     VersionedEstimator,
     auto_wrap_output_keys=None,  # type: ignore[call-arg]
@@ -27,8 +39,15 @@ class CurveCompleter(
     scikit-fda's. Curves with a few gaps keep their observed values. Sparse
     curves are also freed of their noise.
 
+    Args:
+        grid_points: The grid of the result, onto which the completed curves
+            are interpolated. By default it is even, as scikit-fda's
+            integrals can be negative on other grids. That is the training
+            grid if it is even, and otherwise one with its smallest step, up
+            to 201 points or as many as it has.
+
     Attributes:
-        grid_points\_: The grid of the result: the pooled training points.
+        grid_points\_: The grid of the result.
 
     Examples:
         >>> import numpy as np
@@ -38,34 +57,65 @@ class CurveCompleter(
         array([ 0.,  3., 12.,  3.,  0.])
     """
 
+    def __init__(self, *, grid_points: ArrayLike | None = None) -> None:
+        self.grid_points = grid_points
+
     def fit(self, X: DataLike, y: None = None) -> Self:
         """Learn the mean, the covariance and the noise of the curves X."""
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: DataLike, y: None = None) -> FDataGrid:
+    def fit_transform(
+        self, X: DataLike, y: None = None
+    ) -> FDataGrid | pd.DataFrame:
         """Learn them, and complete each curve from the others."""
         curves, form = CurveForm.read(X)
+        if self.grid_points is None:
+            grid = tuple(map(_even_grid, own_grid(curves)))
+        else:
+            like = on_grid(curves[:1])
+            grid = output_grid(
+                self.grid_points, like, "grid_points", _END_SLACK
+            )
         with fresh_fit(self):
             form.describe(self)
-            self._form, self.grid_points_ = form, own_grid(curves)
-        return _named(on_grid(copy.deepcopy(curves)), X)
+            self._form = form
+            self.grid_points_ = grid
+        return self._result(copy.deepcopy(curves), X)
 
-    def transform(self, X: DataLike) -> FDataGrid:
+    def transform(self, X: DataLike) -> FDataGrid | pd.DataFrame:
         """Return the completed curves; none depends on another."""
         check_is_fitted(self)
-        return _named(on_grid(self._form.conform(X, type(self).__name__)), X)
+        return self._result(self._form.conform(X, type(self).__name__), X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def _result(self, curves: Curves, X: DataLike) -> FDataGrid | pd.DataFrame:
+        """Return completed curves on the grid, under the names in X."""
+        grid = self.grid_points_
+        if all(map(np.array_equal, grid, own_grid(curves))):
+            result = on_grid(curves)
+        else:
+            shape = len(curves), *map(len, grid), curves.dim_codomain
+            result = FDataGrid(
+                evaluate(curves, grid).reshape(shape),
+                grid,
+                argument_names=curves.argument_names,
+                coordinate_names=curves.coordinate_names,
+            )
+        labels = row_labels(X, X, len(curves))
+        if not isinstance(labels, pd.RangeIndex):
+            result = result.copy(sample_names=list(labels))
+        return self._in_container(result, X)
 
-def _named(curves: FDataGrid, X: DataLike) -> FDataGrid:
-    labels = row_labels(X, X, len(curves))
-    return (
-        curves
-        if isinstance(labels, pd.RangeIndex)
-        else curves.copy(sample_names=list(labels))
-    )
+
+def _even_grid(grid: Floats) -> Floats:
+    """Return an even grid that shows as much detail, within reason."""
+    if is_even(grid):
+        return grid
+    size = round(np.ptp(grid) / np.diff(grid).min()) + 1
+    most = max(len(grid), _MOST_EVEN_POINTS)
+    return np.linspace(grid[0], grid[-1], min(size, most))

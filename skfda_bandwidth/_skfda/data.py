@@ -1,37 +1,43 @@
 """Read data as scikit-fda's estimators take them, for our smoothers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._data.form import InputForm
+from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._data.rows import read_groups, read_weights
+from .._data.sketch import as_numbers
 from .._models.embedding import embed, sample_under
+from .._numerics.arrays import Indices
 from .._rows.hedge import under_rule
 from .._rows.inferred_rule import warn_of_inference
 from .._rows.training import Source, TrainingSet
 from .._smoothers.base import Sample
 from .._typing import Data, DataLike, MetricLike
+from .._validation import check_memory
 from ..metrics._foreign import ForeignMetric, as_semimetric
 from ..metrics._reader import read_for
 
 
 @dataclass(frozen=True, eq=False)
 class WindowData:
-    """Training data under a fitted metric.
+    """Training data under a metric.
 
     Attributes:
         form: How X was laid out.
         training: The rows in use, and their held-out rule.
-        metric: The fitted metric.
+        metric: The metric.
+        curves: The rows in use, as the metric takes them.
     """
 
     form: InputForm
     training: TrainingSet
     metric: MetricLike
+    curves: Data
 
     @classmethod
     def read(
@@ -45,13 +51,16 @@ class WindowData:
         *,
         classifies: bool = False,
         merge: bool = True,
+        repeats: bool = False,
     ) -> "WindowData":
-        """Read the data as our estimators do; the metric stays as it is."""
+        """Read the data as our estimators do; the metric stays as it is.
+
+        With `merge`, exact copies may become one row. With `repeats`, the
+        weights say how often each row is taken.
+        """
         data, form = read_for([metric], X)
-        n, read = (
-            len(data),
-            Response.from_labels if classifies else Response.from_targets,
-        )
+        n = len(data)
+        read = Response.from_labels if classifies else Response.from_targets
         source = Source(
             form,
             data,
@@ -64,32 +73,56 @@ class WindowData:
         # One bandwidth cannot hedge, so numbers are held out only on evidence.
         if not classifies:
             training = under_rule(training, training.lenient_rule)
-        rule, n = training.rule, len(training.groups)
-        inferred = groups is None and not rule.few_copies
+        inferred = groups is None and not training.rule.few_copies
         warn_of_inference(
             training.groups if inferred else np.arange(0),
-            rule.gap * (gap is None),
+            training.rule.gap * (gap is None),
             n,
         )
-        return cls(form, training, metric)
+        if repeats and weights is not None:
+            training = training.repeated(_counts(weights, n)[training.rows])
+        if _takes_vectors(metric, X):
+            vectors = as_numbers(training.data).reshape(-1, *np.shape(X)[1:])
+            return cls(form, training, metric, vectors)
+        return cls(form, training, metric, training.data)
 
-    def sample(self, X: DataLike) -> Sample:
-        """Return the sample of the X that was read."""
-        embedding = embed(self.metric, self.in_use(X))
+    def sample(self) -> Sample:
+        """Return the training curves under the metric, once that is fitted."""
+        embedding = embed(self.metric, self.curves)
         return sample_under(self.metric, self.training, embedding=embedding)
 
-    def in_use(self, X: DataLike) -> Data:
-        """Return the rows in use of that X, as the metric takes them."""
-        if self._takes_vectors(X):
-            return np.asarray(X, dtype=np.float64)[self.training.rows]
-        return self.training.data
+    def subset(self, rows: Indices) -> "WindowData":
+        """Keep some of the curves in use, given in ascending order."""
+        training = self.training.subset(rows)
+        curves = take_rows(self.curves, rows)
+        return replace(self, training=training, curves=curves)
 
     def conform(self, X: DataLike, owner: str) -> Data:
         """Return new curves as the metric takes them."""
         data = self.training.columns_of(self.form.conform(X, owner))
-        return np.asarray(X, np.float64) if self._takes_vectors(X) else data
+        is_vectors = isinstance(self.curves, np.ndarray)
+        if isinstance(data, np.ndarray) or not is_vectors:
+            return data
+        return as_numbers(data).reshape(len(data), *self.curves.shape[1:])
 
-    def _takes_vectors(self, X: DataLike) -> bool:
-        """Whether X is an array, which to scikit-fda's metrics is no curve."""
-        is_foreign = isinstance(as_semimetric(self.metric), ForeignMetric)
-        return is_foreign and isinstance(X, np.ndarray) and X.dtype != object
+
+def _takes_vectors(metric: MetricLike, X: DataLike) -> bool:
+    """Whether X is an array, which to scikit-fda's metrics is no curve."""
+    is_foreign = isinstance(as_semimetric(metric), ForeignMetric)
+    return is_foreign and isinstance(X, np.ndarray) and X.dtype != object
+
+
+def _counts(weights: ArrayLike, n_rows: int) -> Indices:
+    """Return checked weights as the whole numbers that they must be."""
+    values = np.broadcast_to(np.asarray(weights, dtype=np.float64), n_rows)
+    if (values != values.round()).any():
+        raise ValueError(
+            "The estimator takes no weights, so sample_weight says how often "
+            "each curve is repeated. Pass whole numbers; or, in place of the "
+            "search, use NadarayaWatsonRegressor, NadarayaWatsonClassifier or "
+            "LocalLinearRegressor, which take any weights."
+        )
+    total = int(values.sum())
+    what = f"Repeating the curves to make {total} rows"
+    check_memory(total**2, what, "Pass smaller numbers as sample_weight")
+    return values.astype(np.intp)

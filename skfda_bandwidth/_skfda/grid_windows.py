@@ -1,15 +1,156 @@
-"""Windows along a grid, as scikit-fda's smoother measures and counts them."""
+"""scikit-fda's smoother, with its windows selected as ours are."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
 import numpy as np
+from skfda import FDataGrid
+from skfda.misc.kernels import uniform
 from skfda.misc.metrics import PairwiseMetric
+from skfda.preprocessing.smoothing import KernelSmoother
 
+from .._data.form import CurveForm
+from .._data.rows import read_weights
 from .._numerics.arrays import TIE, Floats, Indices
-from .._smoothers.along_domain import GridSmoother
+from .._numerics.grids import grid_as_points
+from .._smoothers.along_domain import GridSmoother, by_curve, by_point
+from .._smoothers.local_polynomial import LocalPolynomial
+from .._typing import DataLike
+from ..metrics._foreign import is_l2
+from ..selection import BandwidthSelector
+from ..selection._argument import FixedBandwidth
+from ..selection._weighting import Weighting
+from .neighbors import LastNeighborSelector, UpToLastNeighbor
+from .smoother import (
+    check_one_grid,
+    gridded_only,
+    output_grid,
+    select_along_grid,
+)
+from .windows import Window
 
 
-def between_points(
+@dataclass(frozen=True, eq=False)
+class WindowSmoother:
+    """Smooths as a ``KernelSmoother`` does, with selected windows.
+
+    Attributes:
+        form: How X was laid out.
+        curves: The training curves.
+        points: The grid points that have any weight.
+        output: The grid of the result.
+        selector: The fitted selector.
+        smoother: The fit with the windows in use.
+        spiked: The curves with a spike, which had no say in the choice.
+        params: What the selector's choice sets in the estimator, if anything.
+        plain: The estimator fitted with `params`.
+        delegates: Whether only that estimator knows just how it averages. It
+            has rules of its own for tied neighbours and the weights of lines.
+    """
+
+    form: CurveForm
+    curves: FDataGrid
+    points: Indices
+    output: tuple[Floats, ...]
+    selector: BandwidthSelector
+    smoother: GridSmoother
+    spiked: Indices
+    params: dict[str, float]
+    plain: KernelSmoother | None
+    delegates: bool
+
+    @classmethod
+    def fit(
+        cls,
+        estimator: KernelSmoother,
+        selector: BandwidthSelector | None,
+        X: DataLike,
+        gap: int | None,
+    ) -> "WindowSmoother":
+        """Fit the selector, and then the estimator itself."""
+        window = Window.of(estimator)
+        check_one_grid(X)
+        data, form = CurveForm.read(X)
+        curves = gridded_only(data)
+        output = output_grid(estimator.output_points, curves)
+        grid = grid_as_points(curves.grid_points)
+        weights = read_weights(estimator.weights, len(grid))
+        kept = np.flatnonzero(weights)
+        if window.counts_neighbors and len(kept) < len(grid):
+            raise ValueError(
+                "A KNeighborsHatMatrix counts points of weight 0 as "
+                "neighbours. Drop them, or use a NadarayaWatsonHatMatrix."
+            )
+        if len(kept) < window.degree + 2:
+            raise ValueError(
+                f"X has {len(kept)} grid point(s): too few to smooth along."
+            )
+        sets_parameter = selector is None or window.takes_choice_of(selector)
+        sets_count = sets_parameter and window.counts_neighbors
+        weights = weights[kept] / weights[kept].mean()
+        measure = partial(_between_points, estimator.metric, grid[kept])
+        smoother, spiked = select_along_grid(
+            X,
+            curves,
+            LocalPolynomial(grid[kept], window.degree, weights),
+            selector,
+            window.kernel,
+            gap,
+            points=kept,
+            measure=None if is_l2(estimator.metric) else measure,
+            scored_fit=UpToLastNeighbor() if sets_count else None,
+        )
+        selector = smoother.weighting.selector
+
+        params: dict[str, float] = {}
+        windows = selector
+        if sets_count:
+            count = _with_hidden_points(smoother, selector.n_neighbors_)
+            params[window.parameter] = count
+            windows = LastNeighborSelector(count)
+        elif sets_parameter:
+            bandwidth = _wide_enough(smoother, grid_as_points(output))
+            params[window.parameter] = bandwidth
+            windows = FixedBandwidth(bandwidth=bandwidth)
+        has_own_rule = window.degree == 1 or (
+            sets_count and window.kernel is uniform
+        )
+        return cls(
+            form,
+            curves,
+            kept,
+            output,
+            selector,
+            replace(smoother, weighting=Weighting(windows, window.kernel)),
+            spiked,
+            params,
+            estimator.set_params(**params).fit(curves) if params else None,
+            sets_parameter and has_own_rule,
+        )
+
+    def transform(self, curves: FDataGrid) -> Floats:
+        """Return the smoothed values of conformed curves."""
+        if self.delegates:
+            plain = cast(KernelSmoother, self.plain)
+            return plain.transform(curves).data_matrix
+        at = grid_as_points(self.output)
+        values = self.smoother.smooth(at, by_point(curves)[self.points])
+        return by_curve(values, self.output, len(curves))
+
+    def score_of(self, curves: FDataGrid) -> float:
+        """Return minus the mean squared error at held-out points."""
+        # The count in use includes the points that are held out here.
+        windows = self.selector
+        if isinstance(self.smoother.weighting.selector, LastNeighborSelector):
+            windows = LastNeighborSelector(self.selector.n_neighbors_)
+        selected = replace(self.smoother.weighting, selector=windows)
+        smoother = replace(self.smoother, weighting=selected)
+        return smoother.score(by_point(curves)[self.points])
+
+
+def _between_points(
     metric: Callable[..., Floats],
     points: Floats,
     queries: Floats,
@@ -20,17 +161,21 @@ def between_points(
     return np.array(pairwise(queries, points[columns]), np.float64, order="C")
 
 
-def with_own_point(smoother: GridSmoother, count: int) -> int:
-    """Return how many points a window of `count` others holds, ties too."""
+def _with_hidden_points(smoother: GridSmoother, count: int) -> int:
+    """Return how many points a window of `count` held-out ones has in all.
+
+    scikit-fda also counts the point itself, those in its gap, and ties.
+    """
 
     def sizes(block: Floats, rows: slice) -> Indices:
         last = np.partition(block, count - 1, axis=1)[:, [count - 1]]
-        return np.asarray(1 + (block <= last * (1 + TIE)).sum(axis=1))
+        return np.asarray((block <= last * (1 + TIE)).sum(axis=1))
 
-    return int(np.median(smoother.distances(None).stack(sizes, "Windows")))
+    visible = smoother.distances(None).stack(sizes, "Windows")
+    return int(np.median(visible + smoother.rule.n_hidden))
 
 
-def wide_enough(smoother: GridSmoother, at: Floats) -> float:
+def _wide_enough(smoother: GridSmoother, at: Floats) -> float:
     """Return the bandwidth, widened until scikit-fda can fit every line."""
     chosen, kernel = smoother.bandwidths(at[:1]), smoother.weighting.kernel
     if smoother.polynomial.degree == 0:

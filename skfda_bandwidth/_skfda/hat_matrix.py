@@ -97,7 +97,7 @@ class SelectorHatMatrix(HatMatrix):
         )
         self._check_same_metric(delta_x, X, X_train)
         smoother, _ = fit_local_constant(
-            data.sample(X_train),
+            data.sample(),
             np.arange(0),
             bandwidth=self.bandwidth,
             kernel=self.kernel,

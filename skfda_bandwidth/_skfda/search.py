@@ -1,51 +1,37 @@
 """Select the bandwidth of one of scikit-fda's own estimators."""
 
-from dataclasses import replace
-from functools import partial
+import math
 from typing import ClassVar, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from skfda import FDataGrid
-from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
-from skfda.misc.kernels import uniform
-from skfda.ml.regression import KernelRegression
+from skfda import FData, FDataGrid
+from skfda.misc.scoring import r2_score
 from skfda.preprocessing.smoothing import KernelSmoother
-from sklearn.base import (
-    BaseEstimator,
-    MetaEstimatorMixin,
-    clone,
-    is_classifier,
-)
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.form import CurveForm
 from .._data.responses import Response, r_squared
 from .._data.rows import read_weights
 from .._fdata.curves import Curves
-from .._models.embedding import embed
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
-from .._numerics.workers import SERIAL
-from .._smoothers.along_domain import (
-    by_curve,
-    by_point,
-    fit_grid_smoother,
-)
-from .._smoothers.local_constant import LocalConstant, fit_local_constant
-from .._smoothers.local_polynomial import LocalPolynomial
-from .._storage import VersionedEstimator, fresh_fit
+from .._storage import VersionedEstimator, fresh_fit, memo
 from .._typing import Data, DataLike, Labels
-from ..metrics._foreign import fitted_clone, is_precomputed
-from ..selection import BandwidthSelector
-from ..selection._argument import FixedBandwidth
+from ..metrics._foreign import is_precomputed
+from ..selection import BandwidthSelector, LeaveOneOutSelector
+from ..selection._distances import DistanceRows
+from ..selection._weighting import Weighting
 from .data import WindowData
-from .grid_windows import between_points, wide_enough, with_own_point
-from .smoother import check_one_grid, gridded_only, output_grid
+from .grid_windows import WindowSmoother
+from .output import CurveOutput
+from .predictor import WindowPredictor
+from .smoother import gridded_only
 from .windows import Window
 
 
@@ -53,7 +39,18 @@ def _smooths(search: "BandwidthSearch") -> bool:
     return isinstance(search.estimator, KernelSmoother)
 
 
-class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[misc]
+def _predicts(search: "BandwidthSearch") -> bool:
+    return not _smooths(search)
+
+
+def _n_features(curves: Curves) -> int:
+    """Return the number of grid points, or of coefficients."""
+    if isinstance(curves, FDataGrid):
+        return math.prod(map(len, curves.grid_points))
+    return curves.n_basis
+
+
+class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # type: ignore[misc]
     r"""Choose the bandwidth of a scikit-fda estimator with a selector.
 
     It reads the estimator's metric, kernel and weights, selects once in
@@ -66,16 +63,16 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
     each new curve gets a bandwidth of its own.
 
     Args:
-        estimator: ``KernelRegression`` with the Nadaraya-Watson or the
-            k-neighbours hat matrix; ``KernelSmoother`` with those or the
-            local linear one; or a k-neighbours or radius classifier or
-            regressor. A metric that learns is fitted.
+        estimator: ``KernelRegression`` or ``KernelSmoother`` with any of
+            scikit-fda's hat matrices, or a k-neighbours or radius classifier
+            or regressor. A metric that learns is fitted.
         selector: By default
             :class:`~skfda_bandwidth.selection.KNeighborsSelector` for an
             estimator that counts neighbours, and otherwise
             :class:`~skfda_bandwidth.selection.LeaveOneOutSelector`.
-        gap: Rows within this many positions of a row are held out with it.
-            By default it is inferred; 0 turns it off.
+        gap: Rows within this many positions of a row are held out with it;
+            in a smoother, grid points. By default it is inferred; 0 turns it
+            off.
 
     Attributes:
         selector\_: The fitted copy of the selector.
@@ -83,9 +80,13 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
             its own bandwidth. A smoother's number of neighbours counts the
             point itself.
         best_estimator\_: The fitted scikit-fda object, if any was set. It
-            predicts the same, except in empty windows.
+            predicts the same, except in windows with too few curves.
+        n_features_in\_: The number of columns, grid points or coefficients.
         groups\_: The group of each training curve, given or inferred.
         gap\_: The gap in use.
+        bandwidths\_: In a smoother, the bandwidth at each output point.
+        gross_errors\_: In a smoother, the curves with a spike, which had no
+            say in that.
 
     Examples:
         >>> from skfda.ml.classification import KNeighborsClassifier
@@ -130,73 +131,116 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
             groups: A label for each curve; those of one group are held out
                 together. By default replicates are inferred. A smoother
                 holds out points, and needs none.
-            sample_weight: The ``weight`` of ``KernelRegression.fit``.
+            sample_weight: The ``weight`` of ``KernelRegression.fit``. The
+                neighbours estimators and the local linear fit have none, so
+                for them it says how often each curve is repeated.
         """
         window = Window.of(self.estimator)
-        selector, plain = (
-            window.selector_from(self.selector),
-            clone(self.estimator),
-        )
-        if getattr(plain, "kernel_estimator", ...) is None:
-            plain.set_params(kernel_estimator=NadarayaWatsonHatMatrix())
-        if sample_weight is not None and not isinstance(
-            plain, KernelRegression
-        ):
-            raise ValueError(
-                f"{type(plain).__name__} takes no sample_weight. Drop it, or "
-                "use KernelRegression or NadarayaWatsonClassifier."
-            )
+        selector = window.checked(self.selector)
+        estimator = window.working_copy(self.estimator)
+        fit: WindowSmoother | WindowPredictor
         with fresh_fit(self):
-            self.best_params_: dict[str, float] = {}
             if _smooths(self):
-                self._fit_smoother(plain, window, selector, X)
-            else:
-                self._fit_predictor(
-                    plain, window, selector, X, y, groups, sample_weight
+                if sample_weight is not None:
+                    raise ValueError(
+                        "A KernelSmoother takes no sample_weight. Drop it; "
+                        "its own weights are those of the grid points."
+                    )
+                fit = self._smoother = WindowSmoother.fit(
+                    estimator, selector, X, self.gap
                 )
-            self._window = window
+                fit.form.describe(self)
+                self.gap_ = fit.smoother.rule.gap
+                self.gross_errors_ = fit.spiked
+                at = grid_as_points(fit.output)
+                self.bandwidths_ = fit.smoother.bandwidths(at)
+                like: Data = fit.form.like
+            else:
+                # Copies stay separate rows, as scikit-fda counts them.
+                data = WindowData.read(
+                    X,
+                    y,
+                    estimator.metric,
+                    sample_weight,
+                    groups,
+                    self.gap,
+                    classifies=is_classifier(estimator),
+                    merge=False,
+                    repeats=window.degree == 1 or not window.has_hat_matrix,
+                )
+                fit = self._predictor = WindowPredictor.fit(
+                    estimator, selector or LeaveOneOutSelector(), data
+                )
+                data.form.describe(self)
+                self.gap_ = data.training.rule.gap
+                self.groups_ = data.training.groups
+                if is_classifier(estimator):
+                    self.classes_ = data.training.response.classes
+                like = data.curves
+            if isinstance(like, FData) and not hasattr(self, "n_features_in_"):
+                self.n_features_in_ = _n_features(cast(Curves, like))
+            self.selector_ = fit.selector
+            self.best_params_ = dict(fit.params)
+            if fit.params:
+                self.best_estimator_ = fit.plain
         return self
 
-    @available_if(lambda search: not _smooths(search))  # type: ignore[untyped-decorator]
+    @memo
+    def best_score_(self) -> float:
+        """The :meth:`score` of the training curves, each of them held out.
+
+        Like that of a grid search it is a little optimistic, as those curves
+        made the choice. A metric that learns from y is refitted on folds.
+        """
+        check_is_fitted(self)
+        if _smooths(self):
+            return self._smoother.score_of(self._smoother.curves)
+        training = self._predictor.data.training
+        y = self._predictor.decode(training.response.values)
+        predicted = self._predictor.decode(self._predictor.held_out())
+        return self._score(y, predicted, training.rule.weights)
+
+    @available_if(_predicts)  # type: ignore[untyped-decorator]
     def predict(self, X: DataLike) -> Floats | Labels | Curves:
         """Predict the responses or labels."""
-        data = self._conform(X)
-        if self._delegates:
-            return cast(Floats, self.best_estimator_.predict(data))
-        response, values = self._data.training.response, self._average(data)
-        if response.classes is not None:
-            return response.decode_labels(values)
-        return response.decode(values)
+        curves = self._conform(X)
+        return self._predictor.predict(curves)
 
     @available_if(lambda search: is_classifier(search.estimator))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: DataLike) -> Floats:
         """Return each class's share of the weights."""
-        data = self._conform(X)
-        if self._delegates:
-            return np.asarray(self.best_estimator_.predict_proba(data))
-        return self._average(data)
+        curves = self._conform(X)
+        return self._predictor.predict_proba(curves)
+
+    @available_if(_predicts)  # type: ignore[untyped-decorator]
+    def predict_bandwidth(self, X: DataLike) -> Floats:
+        """Return the bandwidth that the prediction of each curve uses.
+
+        For a number of neighbours it is the distance of the last one.
+        """
+        curves = self._conform(X)
+        weighting, distances = self._predictor.windows(curves)
+        return weighting.bandwidths(distances)
 
     @available_if(_smooths)  # type: ignore[untyped-decorator]
-    def transform(self, X: DataLike, y: None = None) -> FDataGrid:
+    def transform(
+        self, X: DataLike, y: None = None
+    ) -> FDataGrid | pd.DataFrame:
         """Return the smoothed curves."""
         curves = gridded_only(self._conform(X))
-        if self._delegates:
-            values = self.best_estimator_.transform(curves).data_matrix
-        else:
-            at, given = grid_as_points(self._output), by_point(curves)
-            smooth = self._smoother.smooth(at, given[self._points])
-            values = by_curve(smooth, self._output, len(curves))
-        names = getattr(X, "sample_names", None)
-        return curves.copy(
-            data_matrix=values, grid_points=self._output, sample_names=names
+        smooth = curves.copy(
+            data_matrix=self._smoother.transform(curves),
+            grid_points=self._smoother.output,
+            sample_names=getattr(X, "sample_names", None),
         )
+        return self._in_container(smooth, X)
 
     @available_if(_smooths)  # type: ignore[untyped-decorator]
     def fit_transform(
         self, X: DataLike, y: None = None, groups: ArrayLike | None = None
-    ) -> FDataGrid:
+    ) -> FDataGrid | pd.DataFrame:
         """Select the bandwidth, and return the smoothed curves."""
-        return cast(FDataGrid, self.fit(X).transform(X))
+        return self.fit(X).transform(X)
 
     def score(
         self,
@@ -204,18 +248,16 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
         y: DataLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """Return accuracy, :math:`R^2` or minus a smoother's held-out MSE."""
+        """Return the estimator's accuracy or :math:`R^2`.
+
+        For a smoother it is minus the mean squared error at held-out points.
+        """
         if _smooths(self):
-            values = by_point(gridded_only(self._conform(X)))[self._points]
-            return -float(
-                np.mean((values - self._smoother.smooth(None, values)) ** 2)
-            )
+            curves = gridded_only(self._conform(X))
+            return self._smoother.score_of(curves)
         predicted = self.predict(X)
         weights = read_weights(sample_weight, len(predicted))
-        if is_classifier(self):
-            return float(accuracy_score(y, predicted, sample_weight=weights))
-        values = Response.from_targets(predicted, len(predicted)).values
-        return r_squared(self._data.training.response, y, values, weights)
+        return self._score(y, predicted, weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -232,153 +274,35 @@ class BandwidthSearch(MetaEstimatorMixin, VersionedEstimator):  # type: ignore[m
         )
         return tags
 
-    def _fit_predictor(
-        self,
-        plain: BaseEstimator,
-        window: Window,
-        selector: BandwidthSelector,
-        X: DataLike,
-        y: DataLike | None,
-        groups: ArrayLike | None,
-        weights: ArrayLike | None,
-    ) -> None:
-        # Copies stay separate rows, as scikit-fda counts them.
-        data = WindowData.read(
-            X,
-            y,
-            plain.metric,
-            weights,
-            groups,
-            self.gap,
-            classifies=is_classifier(plain),
-            merge=False,
-        )
-        training, response, curves = (
-            data.training,
-            data.training.response,
-            data.in_use(X),
-        )
-        metric = fitted_clone(
-            plain.metric, curves, response.matrix, training.rule
-        )
-        self._data = data = replace(data, metric=metric)
-        sample = data.sample(X)
-        smoother, _ = fit_local_constant(
-            sample,
-            np.arange(0),
-            bandwidth=selector,
-            kernel=window.kernel,
-            balance_targets=response.n_targets > 1,
-            scored_fit=window.scored_fit(selector),
-        )
-        self.selector_ = cast(LocalConstant, smoother).weighting.selector
-        self.groups_, self.gap_ = training.groups, training.rule.gap
-        targets: DataLike = response.decode(response.values)
-        if response.classes is not None:
-            self.classes_, targets = (
-                response.classes,
-                response.decode_labels(response.values),
-            )
+    def _windows(self, X: DataLike | None) -> tuple[Weighting, DistanceRows]:
+        """Return the weighting and the distances of X, for a display.
 
-        count = None
-        if window.takes_choice_of(selector):
-            if window.counts_neighbors:
-                # A kernel that is 0 at its edge needs two to see the nearest.
-                fewest = 1 if window.kernel(np.ones(1)).item() else 2
-                count = max(self.selector_.n_neighbors_, fewest)
-            self.best_params_[window.parameter] = (
-                count or self.selector_.bandwidth_
-            )
-            options = (
-                {} if weights is None else {"weight": training.rule.weights}
-            )
-            plain.set_params(metric=metric, **self.best_params_)
-            self.best_estimator_ = plain.fit(curves, targets, **options)
-        weighting = window.weighting(self.selector_, count)
-        self._local_mean = replace(
-            cast(LocalConstant, smoother), weighting=weighting
-        )
-
-    def _fit_smoother(
-        self,
-        plain: BaseEstimator,
-        window: Window,
-        selector: BandwidthSelector,
-        X: DataLike,
-    ) -> None:
-        check_one_grid(X)
-        data, self._form = CurveForm.read(X)
-        curves = gridded_only(data)
-        self._output = output_grid(plain.output_points, curves)
-        grid, at = (
-            grid_as_points(curves.grid_points),
-            grid_as_points(self._output),
-        )
-        weights = read_weights(plain.weights, len(grid))
-        self._points = kept = np.flatnonzero(weights)
-        if window.counts_neighbors and len(kept) < len(grid):
-            raise ValueError(
-                "A KNeighborsHatMatrix counts points of weight 0 as "
-                "neighbours. Drop them, or use a NadarayaWatsonHatMatrix."
-            )
-        if len(kept) < window.degree + 2:
-            raise ValueError(
-                f"X has {len(kept)} grid point(s): too few to smooth along."
-            )
-        polynomial = LocalPolynomial(
-            grid[kept], window.degree, weights[kept] / weights[kept].mean()
-        )
-        measure = partial(between_points, plain.metric, grid[kept])
-        smoother = fit_grid_smoother(
-            polynomial,
-            by_point(curves)[kept],
-            selector,
-            window.kernel,
-            measure,
-            window.scored_fit(selector),
-        )
-        self.selector_, count = smoother.weighting.selector, None
-        if window.takes_choice_of(selector):
-            if window.counts_neighbors:
-                count = with_own_point(smoother, self.selector_.n_neighbors_)
-            best = count or wide_enough(smoother, at)
-            self.best_params_[window.parameter] = best
-            self.best_estimator_ = plain.set_params(**self.best_params_).fit(
-                curves
-            )
-            selector = FixedBandwidth(bandwidth=best)
-        else:
-            selector = self.selector_
-        self._smoother = replace(
-            smoother, weighting=window.weighting(selector, count)
-        )
-
-    @property
-    def _delegates(self) -> bool:
-        """Whether only ``best_estimator_`` knows just how it averages.
-
-        It has rules of its own for tied neighbours, outliers and the weights
-        of local lines. None of those windows gives 0.
+        By default X is the training curves. A smoother's rows are its output
+        points, whatever X is.
         """
-        window = self._window
-        return bool(self.best_params_) and (
-            (
-                window.parameter.endswith("_n_neighbors")
-                and window.kernel is uniform
-            )
-            or getattr(self.best_estimator_, "outlier_label", None) is not None
-            or window.degree == 1
-        )
+        check_is_fitted(self)
+        if _smooths(self):
+            smoother = self._smoother.smoother
+            at = grid_as_points(self._smoother.output)
+            return smoother.weighting, smoother.distances(at)
+        predictor = self._predictor
+        curves = predictor.data.curves if X is None else self._conform(X)
+        return predictor.windows(curves)
 
     def _conform(self, X: DataLike) -> Data:
         check_is_fitted(self)
-        form = self._form if _smooths(self) else self._data
+        form = self._smoother.form if _smooths(self) else self._predictor.data
         return form.conform(X, type(self).__name__)
 
-    def _average(self, data: Data) -> Floats:
-        if self.best_params_ and self._window.parameter == "n_neighbors":
-            distances, near = self.best_estimator_.kneighbors(data)
-            weights = self._window.factors(distances)
-            sums = weights[:, np.newaxis] @ self._local_mean.y[near]
-            return np.asarray(sums[:, 0] / weights.sum(axis=1, keepdims=True))
-        return self._local_mean.predict(embed(self._data.metric, data), SERIAL)
+    def _score(
+        self, y: DataLike, predicted: Floats | Labels | Curves, weights: Floats
+    ) -> float:
+        if is_classifier(self):
+            return float(accuracy_score(y, predicted, sample_weight=weights))
+        response = self._predictor.data.training.response
+        if isinstance(predicted, FData):
+            # scikit-fda's is the mean over the domain of a pointwise R^2.
+            true = response.decode(response.encode(y, len(predicted)))
+            return float(r2_score(true, predicted, sample_weight=weights))
+        values = Response.from_targets(predicted, len(predicted)).values
+        return r_squared(response, y, values, np.asarray(weights))

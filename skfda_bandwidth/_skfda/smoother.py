@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,11 @@ from .._data.form import CurveForm
 from .._data.rows import listed, row_labels
 from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
-from .._numerics.arrays import Floats
+from .._numerics.arrays import Floats, Indices, Measure
 from .._numerics.grids import grid_as_points
 from .._rows.wrong_curves import GrossErrorWarning, spiked_curves
 from .._smoothers.along_domain import (
+    GridSmoother,
     by_curve,
     by_point,
     fit_grid_smoother,
@@ -35,6 +36,7 @@ from .._typing import Data, DataLike, Labels
 from .._validation import check_integer, warn
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth
+from ..selection._distances import LocalFit
 from ..selection._kernels import Kernel
 
 # Enough for a second derivative without bias at the edges.
@@ -108,40 +110,23 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         check_one_grid(X)
         data, form = CurveForm.read(X)
         curves = gridded_only(data)
-        is_spiked = spiked_curves(curves)
-        grid, values = curves.grid_points, by_point(curves[~is_spiked])
-        if len(values) < 2:
+        if curves.data_matrix[0, ..., 0].size < 2:
             raise ValueError("X has 1 feature(s): nothing to smooth along.")
-        along = self._polynomial(curves)
-        bandwidth = (
-            LeaveOneOutSelector(max_samples=_SCORED_POINTS)
-            if self.bandwidth is None
-            else self.bandwidth
-        )
+        polynomial = self._polynomial(curves)
         with fresh_fit(self):
             form.describe(self)
-            self.input_points_ = grid
-            self.output_points_ = output = output_grid(
-                self.output_points, curves
-            )
-            self.gap_ = self._gap(curves, values)
-            self._smoother = fit_grid_smoother(
-                along, values, bandwidth, self.kernel, gap=self.gap_
+            self.input_points_ = curves.grid_points
+            self.output_points_ = output_grid(self.output_points, curves)
+            self._smoother, self.gross_errors_ = select_along_grid(
+                X, curves, polynomial, self.bandwidth, self.kernel, self.gap
             )
             self.selector_ = self._smoother.weighting.selector
-            self._form, self.gross_errors_ = form, np.flatnonzero(is_spiked)
-            self._derivative = self.derivative
+            self.gap_ = self._smoother.rule.gap
             self.bandwidths_ = self._smoother.bandwidths(
-                grid_as_points(output)
+                grid_as_points(self.output_points_)
             )
-            if is_spiked.any():
-                labels = row_labels(X, X, len(curves))
-                warn(
-                    f"The rows {listed(labels[is_spiked])} "
-                    "have a spike, and were set aside in choosing the "
-                    "bandwidth. Check them: smoothing only spreads a spike.",
-                    GrossErrorWarning,
-                )
+            self._form = form
+            self._derivative = self.derivative
         return self
 
     def transform(
@@ -199,23 +184,12 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
     def score(self, X: DataLike, y: None = None) -> float:
         """Return minus the mean squared error of X at held-out points."""
         values = by_point(self._read_new(X))
-        return -float(
-            np.mean((values - self._smoother.smooth(None, values)) ** 2)
-        )
+        return self._smoother.score(values)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def _gap(self, curves: FDataGrid, values: Floats) -> int:
-        if self.gap is None:
-            return noise_gap(values) if curves.dim_domain == 1 else 0
-        if self.gap:
-            check_not_surfaces(curves, f"gap={self.gap}")
-        return check_integer(
-            self.gap, "gap", minimum=0, maximum=len(values) // 4
-        )
 
     def _polynomial(self, curves: FDataGrid) -> LocalPolynomial:
         degree = check_integer(
@@ -273,6 +247,56 @@ for _name in "transform", "fit_transform":
     )
 
 
+def select_along_grid(
+    X: DataLike,
+    curves: FDataGrid,
+    polynomial: LocalPolynomial,
+    bandwidth: Bandwidth,
+    kernel: Kernel,
+    gap: int | None,
+    *,
+    points: Indices | slice = slice(None),
+    measure: Measure | None = None,
+    scored_fit: LocalFit | None = None,
+) -> tuple[GridSmoother, Indices]:
+    """Select the windows of a smoother, ours or scikit-fda's.
+
+    Args:
+        X: The curves as they were given, with their names.
+        curves: The curves as they were read.
+        polynomial: The fit, on the grid points in use.
+        bandwidth: A selector, a number, or None for the default.
+        kernel: The kernel.
+        gap: How many points on either side are held out; None infers it.
+        points: Which grid points are in use.
+        measure: The distances between those, if they are not Euclidean.
+        scored_fit: What the selector scores, if not the polynomial.
+
+    Returns:
+        The fit, and the curves with a spike, which had no say in it.
+    """
+    is_spiked = spiked_curves(curves)
+    values = by_point(curves[~is_spiked])[points]
+    if gap is None:
+        gap = noise_gap(values) if curves.dim_domain == 1 else 0
+    elif check_integer(gap, "gap", minimum=0, maximum=len(values) // 4):
+        check_not_surfaces(curves, f"gap={gap}")
+    if bandwidth is None:
+        bandwidth = LeaveOneOutSelector(max_samples=_SCORED_POINTS)
+    smoother = fit_grid_smoother(
+        polynomial, values, bandwidth, kernel, measure, scored_fit, int(gap)
+    )
+    if is_spiked.any():
+        labels = row_labels(X, X, len(curves))
+        warn(
+            f"The rows {listed(labels[is_spiked])} have a spike, and were set "
+            "aside in choosing the bandwidth. Check them: smoothing only "
+            "spreads a spike.",
+            GrossErrorWarning,
+        )
+    return smoother, np.flatnonzero(is_spiked)
+
+
 def check_one_grid(X: DataLike) -> None:
     """Refuse curves that do not share a grid; on it they may have gaps."""
     curves = read_curves(X)
@@ -292,9 +316,15 @@ def gridded_only(curves: Data | Scattered) -> FDataGrid:
 
 
 def output_grid(
-    output_points: ArrayLike | None, curves: FDataGrid
+    output_points: ArrayLike | Sequence[ArrayLike] | None,
+    curves: FDataGrid,
+    name: str = "output_points",
+    slack: float = 0,
 ) -> tuple[Floats, ...]:
-    """Return the checked grid of a result; by default that of the curves."""
+    """Return the checked grid of a result; by default that of the curves.
+
+    It may pass the ends of the domain by the share `slack` of its length.
+    """
     if output_points is None:
         return tuple(curves.grid_points)
     axes: Any = output_points
@@ -305,11 +335,11 @@ def output_grid(
         axis.ndim == 1
         and len(axis)
         and (np.diff(axis) > 0).all()
-        and low <= axis[0] <= axis[-1] <= high
+        and max(low - axis[0], axis[-1] - high) <= slack * (high - low)
         for axis, (low, high) in zip(grid, curves.domain_range, strict=True)
     ):
         raise ValueError(
-            "output_points must hold ascending points for each axis of "
+            f"{name} must hold ascending points for each axis of "
             f"the domain {curves.domain_range}, and lie within it."
         )
     return grid

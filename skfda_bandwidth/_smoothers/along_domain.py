@@ -14,7 +14,8 @@ from ..selection._held_out import HeldOutRule
 from ..selection._kernels import Kernel, check_kernel, has_unbounded_support
 from ..selection._local import LocalSelector
 from ..selection._weighting import Weighting
-from .local_polynomial import LocalPolynomial, adapted_to_detail
+from .detail import adapted_to_detail
+from .local_polynomial import LocalPolynomial
 
 # Slower wiggles than these pass for part of the curve.
 _WIDEST_NOISE_GAP = 12
@@ -78,6 +79,10 @@ class GridSmoother:
                 for rows, near in parts
             ]
         )
+
+    def score(self, values: Floats) -> float:
+        """Return minus the mean squared error of values at held-out points."""
+        return -float(np.mean((values - self.smooth(None, values)) ** 2))
 
     def _stretches(self, at: Floats) -> list[tuple[slice, slice]] | None:
         """Return runs of points, and the part of the grid in their windows.
@@ -168,7 +173,9 @@ def fit_grid_smoother(
     )
     distances = DistanceRows(points, measure, rule, np.arange(len(points)))
     if isinstance(bandwidth, LocalSelector):
-        polynomial = adapted_to_detail(polynomial, distances, values, kernel)
+        polynomial = adapted_to_detail(
+            polynomial, distances, values, kernel, points.shape[1]
+        )
     distances = replace(distances, local_fit=scored_fit or polynomial)
     selector = fitted_selector(bandwidth, distances, values, kernel)
     return GridSmoother(polynomial, measure, rule, Weighting(selector, kernel))

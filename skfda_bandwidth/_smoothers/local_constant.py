@@ -17,6 +17,7 @@ from .._numerics.arrays import (
     sample_rows,
 )
 from .._numerics.workers import Workers
+from ..selection import BandwidthSelector
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._distances import DistanceRows, LocalFit
 from ..selection._held_out import HeldOutRule
@@ -68,9 +69,25 @@ def fit_local_constant(
     bandwidth: Bandwidth = None,
     kernel: Kernel = epanechnikov,
     balance_targets: bool = False,
-    scored_fit: LocalFit | None = None,
 ) -> tuple[Smoother, Floats]:
-    """Select the bandwidth; return the fit, and its held-out one of `rows`.
+    """Select the bandwidth; return the fit, and its held-out one of `rows`."""
+    selector = select_bandwidth(
+        sample, bandwidth, kernel, balance_targets=balance_targets
+    )
+    weighting = Weighting(selector, kernel)
+    fit = LocalConstant(weighting, sample.y, sample.rule).indexed(sample)
+    return fit, fit.held_out(sample, rows)
+
+
+def select_bandwidth(
+    sample: Sample,
+    bandwidth: Bandwidth,
+    kernel: Kernel,
+    *,
+    balance_targets: bool,
+    scored_fit: LocalFit | None = None,
+) -> BandwidthSelector:
+    """Return a copy of the selector, fitted on the sample.
 
     With `balance_targets`, the columns of y are separate quantities. The
     selector scores a plain kernel mean, or else the `scored_fit`.
@@ -80,10 +97,7 @@ def fit_local_constant(
     if balance_targets and len(y) > 1:
         y = y * _target_factors(sample.distances, y, kernel)
     distances = replace(sample.distances, local_fit=scored_fit or LocalFit())
-    selector = fitted_selector(bandwidth, distances, y, kernel)
-    weighting = Weighting(selector, kernel)
-    fit = LocalConstant(weighting, sample.y, sample.rule).indexed(sample)
-    return fit, fit.held_out(sample, rows)
+    return fitted_selector(bandwidth, distances, y, kernel)
 
 
 def _target_factors(

@@ -2,23 +2,16 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
-from .._numerics.arrays import Floats, Indices, centered
-from ..selection._base import Problem
-from ..selection._distances import DistanceRows, LocalFit
-from ..selection._kernels import Kernel, has_unbounded_support, raw_weights
-from ..selection._local import best_count
-from ..selection._windows import WindowMeans
+from .._numerics.arrays import Floats, Indices
+from ..selection._distances import LocalFit
+from ..selection._kernels import Kernel, raw_weights
+from ..selection._windows import WindowMeans, least_bandwidths
 
-# The least bandwidth, over the distance of the last point that a polynomial
-# needs: just beyond it, or where a Gaussian kernel still reaches it.
-_LEAST_WIDTH = 1.01
-_LEAST_UNBOUNDED_WIDTH = 0.25
 # Where a surface's points lie on a line, the slope across it is left at 0.
 _SINGULAR = 1e-13
 
@@ -38,8 +31,6 @@ class LocalPolynomial(LocalFit):
     points: Floats
     degree: int
     point_weights: Floats
-    best_count: int | None = None
-    noise: float | None = None
 
     @cached_property
     def powers(self) -> Indices:
@@ -55,15 +46,8 @@ class LocalPolynomial(LocalFit):
         self, block: Floats, bandwidths: Floats, kernel: Kernel
     ) -> Floats:
         """Return the bandwidths in use, by row and candidate."""
-        last = len(self.powers) - 1
-        factor = (
-            _LEAST_UNBOUNDED_WIDTH
-            if has_unbounded_support(kernel)
-            else _LEAST_WIDTH
-        )
-        return np.maximum(
-            bandwidths, factor * np.partition(block, last, axis=1)[:, [last]]
-        )
+        least = least_bandwidths(block, len(self.powers), kernel)
+        return np.maximum(bandwidths, least)
 
     def weights(
         self,
@@ -139,27 +123,3 @@ class LocalPolynomial(LocalFit):
             math.factorial(derivative) / units[:, np.newaxis] ** derivative
         )
         return near, weights, 1 / inverse[:, 0, 0]
-
-
-def adapted_to_detail(
-    fit: LocalPolynomial,
-    distances: DistanceRows,
-    values: Floats,
-    kernel: Kernel,
-) -> LocalPolynomial:
-    """Tell a local selector how narrow its windows may be, and the noise.
-
-    If a grid point is best predicted by its nearest few alone, what spoils
-    the prediction is detail rather than noise. Leave-one-out errors would then
-    smooth that detail away, so the noise is estimated for a better criterion.
-    """
-    problem = Problem(distances, *centered(values), kernel, "squared")
-    best, adjacent = best_count(problem), 2 * fit.points.shape[1]
-    if best > 2 * adjacent:
-        return replace(fit, best_count=best)
-    count = min(adjacent, distances.rule.most_neighbors)
-    errors, q = problem.errors(np.array([count])), values.shape[1]
-    usual = np.median(errors) * q / stats.chi2.median(q)
-    # A mean far above the median comes from a few places with fine detail.
-    best = 1 if errors.mean() > 2 * usual else best
-    return replace(fit, best_count=best, noise=usual / (1 + 1 / adjacent))

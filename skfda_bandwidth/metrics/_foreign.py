@@ -1,12 +1,14 @@
 """Give any metric that an estimator accepts the face of a Semimetric."""
 
 from collections.abc import Sized
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
 import pandas as pd
+from scipy.integrate import simpson
 from skfda import FData, FDataGrid
-from skfda.misc.metrics import PRECOMPUTED, PairwiseMetric
+from skfda.misc.metrics import PRECOMPUTED, LpDistance, PairwiseMetric
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import has_fit_parameter
@@ -14,6 +16,8 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves, regular_curves
 from .._numerics.arrays import Floats, Measure
+from .._numerics.euclidean import EuclideanMeasure
+from .._numerics.grids import weighted_values
 from .._typing import DataLike, Metric, MetricLike
 from .._validation import check_not_class
 from ..selection._distances import copy_columns
@@ -21,8 +25,13 @@ from ..selection._held_out import HeldOutRule
 from ._base import Semimetric
 from ._learnt import AnySemimetric
 
+# Simpson's weights are found for this many points at a time, with a margin
+# that the rule's correction at an end does not cross. Both must be even.
+_STRETCH = 128
+_MARGIN = 4
 
-class ForeignMetric(Semimetric[FData]):
+
+class ForeignMetric(Semimetric[FData | Floats]):
     """Any scikit-fda metric, through its own pairwise route."""
 
     uses_response = False
@@ -38,25 +47,65 @@ class ForeignMetric(Semimetric[FData]):
             self.metric.fit(self.embed(X))
         return self
 
-    def embed(self, X: DataLike) -> FData:
-        return (
-            regular_curves(X)
-            if isinstance(X, pd.DataFrame)
-            else cast(FData, X)
-        )
+    def embed(self, X: DataLike) -> FData | Floats:
+        """Return the curves; for ``l2_distance``, points that are as far."""
+        if isinstance(X, pd.DataFrame):
+            X = regular_curves(X)
+        if (
+            is_l2(self.metric)
+            and isinstance(X, FDataGrid)
+            and X.dim_domain == 1
+        ):
+            grid = np.asarray(X.grid_points[0], np.float64)
+            weights = _simpson_weights(grid.tobytes())
+            if weights.min() > 0:  # On an uneven grid they may not be.
+                return weighted_values(X.data_matrix, weights)
+        return cast(FData, X)
 
     def as_curves(self, X: DataLike) -> FDataGrid:
         return gridded_curves(X)
 
-    def compare(self, a: FData, b: FData) -> Floats:
+    def compare(self, a: FData | Floats, b: FData | Floats) -> Floats:
         try:
-            return PairwiseMetric(self.metric)(a, b)
+            return PairwiseMetric(self.metric)(cast(FData, a), cast(FData, b))
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise ValueError(
                 f"The metric {self.metric!r} failed: {error}. It must take "
                 "two FData of equal length and return shape (length,). For "
                 "a function of two single curves, use CallableDistance."
             ) from error
+
+    def measure_to(self, b: FData | Floats) -> Measure:
+        # scikit-fda's default metric takes five times as long by its route.
+        if is_l2(self.metric) and isinstance(b, np.ndarray) and b.ndim == 2:
+            return EuclideanMeasure(np.asarray(b, np.float64))
+        return super().measure_to(b)
+
+
+def is_l2(metric: object) -> bool:
+    """Whether `metric` is scikit-fda's ``l2_distance``, or a copy of it."""
+    return (
+        type(metric) is LpDistance
+        and metric.p == 2
+        and metric.vector_norm in (None, 2)
+    )
+
+
+@lru_cache(maxsize=16)
+def _simpson_weights(grid: bytes) -> Floats:
+    """Return the weights of SciPy's rule, without an identity matrix.
+
+    They are the integrals of unit vectors. A weight depends on the parity of
+    its position and on the few points around it, so a stretch gives them.
+    """
+    points = np.frombuffer(grid)
+    weights = np.empty(len(points))
+    for start in range(0, len(points), _STRETCH):
+        first = max(start - _MARGIN, 0)
+        near = points[first : start + _STRETCH + _MARGIN]
+        found = simpson(np.eye(len(near)), x=near)
+        weights[start : start + _STRETCH] = found[start - first :][:_STRETCH]
+    return weights
 
 
 class PrecomputedMetric(Semimetric):

@@ -35,6 +35,7 @@ def copy_columns(rows: Floats, columns: slice) -> Floats:
     return np.array(rows[:, columns], order="C")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class LocalFit:
     """The fit that selectors score; by default, Nadaraya-Watson's.
 

@@ -65,6 +65,15 @@ class SingleBandwidthSelector(GlobalSelector):
         """Return the one bandwidth, for each row of distances."""
         return np.full(len(self._read_block(distances)), self.bandwidth_)
 
+    def _choose_at_least(self, least: float) -> None:
+        """Choose again, for an estimator that fails on narrower windows.
+
+        Of tied candidates the widest wins, as it serves the most new curves.
+        """
+        is_wide = self.candidates_ >= min(least, self.candidates_[-1])
+        best = self._best(self.criterion_[is_wide][::-1])
+        self.bandwidth_ = float(self.candidates_[is_wide][::-1][best])
+
     def _select(self, problem: Problem) -> None:
         factor = self._error_factor()
         problem = self._subsample(problem)
@@ -116,10 +125,24 @@ def _distance_range(distances: DistanceRows) -> tuple[float, float]:
     return float(np.median(nearest[nearest < np.inf])), largest
 
 
+@compiled
 def _extremes(block: Floats) -> tuple[Floats, Floats, float]:
-    largest = float(block.max())
-    block[block == 0] = np.inf
-    return block.min(axis=1), block.min(axis=0), largest
+    """Return the least positive value of each row and column, and the top."""
+    by_row = np.empty(block.shape[0])
+    by_column = np.full(block.shape[1], np.inf)
+    # As integers, which keep the order, and whose minimum is far faster.
+    bits = block.view(np.int64)
+    row_bits, column_bits = by_row.view(np.int64), by_column.view(np.int64)
+    infinity, largest = column_bits[0], 0
+    for i in range(len(bits)):
+        least = infinity
+        for j in range(bits.shape[1]):
+            value = bits[i, j] if bits[i, j] > 0 else infinity
+            least = min(least, value)
+            column_bits[j] = min(column_bits[j], value)
+            largest = max(largest, bits[i, j])
+        row_bits[i] = least
+    return by_row, by_column, np.array([largest]).view(np.float64)[0]
 
 
 def _pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:

@@ -80,10 +80,12 @@ class HeldOutRule:
             mask: Mask = np.zeros((len(rows), len(self)), dtype=np.bool_)
             mask[np.arange(len(rows)), rows] = True
             return mask
-        mask = self.groups[rows, np.newaxis] == self.groups
+        return self.hides(rows[:, np.newaxis], np.arange(len(self)))
+
+    def hides(self, rows: Indices, others: Indices) -> Mask:
+        """Mark whether `others` are hidden from `rows`; the two broadcast."""
+        mask = self.groups[rows] == self.groups[others]
         if self.gap:
-            here = self.positions[rows, np.newaxis]
-            mask |= (self.positions >= here - self.gap) & (
-                self.positions <= here + self.gap
-            )
+            here, there = self.positions[rows], self.positions[others]
+            mask |= (there >= here - self.gap) & (there <= here + self.gap)
         return np.asarray(mask)

@@ -39,12 +39,10 @@ class Weighting:
     Attributes:
         selector: Gives the bandwidths.
         kernel: Gives the weights within them.
-        factors: Gives a further factor for each distance of a block.
     """
 
     selector: BandwidthSelector
     kernel: Kernel
-    factors: Callable[[Floats], Floats] | None = None
 
     def bandwidths(self, distances: DistanceRows) -> Floats:
         """Return the bandwidth of each row."""
@@ -101,6 +99,12 @@ class Weighting:
             bandwidths, (len(block),), "selector", positive=True
         )
 
+    def _shares(
+        self, block: Floats, rows: slice, bandwidths: Floats, weights: Floats
+    ) -> tuple[Floats, Mask]:
+        """Return the weights of a block, and which windows were empty."""
+        return window_weights(block, bandwidths, self.kernel, weights)
+
     def _reduce_block(
         self,
         function: Callable[[Floats], Floats],
@@ -109,10 +113,7 @@ class Weighting:
         rows: slice,
     ) -> Floats:
         bandwidths = self._select(block, rows)
-        factors = 1 if self.factors is None else self.factors(block)
-        weights, empty = window_weights(
-            block, bandwidths, self.kernel, factors * rule.weights
-        )
+        weights, empty = self._shares(block, rows, bandwidths, rule.weights)
         if self.selector.varies_by_curve:
             # Tied neighbours put a radius right on them: nothing is amiss.
             empty[empty] = block[empty].min(1) > bandwidths[empty] * (1 + TIE)

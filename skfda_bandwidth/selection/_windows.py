@@ -5,7 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics.arrays import TIE, Floats, Indices, Mask
-from ._kernels import Kernel, kernel_sums, raw_weights
+from ._kernels import Kernel, has_unbounded_support, kernel_sums, raw_weights
+
+# The least bandwidth, over the distance of the last point that a fit needs:
+# just beyond it, or where a Gaussian kernel still reaches it.
+_LEAST_WIDTH = 1.01
+_LEAST_UNBOUNDED_WIDTH = 0.25
 
 
 class WindowMeans(NamedTuple):
@@ -86,6 +91,14 @@ def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
         )
         inner, outer = np.minimum([inner, outer], last_seen)
     return positive_radii((inner + outer) / 2, distances)
+
+
+def least_bandwidths(distances: Floats, count: int, kernel: Kernel) -> Floats:
+    """Return a column of the bandwidths that just weigh `count` points."""
+    last = np.partition(distances, count - 1, axis=1)[:, [count - 1]]
+    if has_unbounded_support(kernel):
+        return _LEAST_UNBOUNDED_WIDTH * last
+    return _LEAST_WIDTH * last
 
 
 def own_weights(
