@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .selection._kernels import EXPONENTIAL, Decay
+from .selection._kernels import ONE_PASS, Decay
+from .selection._one_pass import declare_decay, triangular_sums
 
 __all__ = ["exponential", "matern", "triangular"]
 
@@ -29,11 +30,6 @@ def matern(u: ArrayLike) -> NDArray[np.float64]:
     return np.asarray((1 + size) * np.exp(-size) / 4)
 
 
-# So that their weights cannot all underflow, and are summed in one pass.
-EXPONENTIAL[exponential] = Decay(power=1)
-EXPONENTIAL[matern] = Decay(power=1, degree=1)
-
-
 def triangular(u: ArrayLike) -> NDArray[np.float64]:
     r"""Triangular kernel, :math:`K(u) = \max(0, 1 - |u|)`.
 
@@ -42,3 +38,8 @@ def triangular(u: ArrayLike) -> NDArray[np.float64]:
         array([1.  , 0.75, 0.  ])
     """
     return (1 - np.abs(np.asarray(u, dtype=np.float64))).clip(0)
+
+
+declare_decay(exponential, Decay(power=1))
+declare_decay(matern, Decay(power=1, degree=1))
+ONE_PASS[triangular] = triangular_sums

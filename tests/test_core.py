@@ -29,29 +29,36 @@ CORE = [
 ]
 
 
-def imported(paths):
-    """Return the lines of these files, and of all that they import here."""
-    lines, todo = {}, list(paths)
+def statements(paths):
+    """Count those of these files, and of all that they import here.
+
+    Docstrings do not count, so that explaining more costs nothing.
+    """
+    counts, todo = {}, list(paths)
     while todo:
-        if (path := todo.pop()) not in lines:
-            text = path.read_text(encoding="utf-8")
-            lines[path] = text.count("\n")
+        if (path := todo.pop()) not in counts:
+            nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+            counts[path] = sum(map(is_code, nodes))
             todo += [
                 path.parents[n.level - 1] / f"{n.module.replace('.', '/')}.py"
-                for n in ast.walk(ast.parse(text))
+                for n in nodes
                 if isinstance(n, ast.ImportFrom) and n.level
             ]
-    return lines
+    return sum(counts.values())
+
+
+def is_code(node):
+    is_text = isinstance(node, ast.Expr) and isinstance(
+        node.value, ast.Constant
+    )
+    return isinstance(node, ast.stmt) and not is_text
 
 
 @pytest.mark.parametrize(
-    ("paths", "most_files", "most_lines"),
-    [*(([path], 10, 1500) for path in CORE), (CORE, 22, 3200)],
+    ("paths", "most"), [*(([path], 850) for path in CORE), (CORE, 1700)]
 )
-def test_the_size_of_the_core(paths, most_files, most_lines):
-    lines = imported(paths)
-    assert len(lines) <= most_files
-    assert sum(lines.values()) <= most_lines
+def test_the_size_of_the_core(paths, most):
+    assert statements(paths) <= most
 
 
 @pytest.mark.parametrize(

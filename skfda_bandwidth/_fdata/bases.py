@@ -42,7 +42,7 @@ def basis_values(basis: Basis, points: Floats, order: int = 0) -> Floats:
         blocks = linalg.block_diag(*parts).reshape(
             basis.n_basis, len(parts), -1
         )
-        return np.asarray(blocks.mT)
+        return np.asarray(blocks.swapaxes(1, 2))
     if isinstance(basis, BSplineBasis):
         degree = basis.order - 1
         knots = np.pad(basis.knots, degree, mode="edge")

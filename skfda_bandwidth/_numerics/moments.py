@@ -1,4 +1,4 @@
-"""Sums weighted by (1 - u^2)^p, for all bandwidths in one pass."""
+"""Sums weighted by a polynomial in 1 - u^2, for all bandwidths in one pass."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,9 @@ _MAX_CELLS = 4096
 
 
 def polynomial_sums(
-    distances: Floats, values: Floats, bandwidths: Floats, power: int
+    distances: Floats, values: Floats, bandwidths: Floats, coefficients: Floats
 ) -> Floats:
-    """Sum the rows of `values`, weighted by ``(1 - (d / h)^2)^power``.
+    """Sum the rows of `values`, weighted by a polynomial in ``1 - (d/h)^2``.
 
     Each distance falls in the bin of the first bandwidth that holds it.
     A bin gathers the powers of its own ``1 - (d / h)^2``, and passes them
@@ -22,13 +22,14 @@ def polynomial_sums(
         distances: A block, of shape (rows, n).
         values: What to sum, of shape (n, q).
         bandwidths: Ascending in each row, of shape (rows, candidates).
-        power: The exponent; 0 is the uniform kernel.
+        coefficients: Those of the polynomial, from the constant upwards.
 
     Returns:
         The sums, of shape (rows, candidates, q).
     """
     distances = np.require(distances, np.float64, ["C", "W"])
     (n_rows, n_bins), (n, q) = bandwidths.shape, values.shape
+    power = len(coefficients) - 1
     # A last bin takes what no bandwidth holds; its NaN ends every search.
     padded = np.full((n_rows, n_bins + 1), np.nan)
     padded[:, :-1] = bandwidths
@@ -58,7 +59,7 @@ def polynomial_sums(
         np.empty(n_cells, dtype=np.uint32),
         np.empty(n, dtype=np.uint32),
         np.empty((n_bins + 1) * (power + 1) * q),
-        power + 1,
+        coefficients,
         sums,
     )
     return sums
@@ -77,12 +78,13 @@ def _accumulate(
     table: NDArray[np.uint32],
     bins: NDArray[np.uint32],
     moments: Floats,
-    n_powers: int,
+    coefficients: Floats,
     sums: Floats,
 ) -> None:
     # Plain indexing and arithmetic only: views, min and ** compile slowly.
     # Hot indices are unsigned, as numba tests signed ones for being negative.
     n_rows, n_bins, q = sums.shape
+    n_powers = coefficients.shape[0]
     n, size = bins.shape[0], n_powers * q
     for row in range(n_rows):
         start = 0
@@ -134,7 +136,10 @@ def _accumulate(
         for b in range(n_bins):
             start = b * size
             for c in range(q):
-                sums[row, b, c] = moments[start + size - q + c]
+                total = 0.0
+                for k in range(n_powers):
+                    total += coefficients[k] * moments[start + k * q + c]
+                sums[row, b, c] = total
             # In the next bin t becomes (1 - r) + r t; de Casteljau's
             # steps expand its powers.
             u = bandwidths[row, b] / bandwidths[row, b + 1]

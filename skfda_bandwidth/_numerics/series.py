@@ -23,6 +23,8 @@ _TERMS = 8
 _FIRST_EDGE = 1 / 8
 # A weight below exp(-40) is lost in the rounding of the largest, which is 1.
 _LAST_EXPONENT = 40
+# Rounding can keep exp(-x) - 1 just above -1, however large x grows.
+_VANISHED = -1 + 1e-15
 # The series of a wider range of bandwidths would overflow.
 WIDEST_RATIO = 1e12
 
@@ -146,7 +148,7 @@ def _sum_series(
             if b > 0:
                 decay = decays[row, (b - 1) % _BINS_PER_OCTAVE]
                 for k in range(len(decay)):
-                    weights[k] = 1 + decay[k]
+                    weights[k] = 1 + decay[k] if decay[k] > _VANISHED else 0.0
                     # An octave on, the centre doubles and the weight squares.
                     decay[k] *= 2 + decay[k]
             if not is_used[b]:

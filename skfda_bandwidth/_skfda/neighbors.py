@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._numerics.arrays import TIE, Floats, Indices, Mask
 from .._validation import LARGEST_MAGNITUDE, check_returned
 from ..selection import BandwidthSelector
-from ..selection._distances import LocalFit
+from ..selection._fit import LocalFit
 from ..selection._kernels import Kernel
 from ..selection._weighting import Weighting
 from ..selection._windows import WindowMeans, positive_radii

@@ -12,7 +12,14 @@ from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._fdata.curves import Curves
 from .._models.embedding import embed
-from .._numerics.arrays import Floats, Indices, Mask, Measure, centered
+from .._numerics.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    Measure,
+    centered,
+    sample_rows,
+)
 from .._smoothers.base import Sample
 from .._smoothers.local_constant import select_bandwidth
 from .._smoothers.local_line import LineWeighting, LocalLine
@@ -20,7 +27,8 @@ from .._typing import Data, Labels
 from ..metrics._foreign import fitted_clone, learns_from_y
 from ..selection import BandwidthSelector
 from ..selection._base import Problem
-from ..selection._distances import DistanceRows, LocalFit
+from ..selection._distances import DistanceRows
+from ..selection._fit import LocalFit
 from ..selection._global import SingleBandwidthSelector
 from ..selection._local import LocalSelector, best_count
 from ..selection._weighting import Weighting
@@ -34,6 +42,8 @@ from .windows import Window, distance_weights
 
 # Beyond this many bandwidths scikit-fda's Gaussian weights underflow to 0.
 _GAUSSIAN_RANGE = 37
+# Enough to bound the distances to nearest curves, at little cost.
+_FEW_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +113,9 @@ class WindowPredictor:
             windows = LastNeighborSelector(count)
         elif sets_parameter:
             if isinstance(selector, SingleBandwidthSelector):
-                least = _least_bandwidth(sample.distances, window, line)
+                least = _least_bandwidth(
+                    sample.distances, window, line, selector.bandwidth_
+                )
                 selector._choose_at_least(least)
             params[window.parameter] = selector.bandwidth_
         weighting = (
@@ -280,12 +292,16 @@ def _coefficients(curves: Data) -> Floats:
 
 
 def _least_bandwidth(
-    distances: DistanceRows, window: Window, line: LocalLine | None
+    distances: DistanceRows,
+    window: Window,
+    line: LocalLine | None,
+    chosen: float,
 ) -> float:
     """Return the least bandwidth at which the plain estimator still predicts.
 
     It must do so for every held-out training curve that is not a stray, and
-    so for all but about one new curve in n.
+    so for all but about one new curve in n. The result may be 0 if the
+    `chosen` bandwidth is wide enough.
     """
     if line is not None:
         needed = distances.stack(
@@ -294,6 +310,11 @@ def _least_bandwidth(
     elif window.parameter == "radius":
         needed = _nearest(distances)
     elif window.kernel is normal:
+        # A few rows mostly show that every curve has another in range.
+        few = distances.subset(sample_rows(len(distances), _FEW_ROWS))
+        bounds = few.stack(lambda block, _: block, "").min(axis=0)
+        if bounds.max() < _GAUSSIAN_RANGE * chosen:
+            return 0.0
         needed = _nearest(distances) / _GAUSSIAN_RANGE
     else:  # The papers' estimator, whose empty windows the search fills.
         return 0.0

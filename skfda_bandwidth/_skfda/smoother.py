@@ -36,7 +36,7 @@ from .._typing import Data, DataLike, Labels
 from .._validation import check_integer, warn
 from ..selection import LeaveOneOutSelector
 from ..selection._argument import Bandwidth
-from ..selection._distances import LocalFit
+from ..selection._fit import LocalFit
 from ..selection._kernels import Kernel
 
 # Enough for a second derivative without bias at the edges.

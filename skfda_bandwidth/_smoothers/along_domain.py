@@ -9,7 +9,8 @@ from skfda import FDataGrid
 
 from .._numerics.arrays import Floats, Measure, row_blocks, sample_rows
 from ..selection._argument import Bandwidth, FixedBandwidth, fitted_selector
-from ..selection._distances import DistanceRows, LocalFit
+from ..selection._distances import DistanceRows
+from ..selection._fit import LocalFit
 from ..selection._held_out import HeldOutRule
 from ..selection._kernels import Kernel, check_kernel, has_unbounded_support
 from ..selection._local import LocalSelector

@@ -8,7 +8,8 @@ from scipy import stats
 
 from .._numerics.arrays import Floats, centered
 from ..selection._base import Problem
-from ..selection._distances import DistanceRows, LocalFit
+from ..selection._distances import DistanceRows
+from ..selection._fit import LocalFit
 from ..selection._kernels import Kernel
 from ..selection._local import best_count
 

@@ -19,7 +19,8 @@ from .._numerics.arrays import (
 from .._numerics.workers import Workers
 from ..selection import BandwidthSelector
 from ..selection._argument import Bandwidth, fitted_selector
-from ..selection._distances import DistanceRows, LocalFit
+from ..selection._distances import DistanceRows
+from ..selection._fit import LocalFit
 from ..selection._held_out import HeldOutRule
 from ..selection._kernels import Kernel, check_kernel, kernel_reach
 from ..selection._local import geometric_counts

@@ -7,8 +7,13 @@ import numpy as np
 
 from .._numerics.arrays import TIE, Floats, Indices, Mask
 from .._validation import check_memory
-from ..selection._distances import LocalFit
-from ..selection._kernels import Kernel, kernel_reach, raw_weights
+from ..selection._fit import LocalFit
+from ..selection._kernels import (
+    Kernel,
+    has_unbounded_support,
+    kernel_reach,
+    raw_weights,
+)
 from ..selection._weighting import Weighting
 from ..selection._windows import WindowMeans, least_bandwidths, neighbor_radii
 
@@ -53,8 +58,10 @@ class LocalLine(LocalFit):
 
     def least_bandwidths(self, block: Floats, kernel: Kernel) -> Floats:
         """Return a column of the narrowest bandwidths that serve each row."""
-        # Copies of a point do not help to fix a slope.
         needed = self.points.shape[1] + 1
+        # Within an edge, a fit to just that many would interpolate the noise.
+        needed *= 1 if has_unbounded_support(kernel) else 2
+        # Copies of a point do not help to fix a slope.
         least = least_bandwidths(block[:, self._distinct], needed, kernel)
         if self.fewest is None:
             return least

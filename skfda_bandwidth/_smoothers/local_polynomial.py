@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .._numerics.arrays import Floats, Indices
-from ..selection._distances import LocalFit
+from ..selection._fit import LocalFit
 from ..selection._kernels import Kernel, raw_weights
 from ..selection._windows import WindowMeans, least_bandwidths
 

@@ -156,10 +156,9 @@ class DerivativeDistance(Semimetric):
         )
         if order > 0:  # An offset would only cost digits.
             values = values - values[:, :1]
-        points = map_rows(values.mT.reshape(-1, len(grid)), matrix)
-        return points.reshape(len(values), values.shape[2], -1).mT.reshape(
-            len(values), -1
-        )
+        points = map_rows(values.swapaxes(1, 2).reshape(-1, len(grid)), matrix)
+        by_coordinate = points.reshape(len(values), values.shape[2], -1)
+        return by_coordinate.swapaxes(1, 2).reshape(len(values), -1)
 
     def _through_splines(self, curves: FDataGrid, order: int) -> Floats:
         parts = []

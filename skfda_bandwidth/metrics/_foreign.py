@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 from scipy.integrate import simpson
-from skfda import FData, FDataGrid
+from skfda import FData, FDataBasis, FDataGrid
 from skfda.misc.metrics import PRECOMPUTED, LpDistance, PairwiseMetric
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -16,7 +16,7 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves, regular_curves
 from .._numerics.arrays import Floats, Measure
-from .._numerics.euclidean import EuclideanMeasure
+from .._numerics.euclidean import EuclideanMeasure, map_rows
 from .._numerics.grids import weighted_values
 from .._typing import DataLike, Metric, MetricLike
 from .._validation import check_not_class
@@ -51,16 +51,8 @@ class ForeignMetric(Semimetric[FData | Floats]):
         """Return the curves; for ``l2_distance``, points that are as far."""
         if isinstance(X, pd.DataFrame):
             X = regular_curves(X)
-        if (
-            is_l2(self.metric)
-            and isinstance(X, FDataGrid)
-            and X.dim_domain == 1
-        ):
-            grid = np.asarray(X.grid_points[0], np.float64)
-            weights = _simpson_weights(grid.tobytes())
-            if weights.min() > 0:  # On an uneven grid they may not be.
-                return weighted_values(X.data_matrix, weights)
-        return cast(FData, X)
+        curves = cast(FData, X)
+        return _l2_points(curves) if is_l2(self.metric) else curves
 
     def as_curves(self, X: DataLike) -> FDataGrid:
         return gridded_curves(X)
@@ -89,6 +81,21 @@ def is_l2(metric: object) -> bool:
         and metric.p == 2
         and metric.vector_norm in (None, 2)
     )
+
+
+def _l2_points(curves: FData) -> FData | Floats:
+    """Return points as far apart as ``l2_distance`` says, or the curves."""
+    if isinstance(curves, FDataBasis):
+        # The symmetric root, which no choice of signs can change.
+        squares, axes = np.linalg.eigh(curves.basis.gram_matrix())
+        root = (axes * np.sqrt(squares.clip(0))) @ axes.T
+        return map_rows(curves.coefficients, root)
+    if isinstance(curves, FDataGrid) and curves.dim_domain == 1:
+        grid = np.asarray(curves.grid_points[0], np.float64)
+        weights = _simpson_weights(grid.tobytes())
+        if weights.min() > 0:  # On an uneven grid they may not be.
+            return weighted_values(curves.data_matrix, weights)
+    return curves
 
 
 @lru_cache(maxsize=16)

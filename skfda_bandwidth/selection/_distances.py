@@ -19,9 +19,8 @@ from .._numerics.arrays import (
     row_blocks,
 )
 from .._validation import check_finite, check_memory
+from ._fit import LocalFit
 from ._held_out import HeldOutRule
-from ._kernels import Kernel, kernel_reach
-from ._windows import WindowMeans, neighbor_radii, window_means
 
 R = TypeVar("R")
 S = TypeVar("S", bound=np.generic)
@@ -33,40 +32,6 @@ _LARGEST_KEPT = 3000
 def copy_columns(rows: Floats, columns: slice) -> Floats:
     """The `Measure` of distances that are already computed."""
     return np.array(rows[:, columns], order="C")
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LocalFit:
-    """The fit that selectors score; by default, Nadaraya-Watson's.
-
-    Attributes:
-        best_count: Along a grid, the best single number of neighbours.
-        noise: Along a grid, the noise variance if Stein's estimate is to
-            replace the leave-one-out error.
-    """
-
-    best_count: int | None = None
-    noise: float | None = None
-
-    def reach(self, kernel: Kernel) -> float:
-        """Return the radius of a window, in bandwidths."""
-        return kernel_reach(kernel)
-
-    def radii(self, block: Floats, counts: Indices) -> Floats:
-        """Return the radii of the windows that hold these many neighbours."""
-        return neighbor_radii(block, counts)
-
-    def means(
-        self,
-        block: Floats,
-        own: Indices,
-        y: Floats,
-        bandwidths: Floats,
-        kernel: Kernel,
-        weights: Floats,
-    ) -> WindowMeans:
-        """Return the fits at the training rows `own`, by bandwidth."""
-        return window_means(block, y, bandwidths, kernel, weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Kernels: their weights, how far they reach, and their weighted sums."""
 
-import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -8,8 +7,6 @@ import numpy as np
 from skfda.misc import kernels
 
 from .._numerics.arrays import TIE, Floats
-from .._numerics.moments import polynomial_sums
-from .._numerics.series import WIDEST_RATIO, exponential_sums
 from .._validation import check_not_class, check_returned
 
 Kernel: TypeAlias = Callable[[Floats], Floats]
@@ -23,20 +20,23 @@ class Decay(NamedTuple):
     degree: int = 0
 
 
-# The kernels with a fast form. A number p stands for (1 - u^2)^p on [0, 1].
-_POLYNOMIAL: dict[Kernel, int] = {
+# The kernels whose form is known. A number p stands for (1 - u^2)^p on [0, 1].
+POLYNOMIAL: dict[Kernel, int] = {
     kernels.uniform: 0,
     kernels.epanechnikov: 1,
     kernels.quartic: 2,
     kernels.tri_weight: 3,
 }
 EXPONENTIAL: dict[Kernel, Decay] = {kernels.normal: Decay(2)}
-# The share of a Gaussian's mass within three standard deviations.
-_WINDOW_MASS = 0.9973
-# With fewer candidates or more columns, a matrix product for each candidate
-# is faster than the series.
-_SERIES_CANDIDATES = 4
-_SERIES_COLUMNS = 16
+# Faster ways to `kernel_sums`, which may decline by returning None.
+ONE_PASS: dict[
+    Kernel, Callable[[Floats, Floats, Floats, int], Floats | None]
+] = {}
+# The share of a kernel's mass in its window. With less, the exponential
+# kernel oversmooths; on resampled spectra, more gains nothing.
+_WINDOW_MASS = 0.999
+# Below this exp underflows, which takes three times as long.
+_LEAST_EXPONENT = -700
 
 
 def cosine(u: Floats) -> Floats:
@@ -57,7 +57,7 @@ def check_kernel(kernel: Kernel) -> None:
             "kernel must be a function such as "
             f"skfda.misc.kernels.epanechnikov, got {kernel!r}."
         )
-    if _declared(_POLYNOMIAL | EXPONENTIAL, kernel) is not None:
+    if _declared(POLYNOMIAL | EXPONENTIAL, kernel) is not None:
         return
     probe = np.linspace(0, 2, 10).reshape(2, 5)
     try:
@@ -83,8 +83,8 @@ def has_unbounded_support(kernel: Kernel) -> bool:
 def kernel_reach(kernel: Kernel) -> float:
     """Return the radius of the kernel's window, in bandwidths.
 
-    It is 1 for a kernel with an edge. Any other has 99.7% of its mass within
-    it: 3 for the Gaussian, 5.9 for the exponential kernel.
+    It is 1 for a kernel with an edge. Any other has 99.9% of its mass within
+    it: 3.3 for the Gaussian, 6.9 for the exponential kernel.
     """
     if not has_unbounded_support(kernel):
         return 1.0
@@ -102,20 +102,25 @@ def raw_weights(
     nearest: Floats | float | None = None,
 ) -> Floats:
     """Return the kernel weights, up to a factor for each row."""
-    power = _declared(_POLYNOMIAL, kernel)
+    power = _declared(POLYNOMIAL, kernel)
     decay = _declared(EXPONENTIAL, kernel)
     with np.errstate(over="ignore", under="ignore"):
         if decay is not None:
             # Relative to the nearest curve, so that they cannot all vanish.
             if nearest is None:
                 nearest = distances.min(axis=1, keepdims=True)
-            exponent = (nearest - distances) / bandwidths
+            exponent = nearest - distances
+            exponent /= bandwidths
             if decay.power == 2:
-                exponent *= distances / 2 + nearest / 2
-                exponent /= bandwidths
-            weights = np.exp(exponent, out=exponent)
+                exponent *= distances + nearest
+                exponent /= 2 * bandwidths
+            has_weight = exponent > _LEAST_EXPONENT
+            weights = np.exp(
+                exponent.clip(_LEAST_EXPONENT, out=exponent), out=exponent
+            )
+            weights *= has_weight
             if decay.degree:
-                u = np.where(weights > 0, distances / bandwidths, 0)
+                u = np.where(has_weight, distances / bandwidths, 0)
                 weights *= (1 + u) ** decay.degree
             return weights
 
@@ -156,25 +161,10 @@ def kernel_sums(
     Returns:
         The sums, of shape (rows, candidates, q).
     """
-    if (power := _declared(_POLYNOMIAL, kernel)) is not None:
-        return polynomial_sums(distances, values, bandwidths, exponent * power)
-    if (
-        (decay := _declared(EXPONENTIAL, kernel)) is not None
-        and bandwidths.shape[1] >= _SERIES_CANDIDATES
-        and values.shape[1] <= _SERIES_COLUMNS
-        and (bandwidths[:, -1] / WIDEST_RATIO < bandwidths[:, 0]).all()
-    ):
-        # A power of the kernel is a narrower one, times a binomial in u.
-        narrowing = exponent ** (1 / decay.power)
-        degree = exponent * decay.degree
-        terms = [
-            exponential_sums(
-                distances, values, bandwidths / narrowing, decay.power, k
-            )
-            * (math.comb(degree, k) / narrowing**k)
-            for k in range(degree + 1)
-        ]
-        return np.asarray(sum(terms))
+    if (one_pass := _declared(ONE_PASS, for_arrays(kernel))) is not None:
+        sums = one_pass(distances, values, bandwidths, exponent)
+        if sums is not None:
+            return sums
     nearest = distances.min(axis=1, keepdims=True)
     sums = np.empty((*bandwidths.shape, values.shape[1]))
     for i in range(bandwidths.shape[1]):

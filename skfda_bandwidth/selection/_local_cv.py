@@ -1,12 +1,14 @@
 """A bandwidth for each curve, by cross-validation around it."""
 
 import numpy as np
+from skfda.misc.kernels import uniform
 
 from .._numerics.arrays import TIE, Floats, Indices
 from .._numerics.compiled import compiled
 from .._validation import Numbers, check_flag, check_integer
 from ._base import N_CANDIDATES, Loss, Problem
 from ._global import bandwidth_candidates
+from ._kernels import kernel_sums
 from ._local import LocalSelector
 from ._windows import neighbor_radii
 
@@ -87,22 +89,25 @@ class LocalCVSelector(LocalSelector):
         self._narrowest = min(best or self._fewest, self._fewest)
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
-        shape = (len(distances), len(self.candidates_))
-        sums, masses, counts = np.zeros((3, *shape))
         count: Indices = np.array([self._fewest])
         radii = self.candidates_ * self._reach
-        least = np.zeros(len(distances))
-        if self._narrowest < self._fewest:
-            least = neighbor_radii(distances, count)[:, 0] * (1 + TIE)
+        counted = np.require(distances, np.float64, ["C", "W"])
+        if self._narrowest < self._fewest:  # No ball is smaller than this.
+            least = neighbor_radii(distances, count) * (1 + TIE)
+            counted = np.where(distances < least, 0.0, distances)
+        sums = np.zeros((len(distances), len(radii)))
         _sum_within_balls(
-            np.require(distances, np.float64, ["C", "W"]),
+            counted,
             radii * (1 - TIE),
-            least,
             np.require(self.errors_, np.float64, ["C", "W"]),
             np.require(self._weights, np.float64, ["C", "W"]),
             sums,
-            masses,
-            counts,
+        )
+        # The uniform kernel's edge lies at 1 + TIE.
+        edges = np.broadcast_to(radii * (1 - 2 * TIE), sums.shape)
+        sizes = np.column_stack([np.ones(len(self._weights)), self._weights])
+        counts, masses = np.moveaxis(
+            kernel_sums(counted, sizes, edges, uniform), 2, 0
         )
         sums /= (
             np.where(counts, masses, 1) if self.normalize else self._n_training
@@ -125,23 +130,16 @@ class LocalCVSelector(LocalSelector):
 def _sum_within_balls(
     distances: Floats,
     radii: Floats,
-    least: Floats,
     errors: Floats,
     weights: Floats,
     sums: Floats,
-    masses: Floats,
-    counts: Floats,
 ) -> None:
     """Add up, for each radius, the errors of the curves within it."""
     # In chunks of curves, whose errors then stay in the cache for all rows.
     for start in range(0, distances.shape[1], 256):
         for row in range(len(distances)):
-            total, mass, count = sums[row], masses[row], counts[row]
             for i in range(start, min(start + 256, distances.shape[1])):
-                d, error, weight = distances[row, i], errors[i], weights[i]
-                d = -1.0 if d < least[row] else d
+                d, weight = distances[row, i], weights[i]
                 for c in range(len(radii)):
-                    inside = 1.0 if d < radii[c] else 0.0
-                    total[c] += inside * weight * error[c]
-                    mass[c] += inside * weight
-                    count[c] += inside
+                    share = weight if d < radii[c] else 0.0
+                    sums[row, c] += share * errors[i, c]

@@ -22,8 +22,8 @@ class KNeighborsSelector(GlobalSelector):
 
     so the windows follow the local density. This is ``funopare.knn.gcv`` of
     :footcite:t:`ferraty+vieu_2006`, and the default selector. That radius is
-    the bandwidth of a kernel with an edge. Any other kernel has 99.7% of its
-    mass within it: it is three bandwidths of the Gaussian.
+    the bandwidth of a kernel with an edge. Any other kernel has 99.9% of its
+    mass within it: it is 3.3 bandwidths of the Gaussian.
 
     Args:
         n_neighbors: The candidates for :math:`k`, or a single one. By

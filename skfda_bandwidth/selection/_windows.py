@@ -94,8 +94,15 @@ def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
 
 
 def least_bandwidths(distances: Floats, count: int, kernel: Kernel) -> Floats:
-    """Return a column of the bandwidths that just weigh `count` points."""
-    last = np.partition(distances, count - 1, axis=1)[:, [count - 1]]
+    """Return a column of the bandwidths that just weigh `count` points.
+
+    In a row with fewer finite distances, they weigh all of those.
+    """
+    rank = min(count, distances.shape[1]) - 1
+    last = np.partition(distances, rank, axis=1)[:, [rank]]
+    if last.max() == np.inf:
+        farthest = np.where(distances < np.inf, distances, 0).max(axis=1)
+        last = np.minimum(last, farthest[:, np.newaxis])
     if has_unbounded_support(kernel):
         return _LEAST_UNBOUNDED_WIDTH * last
     return _LEAST_WIDTH * last
