@@ -1,10 +1,12 @@
 """Settings of the whole suite."""
 
+import os
 import re
 
 import matplotlib as mpl
 from hypothesis import settings
 from sklearn.base import BaseEstimator
+from threadpoolctl import threadpool_limits
 
 mpl.use("agg")
 settings.register_profile(
@@ -14,6 +16,9 @@ settings.register_profile(
     "thorough", database=None, deadline=None, max_examples=60
 )
 settings.load_profile("seeded")
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
+    threadpool_limits(1)
 
 
 def pytest_make_parametrize_id(val):

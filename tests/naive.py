@@ -34,9 +34,19 @@ def radius(d, k):
     return (ordered[k - 1] + ordered[k]) / 2
 
 
+def reach(kernel):
+    """The radius with 99.9% of the kernel's mass, or its edge."""
+    radii = {"normal": 3.3, "exponential": 6.9, "matern": 8.6}
+    return radii.get(kernel.__name__, 1)
+
+
+def bandwidth(d, k, kernel):
+    return radius(d, k) / reach(kernel)
+
+
 def error(D, y, i, kernel, h=None, k=None):
     d, others = np.delete(D[i], i), np.delete(y, i, axis=0)
-    h = radius(d, k) if h is None else h
+    h = bandwidth(d, k, kernel) if h is None else h
     return np.sum((y[i] - estimate(d, others, h, kernel)) ** 2)
 
 
@@ -72,14 +82,15 @@ def penalized(D, y, h, kernel, penalty):
     return np.mean(terms)
 
 
-def local_cv(d, errors, bandwidths, fewest, normalize):
+def local_cv(d, errors, bandwidths, fewest, normalize, kernel):
+    balls = [d < h * reach(kernel) for h in bandwidths]
     scores = {
-        h: errors[d < h, c].sum() / ((d < h).sum() if normalize else len(d))
-        for c, h in enumerate(bandwidths)
-        if (d < h).sum() >= fewest
+        h: column[ball].sum() / (ball.sum() if normalize else len(d))
+        for h, column, ball in zip(bandwidths, errors.T, balls, strict=True)
+        if ball.sum() >= fewest
     }
     if not scores:
-        return radius(d, fewest)
+        return bandwidth(d, fewest, kernel)
     return list(scores)[first_minimum(list(scores.values()))]
 
 
@@ -90,7 +101,8 @@ def noise_variance(D, y):
 
 def chagny_roche(d, y, bandwidths, kernel, kappa, noise):
     def variance(h):
-        return kappa * noise * math.log(len(y)) / np.sum(d <= h)
+        inside = d <= h * reach(kernel) * (1 + 1e-10)
+        return kappa * noise * math.log(len(y)) / inside.sum()
 
     fits = {h: estimate(d, y, h, kernel) for h in bandwidths}
     scores = [
@@ -106,12 +118,14 @@ def chagny_roche(d, y, bandwidths, kernel, kappa, noise):
 
 
 def bootstrap(d, D, y, counts, pilot, kernel):
-    fitted = np.array([estimate(r, y, radius(r, pilot), kernel) for r in D])
-    target = estimate(d, y, radius(d, pilot), kernel)
+    fitted = np.array(
+        [estimate(r, y, bandwidth(r, pilot, kernel), kernel) for r in D]
+    )
+    target = estimate(d, y, bandwidth(d, pilot, kernel), kernel)
     noise = ((y - fitted) ** 2).sum(axis=1)
     scores = []
     for k in counts:
-        w = weights(d, radius(d, k), kernel)
+        w = weights(d, bandwidth(d, k, kernel), kernel)
         scores.append(np.sum((w @ fitted - target) ** 2) + w**2 @ noise)
     return np.array(scores)
 
@@ -120,7 +134,7 @@ def local_linear(x, d, scores, y, k, alpha, kernel):
     """Solve the penalised normal equations; k=None is equal weights."""
     w = np.full(len(d), 1 / len(d))
     if k is not None:
-        w = weights(d, radius(d, k), kernel)
+        w = weights(d, bandwidth(d, k, kernel), kernel)
     return ridge(x, scores, y, w, alpha)
 
 

@@ -27,6 +27,13 @@ def test_the_code_of_a_page_runs(page):
     plt.close("all")
 
 
+def test_the_first_example_has_the_error_that_it_states():
+    code, names = CODE.search((ROOT / "README.md").read_text("utf-8"))[1], {}
+    exec(code, names)
+    assert f"# {names['test_mse']:.1f};" in code
+    assert names["test_mse"] < 4
+
+
 def public_objects(module):
     for name in module.__all__:
         found = getattr(module, name)
@@ -56,6 +63,7 @@ def test_the_quickstart_runs_anywhere_without_a_warning(tmp_path):
     assert list(tmp_path.glob("*/quickstart.png"))
 
 
+@pytest.mark.slow
 def test_the_digits_example_reads_ucis_format(tmp_path):
     rng = np.random.default_rng(0)
     for name, newline in ("Train", "\n"), ("Test", "\r\n"):

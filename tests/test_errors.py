@@ -321,5 +321,6 @@ with pytest.raises(ValueError, match="7.5 GiB .* limit of 2 GiB"):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Needs Linux's limits.")
+@pytest.mark.slow
 def test_oversized_requests_are_refused_under_a_memory_cap():
     subprocess.run([sys.executable, "-c", OVERSIZED], check=True)

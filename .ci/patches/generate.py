@@ -9,14 +9,13 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable
-from importlib.util import resolve_name
 from pathlib import Path
 
-from series import PLACES, SERIES, WORDING
+from reachable import Reach, dotted, imports
+from series import NEW_DEPENDENCIES, OPTIONS, PLACES, PLAIN, SERIES, WORDING
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 NEW_PACKAGE = '''"""{title}."""
 
 from typing import TYPE_CHECKING
@@ -39,15 +38,13 @@ SOURCES = {
 }
 
 
-def dotted(path: Path) -> str:
-    """Return the name of the module or package at a relative path."""
-    return ".".join(path.with_suffix("").parts)
-
-
 MODULES = {
     dotted(source.relative_to(ROOT)): dotted(target)
     for target, source in SOURCES.items()
-    if source.suffix == ".py"
+}
+# These take the place of ours, under the same names.
+SOURCES |= {
+    Path(place): HERE / "plain" / name for name, place in PLAIN.items()
 }
 
 
@@ -59,15 +56,6 @@ def found(pattern: str, paths: Iterable[Path]) -> set[str]:
 def classes(folder: Path) -> set[str]:
     """Return the names of the classes that are more than a common word."""
     return found(r"(?m)^class ([A-Z]\w*[A-Z0-9]\w*)", folder.rglob("*.py"))
-
-
-def imports(text: str, package: str) -> list[tuple[ast.ImportFrom, str]]:
-    """Return each ``from`` import, with the full name of its module."""
-    return [
-        (node, resolve_name("." * node.level + (node.module or ""), package))
-        for node in ast.walk(ast.parse(text))
-        if isinstance(node, ast.ImportFrom)
-    ]
 
 
 def home(module: str, name: str, importer: Path) -> str:
@@ -110,10 +98,12 @@ def with_new_imports(source: Path, target: Path) -> str:
     return "".join(lines)
 
 
-def reworded(text: str) -> str:
-    """Make docstrings and messages true of scikit-fda."""
+def reworded(text: str, unused: set[str]) -> str:
+    """Make the code true of scikit-fda; take what applied out of `unused`."""
     for pattern, replacement in WORDING.items():
-        text = re.sub(pattern.replace(" ", r"\s+"), replacement, text)
+        loose = re.sub(r" (?![+{])", r"\\s+", pattern)
+        text, count = re.subn(loose, replacement, text)
+        unused -= {pattern} if count else set()
 
     def examples(match: re.Match[str]) -> str:
         if "from skfda_bandwidth import" in match[0]:  # One of our estimators.
@@ -124,24 +114,13 @@ def reworded(text: str) -> str:
     return re.sub(r"\n( +)Examples:\n(?:\1 .*\n|\n(?=\1 ))+", examples, text)
 
 
-def add(target: Path) -> list[Path]:
-    """Write a file and all it needs that is missing; return the new code."""
-    if target.exists():
-        return []
-    source = SOURCES[target]
-    target.parent.mkdir(exist_ok=True)
-    if target.suffix != ".py":
-        target.write_bytes(source.read_bytes())
-        return []
-    if not (init := target.with_name("__init__.py")).exists():
-        add_package(init)
-    target.write_text(text := reworded(with_new_imports(source, target)))
-    new = [target]
-    for node, module in imports(text, dotted(target.parent)):
-        for name in module, *(f"{module}.{a.name}" for a in node.names):
-            if (path := Path(name.replace(".", "/") + ".py")) in SOURCES:
-                new += add(path)
-    return new
+def write(files: dict[Path, str]) -> None:
+    """Write the files that a patch needs, and the packages around them."""
+    for target, text in files.items():
+        target.parent.mkdir(exist_ok=True)
+        if not (init := target.with_name("__init__.py")).exists():
+            add_package(init)
+        target.write_text(text)
 
 
 def add_package(init: Path) -> None:
@@ -175,24 +154,30 @@ def export(module: Path, name: str) -> Path:
     return init
 
 
-def require(files: list[Path]) -> None:
-    """Ask for what these files import, in the versions that we ask for."""
-    ours, file = (ROOT / "pyproject.toml").read_text(), Path("pyproject.toml")
+def require(files: Iterable[Path]) -> str:
+    """Declare what these files newly import; return a paragraph on that."""
+    file = Path("pyproject.toml")
     start, rest = file.read_text().split("\ndependencies = [\n")
     listed, end = rest.split("\n]\n", 1)
     lines = {re.search(r"[\w-]+", x)[0]: x for x in listed.splitlines()}
     used = found(r"(?m)^ *(?:import|from(?= \S+ import)) (\w+)", files)
-    for module in used - sys.stdlib_module_names - {"skfda"}:
-        name = DISTRIBUTIONS.get(module, module.replace("_", "-"))
-        lines[name] = "\t" + re.search(f'"{name}[<>=].*', ours)[0]
+    used -= {*sys.stdlib_module_names, "skfda", "sklearn"}
+    new = sorted({name.replace("_", "-") for name in used} - set(lines))
+    lines |= {name: f'\t"{name}",' for name in new}
     listed = "\n".join(lines[name] for name in sorted(lines))
     file.write_text(f"{start}\ndependencies = [\n{listed}\n]\n{end}")
+    return "".join(f"\n\n{NEW_DEPENDENCIES[name]}" for name in new)
 
 
-def restyle(files: list[Path]) -> None:
-    """Sort imports and lay out docstrings as scikit-fda does."""
-    options = "--select=I,D213,D413", "--line-length=79", "--no-cache"
-    run(sys.executable, "-m", "ruff", "check", "-q", "--fix", *options, *files)
+def restyle(files: list[Path], inits: list[Path]) -> None:
+    """Drop unused imports, and lay the code out as scikit-fda does."""
+    ruff = sys.executable, "-m", "ruff"
+    options = "-q", "--isolated", "--line-length=79", "--no-cache"
+    rules = "--select=I,F,D213,D413"
+    isort = "--config=lint.isort.combine-as-imports=true"
+    run(*ruff, "check", "--fix-only", rules, isort, *options, *files, *inits)
+    run(*ruff, "format", *options, *files)
+    run(*ruff, "check", "--select=F", *options, *files)
 
 
 def run(*command: str | Path) -> None:
@@ -206,26 +191,38 @@ def main(bibliography: Path) -> None:
         sys.exit(f"scikit-fda already has {taken}. Rename them in PLACES.")
     citation = r":footcite[:a-z]*:`([^`]+)`"
     known = found(citation, Path("skfda").rglob("*.py"))
-    written = []
+    unused = set(WORDING)
+    reach = Reach(
+        {
+            target: reworded(with_new_imports(source, target), unused)
+            for target, source in SOURCES.items()
+            if source.name != "__init__.py"
+        }
+    )
+    if unused:
+        sys.exit(f"No code matches {unused} any more. Update WORDING.")
     for patch in SERIES:
         if patch.edit:
-            run("git", "apply", HERE / "edits" / patch.edit)
-        new, inits = [], []
+            diff = HERE / "edits" / patch.edit
+            run("git", "apply", diff)
+            added = "".join(found(r"(?m)^\+ .*\n", [diff]))
+            attributes = set(re.findall(r"\.(\w+)", added))
+            for name in found(r"(?m)^\+\+\+ b/(.+\.py)", [diff]):
+                reach.add_user(Path(name), attributes)
         for module, name in patch.exports:
-            new += add(Path(module))
-            inits.append(export(Path(module), name))
-        for file in patch.files:
-            new += add(Path(file))
-        if new:
-            require(new)
-            restyle(new + inits)
-        written += new
+            reach.add_name(Path(module), name)
+        reach.add_tests(Path(patch.tests))
+        write(written := reach.files())
+        inits = [export(Path(module), name) for module, name in patch.exports]
+        restyle(list(written), inits)
+        message = inspect.cleandoc(patch.message) + require(written)
         run("git", "add", "--all")
-        run("git", "commit", "-q", "-m", inspect.cleandoc(patch.message))
+        run("git", "commit", "-q", "-m", message)
 
     absent = classes(ROOT / "skfda_bandwidth") - classes(Path("skfda"))
+    absent |= {"manual", "groups", *OPTIONS.split("|")}
     for path in written:
-        if left := found(r"\w+", [path]) & {*absent, "manual"}:
+        if left := found(r"\w+", [path]) & absent:
             sys.exit(f"{path} speaks of {left}. Add a line to WORDING.")
 
     ours = (ROOT / "docs/references.bib").read_text()

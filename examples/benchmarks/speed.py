@@ -17,13 +17,16 @@ from scipy.spatial.distance import directed_hausdorff
 from scipy.stats import wasserstein_distance
 from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
 from skfda.misc.kernels import epanechnikov
+from skfda.ml.classification import KNeighborsClassifier
 from skfda.ml.regression import KernelRegression
 from sklearn.model_selection import GridSearchCV
+from stock_estimators import SELECTORS
 from threadpoolctl import threadpool_limits
 from timing import in_new_process, machine, peak_megabytes, seconds, simulate
 
 from skfda_bandwidth import (
     AutoKernelRegressor,
+    BandwidthSearch,
     EmptyNeighborhoodWarning,
     NadarayaWatsonRegressor,
     SelectorSmoother,
@@ -53,20 +56,50 @@ def model(selector, **options):
     return estimator
 
 
+def searches():
+    """Return scikit-fda's estimators by name, and whether each classifies."""
+    hat = NadarayaWatsonHatMatrix(kernel=epanechnikov)
+    return {
+        "Gaussian": (KernelRegression(), False),
+        "Epanechnikov": (KernelRegression(kernel_estimator=hat), False),
+        "k-neighbours classifier": (KNeighborsClassifier(), True),
+    }
+
+
 def grid_search():
     X, y = simulate(1000)
-    ours = model(selection.LeaveOneOutSelector())
-    time = seconds(ours.fit, X, y, repeats=10)
-    hat = NadarayaWatsonHatMatrix(kernel=epanechnikov)
-    search = GridSearchCV(
-        KernelRegression(kernel_estimator=hat),
-        {"kernel_estimator__bandwidth": ours.selector_.candidates_},
-    )
-    peer = seconds(search.fit, X, y, repeats=1)
-    row("Leave-one-out, n = 1,000", time, "grid search", peer)
-    distances = metrics.L2Distance().pairwise
-    alone = seconds(lambda: ours.bandwidth.fit(distances(X), y), repeats=10)
-    row("Its distances and selection alone", alone, "grid search", peer)
+    # A fold of the grid search has 800 training curves.
+    counts = np.arange(50) + np.geomspace(1, 750, 50).astype(int)
+    for name, (estimator, classifies) in searches().items():
+        target = y > 0 if classifies else y
+        search = BandwidthSearch(estimator)
+        if classifies:
+            search.selector = selection.KNeighborsSelector(n_neighbors=counts)
+        time = seconds(search.fit, X, target, repeats=20)
+        (parameter,) = search.best_params_
+        grid = {parameter: search.selector_.candidates_}
+        peer = GridSearchCV(search.best_estimator_, grid)
+        peer_time = seconds(peer.fit, X, target, repeats=2)
+        row(f"Search, {name}, n = 1,000", time, "grid search", peer_time)
+
+
+def kernels():
+    X, y = simulate(4000)
+    new, _ = simulate(4000, seed=1)
+    for name, selector in SELECTORS.items():
+        times = []
+        for kernel in "Gaussian", "Epanechnikov":
+            search = BandwidthSearch(searches()[kernel][0], selector=selector)
+            times.append(
+                [seconds(search.fit, X, y), seconds(search.predict, new)]
+            )
+        for call, ours, peer in zip(["Fit", "Predict"], *times, strict=True):
+            row(
+                f"{call} {name}, Gaussian, n = 4,000",
+                ours,
+                "Epanechnikov",
+                peer,
+            )
 
 
 def selectors():
@@ -278,6 +311,7 @@ if __name__ == "__main__":
     print("|---" * 4 + "|")
     sections = [
         grid_search,
+        kernels,
         selectors,
         distances,
         weights,

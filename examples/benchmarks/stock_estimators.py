@@ -265,7 +265,6 @@ def main():
     table = table[list(SELECTORS)]
     print_table(summary(table, ["Estimator", "Kernel"]))
     print_table(summary(table, ["Estimator", "Form"]))
-    return table
 
 
 if __name__ == "__main__":

@@ -17,20 +17,16 @@ from .._numerics.arrays import (
     Indices,
     Mask,
     Measure,
-    centered,
     sample_rows,
 )
-from .._smoothers.base import Sample
 from .._smoothers.local_constant import select_bandwidth
-from .._smoothers.local_line import LineWeighting, LocalLine
+from .._smoothers.local_line import LineWeighting, LocalLine, line_for
 from .._typing import Data, Labels
 from ..metrics._foreign import fitted_clone, learns_from_y
 from ..selection import BandwidthSelector
-from ..selection._base import Problem
 from ..selection._distances import DistanceRows
 from ..selection._fit import LocalFit
 from ..selection._global import SingleBandwidthSelector
-from ..selection._local import LocalSelector, best_count
 from ..selection._weighting import Weighting
 from .data import WindowData
 from .neighbors import (
@@ -91,7 +87,16 @@ class WindowPredictor:
         weights = distance_weights(
             estimator, has_curve_responses=response.template is not None
         )
-        line = _line(data, sample, window, selector) if window.degree else None
+        line = None
+        if window.degree:
+            points = _coefficients(data.curves)
+            line = line_for(
+                selector,
+                points,
+                sample.distances,
+                response.matrix,
+                window.kernel,
+            )
         sets_parameter = window.takes_choice_of(selector)
         sets_count = sets_parameter and window.counts_neighbors
         usual = UpToLastNeighbor() if sets_count else LocalFit()
@@ -257,26 +262,6 @@ class WindowPredictor:
             return np.arange(0)
         nearest = _nearest(self.windows(curves)[1])
         return np.flatnonzero(nearest > self.plain.radius)
-
-
-def _line(
-    data: WindowData,
-    sample: Sample,
-    window: Window,
-    selector: BandwidthSelector,
-) -> LocalLine:
-    """Return the local line that the selector is to score.
-
-    A local selector may not go below the best single number of neighbours:
-    a line through hardly more curves than coefficients errs wildly.
-    """
-    line = LocalLine(_coefficients(data.curves))
-    if not isinstance(selector, LocalSelector):
-        return line
-    distances = replace(sample.distances, local_fit=line)
-    y, spread = centered(sample.error_scale(sample.y))
-    problem = Problem(distances, y, spread, window.kernel, "squared")
-    return replace(line, fewest=best_count(problem))
 
 
 def _coefficients(curves: Data) -> Floats:

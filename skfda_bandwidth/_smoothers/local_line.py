@@ -1,12 +1,14 @@
 """scikit-fda's local linear fit: least squares in each window, no penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._numerics.arrays import TIE, Floats, Indices, Mask
+from .._numerics.arrays import TIE, Floats, Indices, Mask, centered
 from .._validation import check_memory
+from ..selection._base import BandwidthSelector, Problem
+from ..selection._distances import DistanceRows
 from ..selection._fit import LocalFit
 from ..selection._kernels import (
     Kernel,
@@ -14,6 +16,7 @@ from ..selection._kernels import (
     kernel_reach,
     raw_weights,
 )
+from ..selection._local import LocalSelector, best_count
 from ..selection._weighting import Weighting
 from ..selection._windows import WindowMeans, least_bandwidths, neighbor_radii
 
@@ -133,6 +136,26 @@ class LocalLine(LocalFit):
     def _products(self) -> Floats:
         products = self.points[:, :, np.newaxis] * self.points[:, np.newaxis]
         return products.reshape(len(products), -1)
+
+
+def line_for(
+    selector: BandwidthSelector,
+    points: Floats,
+    distances: DistanceRows,
+    y: Floats,
+    kernel: Kernel,
+) -> LocalLine:
+    """Return the local line that a selector is to score.
+
+    A local selector may not go below the best single number of neighbours:
+    a line through hardly more curves than coefficients errs wildly.
+    """
+    line = LocalLine(points)
+    if not isinstance(selector, LocalSelector):
+        return line
+    distances = replace(distances, local_fit=line)
+    problem = Problem(distances, *centered(y), kernel, "squared")
+    return replace(line, fewest=best_count(problem))
 
 
 @dataclass(frozen=True, eq=False)

@@ -172,7 +172,8 @@ class BlockSelector(BandwidthSelector):
         if not isinstance(distances, DistanceRows):
             matrix = read_distances(distances, "distances", square=True)
             rule = HeldOutRule.leave_one_out(len(matrix))
-            distances = DistanceRows(matrix, copy_columns, rule, rule.groups)
+            own = np.arange(len(matrix))
+            distances = DistanceRows(matrix, copy_columns, rule, own)
         check_several(n := len(distances.rule))
         y, spread = centered(_read_responses(y, n))
         self._n_training, self._spread = 0, spread  # Unfitted, if it fails.

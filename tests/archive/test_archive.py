@@ -160,6 +160,7 @@ def test_the_automatic_model_of_a_frame_and_a_frozen_metric(path):
     assert_allclose(again.predict(frame), model.predict(frame), atol=1e-10)
 
 
+@pytest.mark.slow
 def test_in_another_process_and_of_the_size_of_the_curves(path):
     spectra, contents = load_tecator(return_X_y=True)
     model = AutoKernelRegressor().fit(spectra, contents[:, 0])

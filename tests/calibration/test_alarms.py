@@ -88,6 +88,7 @@ def with_rare_class(n, height):
 
 
 @pytest.mark.parametrize("kind", [AutoKernelClassifier, KernelRidgeClassifier])
+@pytest.mark.slow
 def test_a_clearly_marked_rare_class_is_found(kind):
     X, y = with_rare_class(3000, 0.12)
     model, new, truth = kind().fit(X[:500], y[:500]), X[500:], y[500:]

@@ -27,6 +27,7 @@ def coverage(bounds, y):
         *(NadarayaWatsonRegressor(bandwidth=s) for s in SELECTORS),
     ],
 )
+@pytest.mark.slow
 def test_coverage(model, varying):
     X, y = simulate(2800, noise=0)
     noisy = X.data_matrix[:, 6, 0] > 4

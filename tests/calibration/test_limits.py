@@ -146,6 +146,7 @@ def test_other_targets_do_no_harm(model):
 
 @pytest.mark.parametrize("model", REGRESSORS)
 @pytest.mark.parametrize("size", [2, 12])
+@pytest.mark.slow
 def test_the_units_of_a_target_change_nothing(model, size):
     warnings.simplefilter("ignore", OutOfDomainWarning)
     y, units = np.c_[Y, X[:, : size - 1] ** 2], 10.0 ** np.arange(size)

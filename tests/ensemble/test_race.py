@@ -99,6 +99,7 @@ def test_a_high_level_is_calibrated_on_all_rows():
 
 
 @pytest.mark.parametrize("backend", ["sequential", "loky"])
+@pytest.mark.slow
 def test_a_pickle_holds_the_curves_once(backend):
     spectra, contents = load_tecator(return_X_y=True)
     with joblib.parallel_config(backend=backend):

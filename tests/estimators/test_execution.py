@@ -69,6 +69,7 @@ def streaming(monkeypatch):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_threads_and_streaming_give_the_serial_result(model, request):
     expected = clone(model).fit(X, Y).predict(X)
     threaded = clone(model).set_params(n_jobs=2).fit(X, Y)
@@ -80,6 +81,7 @@ def test_threads_and_streaming_give_the_serial_result(model, request):
     assert_allclose(clone(model).fit(X, Y).predict(X), expected, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster(streaming):
     model = NadarayaWatsonRegressor(metric=Watched())
     expected = clone(model).fit(X, TARGET)
@@ -119,6 +121,7 @@ def test_after_a_fork():
     assert_allclose(refitted.predict(X), model.predict(X))
 
 
+@pytest.mark.slow
 def test_a_pickle_in_a_new_process():
     models = [clone(model).fit(X[:50], Y[:50]) for model in MODELS]
     code = (
@@ -172,13 +175,17 @@ def test_compiling_needs_no_cache_folder():
     assert compiled(namespace["double"])(4) == 8
 
 
-def test_importing_loads_no_more_than_scikit_fda_does():
+def test_importing_adds_one_registration_and_no_heavy_module():
     code = """
-import sys, skfda.misc.metrics, skfda.misc.hat_matrix
+import sys, skfda.misc.hat_matrix
 from skfda import FDataGrid, FDataBasis
+from skfda.misc.metrics import l2_distance, pairwise_metric_optimization
+routes = set(pairwise_metric_optimization.values())
 before = set(sys.modules)
 import skfda_bandwidth
 new = set(sys.modules) - before
+(route,) = set(pairwise_metric_optimization.values()) - routes
+assert route.__module__.startswith("skfda_bandwidth")
 print([name for name in new if name.startswith(("matplotlib", "numba"))])
 """
     assert (
@@ -186,6 +193,7 @@ print([name for name in new if name.startswith(("matplotlib", "numba"))])
     )
 
 
+@pytest.mark.slow
 def test_concurrent_callers_give_blas_its_threads_back():
     model = NadarayaWatsonRegressor(n_jobs=2).fit(X, TARGET)
     with threadpool_limits(2, "blas"):
@@ -208,6 +216,7 @@ def test_workers_follow_the_configuration():
 
 
 @pytest.mark.parametrize("cache", ["damaged", "no folder"])
+@pytest.mark.slow
 def test_any_cache_will_do_and_none_is_in_the_package(tmp_path, cache):
     shutil.copytree(
         ROOT / "skfda_bandwidth",

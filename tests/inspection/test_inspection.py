@@ -86,7 +86,7 @@ def test_a_mixed_model_and_names_that_look_like_mathematics():
 
 def test_displays_refuse_what_they_cannot_draw():
     model = NadarayaWatsonRegressor().fit(X, Y)
-    with pytest.raises(TypeError, match="last step"):
+    with pytest.raises(TypeError, match="out of any pipeline"):
         BandwidthDisplay.from_estimator(make_pipeline(model))
     with pytest.raises(ValueError, match="Pass one"):
         NeighborsDisplay.from_estimator(model, X)

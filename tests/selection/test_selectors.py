@@ -9,7 +9,7 @@ from skfda.misc import kernels
 from sklearn import config_context
 
 from skfda_bandwidth import NadarayaWatsonRegressor
-from skfda_bandwidth.kernels import exponential, triangular
+from skfda_bandwidth.kernels import exponential, matern, triangular
 from skfda_bandwidth.selection import (
     BootstrapSelector,
     ChagnyRocheSelector,
@@ -31,6 +31,7 @@ COMPACT = [
     kernels.tri_weight,
     triangular,
 ]
+UNBOUNDED = [kernels.normal, exponential, matern]
 X, TARGET = awkward()
 D = naive.l2(X, X)
 # New curves: ordinary ones, a copy of a training curve, and a far one.
@@ -60,7 +61,7 @@ def test_leave_one_out(kernel, y):
     assert_array_equal(selector.predict(NEW), best)
 
 
-@pytest.mark.parametrize("kernel", [kernels.normal, exponential])
+@pytest.mark.parametrize("kernel", UNBOUNDED)
 def test_kernels_without_an_edge(kernel, y):
     # Without the isolated curve, whose naive weights would underflow.
     d, y, bandwidths = D[:-1, :-1], y[:-1], BANDWIDTHS[2:]
@@ -70,6 +71,49 @@ def test_kernels_without_an_edge(kernel, y):
     selector = PenalizedSelector(bandwidths=bandwidths)
     expected = [naive.penalized(d, y, h, kernel, "aic") for h in bandwidths]
     assert_allclose(selector.fit(d, y, kernel=kernel).criterion_, expected)
+
+
+@pytest.mark.parametrize("kernel", UNBOUNDED)
+def test_their_windows_reach_as_far_as_the_neighbours(kernel, y):
+    known = np.arange(8, 39)  # Without the copies and the isolated curve.
+    d, y, new = D[np.ix_(known, known)], y[known], NEW[:6, known]
+    counts, reach = np.array([2, 4, 7, 12]), naive.reach(kernel)
+    errors = naive.neighbor_errors(d, y, counts, kernel)
+
+    one = KNeighborsSelector(n_neighbors=counts).fit(d, y, kernel=kernel)
+    assert_allclose(one.criterion_, errors.mean(axis=0), rtol=1e-9)
+    radii = [naive.radius(row, one.n_neighbors_) for row in new]
+    assert_allclose(one.predict(new) * reach, radii)
+
+    local = LocalKNeighborsSelector(n_neighbors=counts)
+    own = local.fit(d, y, kernel=kernel).n_neighbors_
+    assert_allclose(local.errors_, errors, atol=1e-9)
+    radii = [naive.radius(row, own[row.argmin()]) for row in new]
+    assert_allclose(local.predict(new) * reach, radii)
+
+    widths = BANDWIDTHS / 2
+    errors = naive.bandwidth_errors(d, y, widths, kernel)
+    assert_allclose(
+        LocalCVSelector(bandwidths=widths)
+        .fit(d, y, kernel=kernel)
+        .predict(new),
+        [naive.local_cv(row, errors, widths, 10, True, kernel) for row in new],
+    )
+
+    balance = ChagnyRocheSelector(quantile_range=(0.1, 0.5), n_candidates=8)
+    noise = balance.fit(d, y, kernel=kernel).noise_variance_
+    for row, found in zip(new, balance.predict(new), strict=True):
+        widths = np.quantile(row, np.linspace(0.1, 0.5, 8)) / reach
+        expected = naive.chagny_roche(row, y, widths, kernel, 0.1, noise)
+        assert found == pytest.approx(expected)
+
+    wild = BootstrapSelector(n_neighbors=counts).fit(d, y, kernel=kernel)
+    pilot = wild.pilot_neighbors_
+    assert_allclose(
+        sum(wild.criterion(new)[1].values()),
+        [naive.bootstrap(row, d, y, counts, pilot, kernel) for row in new],
+        atol=1e-10,
+    )
 
 
 @pytest.mark.parametrize("penalty", naive.PENALTIES)
@@ -122,7 +166,9 @@ def test_local_cv(kernel, y, normalize, fewest):
     ).fit(D, y, kernel=kernel)
     errors = naive.bandwidth_errors(D, y, BANDWIDTHS, kernel)
     expected = [
-        naive.local_cv(d, errors, BANDWIDTHS, min(fewest, 20), normalize)
+        naive.local_cv(
+            d, errors, BANDWIDTHS, min(fewest, 20), normalize, kernel
+        )
         for d in NEW
     ]
     assert_allclose(selector.predict(NEW), expected)

@@ -348,7 +348,7 @@ def test_a_point_of_weight_0_is_left_out():
         (
             regression(LocalLinearRegressionHatMatrix()),
             None,
-            "use LocalLinearRegressor",
+            "needs curves in a basis",
         ),
         (NearestCentroid(), None, "must be scikit-fda's KernelRegression"),
         (KernelRegression, None, "Add parentheses"),

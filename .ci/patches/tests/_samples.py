@@ -1,14 +1,11 @@
 """Small data sets for the tests of semimetrics and bandwidth selectors."""
 
-from pathlib import Path
-
 import numpy as np
 from skfda import FDataGrid
 from skfda.misc.kernels import epanechnikov, normal, uniform
-from skfda.tests import _naive
+from skfda.misc.metrics import PairwiseMetric, l2_distance
 from skfda.typing._numpy import NDArrayFloat
 
-DATA = Path(__file__).parent / "data"
 KERNELS = epanechnikov, normal, uniform
 
 
@@ -24,5 +21,6 @@ def curves(n: int = 40) -> tuple[FDataGrid, NDArrayFloat]:
 def distances() -> tuple[NDArrayFloat, NDArrayFloat, NDArrayFloat]:
     """Return 30 curves' distances and responses, and those of 10 to them."""
     X, y = curves()
-    matrix = _naive.l2(X, X[:30])
+    matrix = PairwiseMetric(l2_distance)(X, X[:30])
+    np.fill_diagonal(matrix, 0)
     return matrix[:30], y[:30, np.newaxis], matrix[30:]

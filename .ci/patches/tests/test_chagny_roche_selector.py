@@ -15,7 +15,7 @@ class TestChagnyRocheSelector(unittest.TestCase):
         """Check the choice among quantiles of a curve's own distances."""
         D, y, new = distances()
         noise = _naive.noise_variance(D, y)
-        candidates = np.quantile(new, np.linspace(0.1, 0.5, 8), axis=1).T
+        radii = np.quantile(new, np.linspace(0.1, 0.5, 8), axis=1).T
         selector = ChagnyRocheSelector(
             quantile_range=(0.1, 0.5),
             n_candidates=8,
@@ -25,6 +25,8 @@ class TestChagnyRocheSelector(unittest.TestCase):
                 selector.fit(D, y, kernel=kernel).predict(new),
                 [
                     _naive.chagny_roche(d, y, h, kernel, 0.1, noise)
-                    for d, h in zip(new, candidates, strict=True)
+                    for d, h in zip(
+                        new, radii / _naive.reach(kernel), strict=True
+                    )
                 ],
             )

@@ -25,3 +25,11 @@ class TestHausdorffDistance(unittest.TestCase):
                     PairwiseMetric(HausdorffDistance(time_scale=scale))(X),
                     np.maximum(one_way, one_way.T),
                 )
+
+    def test_row_by_row(self) -> None:
+        """Check that a call pairs the rows, and broadcasts one curve."""
+        X, _ = curves(6)
+        metric = HausdorffDistance()
+        matrix = metric.pairwise(X)
+        np.testing.assert_allclose(metric(X, X[0]), matrix[0])
+        np.testing.assert_allclose(metric(X[:3], X[3:]), matrix.diagonal(3))

@@ -20,5 +20,5 @@ class TestLocalCVSelector(unittest.TestCase):
             errors = _naive.bandwidth_errors(D, y, h, kernel)
             np.testing.assert_allclose(
                 selector.fit(D, y, kernel=kernel).predict(new),
-                [_naive.local_cv(d, errors, h, 4, True) for d in new],
+                [_naive.local_cv(d, errors, h, 4, True, kernel) for d in new],
             )

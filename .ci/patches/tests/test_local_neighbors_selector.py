@@ -3,7 +3,12 @@
 import unittest
 
 import numpy as np
+from skfda.datasets import fetch_tecator
 from skfda.misc.bandwidth_selection import LocalKNeighborsSelector
+from skfda.misc.hat_matrix import NadarayaWatsonHatMatrix
+from skfda.misc.kernels import epanechnikov
+from skfda.misc.metrics import DerivativeDistance
+from skfda.ml.regression import KernelRegression
 from skfda.tests import _naive
 from skfda.tests._samples import KERNELS, distances
 
@@ -21,5 +26,17 @@ class TestLocalKNeighborsSelector(unittest.TestCase):
             best = counts[errors.argmin(axis=1)]
             np.testing.assert_allclose(
                 selector.fit(D, y, kernel=kernel).predict(new),
-                [_naive.radius(d, best[d.argmin()]) for d in new],
+                [_naive.bandwidth(d, best[d.argmin()], kernel) for d in new],
             )
+
+    def test_npfda(self) -> None:
+        """Compare with the test error of funopare.knn.lcv, from R."""
+        X, y = fetch_tecator(return_X_y=True)
+        model = KernelRegression(
+            kernel_estimator=NadarayaWatsonHatMatrix(
+                bandwidth=LocalKNeighborsSelector(), kernel=epanechnikov
+            ),
+            metric=DerivativeDistance(order=2, n_knots=20, n_nodes=6),
+        ).fit(X[:160], y[:160, 0])
+        errors = model.predict(X[160:]) - y[160:, 0]
+        self.assertAlmostEqual(np.mean(errors**2), 1.9152, places=4)
