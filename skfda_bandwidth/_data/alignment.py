@@ -91,7 +91,13 @@ def align(curves: Curves | Scattered, like: Curves, name: str = "X") -> Curves:
     if isinstance(like, FDataBasis):
         return _project(curves, like, name)
     if isinstance(curves, Scattered):
-        return with_values(like, curves.evaluate(like.grid_points[0]))
+        values = curves.evaluate(like.grid_points[0])
+        if len(rows := np.flatnonzero(np.isnan(values).any(axis=(1, 2)))):
+            raise ValueError(
+                f"Row {rows[0]} of {name} has only NaN in a coordinate. Drop "
+                "it, or pass the curves through CurveCompleter."
+            )
+        return with_values(like, values)
     return with_values(like, evaluate(curves, like.grid_points))
 
 

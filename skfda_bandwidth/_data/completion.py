@@ -1,5 +1,6 @@
 """Complete the curves that were not observed on the whole training grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -41,24 +42,26 @@ class Completion:
         """Learn from curves that have their own points, and complete them."""
         grid = like.grid_points[0]
         usual = np.median([len(points) for points in given.points])
-        if len(given) < _FEWEST_CURVES:
-            return cls(
-                *_as_curves(
-                    [
-                        (v, np.zeros(len(v)))
-                        for v in np.moveaxis(given.evaluate(grid), 2, 0)
-                    ],
-                    like,
-                ),
-                [],
-            )
-        if usual > _MOST_VISITS or 2 * usual >= len(grid):
-            parts = map(completed_rows, _with_gaps(given, grid))
-            return cls(*_as_curves(list(parts), like), [])
         series = [given.coordinate(j) for j in range(given.dim_codomain)]
+        is_seen = np.array(
+            [[len(t) > 0 for t in times] for times, _ in series]
+        )
+        for j in np.flatnonzero(~is_seen.any(axis=1)).tolist():
+            raise ValueError(
+                f"The coordinate {given.coordinate_names[j] or j} has only "
+                "NaN, in all the training curves. Drop it."
+            )
+        if len(given) < _FEWEST_CURVES:
+            by_coordinate = np.moveaxis(given.evaluate(grid), 2, 0)
+            parts = [_or_mean(v, _as_they_are) for v in by_coordinate]
+            return cls(*_as_curves(parts, like), [])
+        if usual > _MOST_VISITS or 2 * usual >= len(grid):
+            by_coordinate = _with_gaps(given, grid)
+            parts = [_or_mean(v, completed_rows) for v in by_coordinate]
+            return cls(*_as_curves(parts, like), [])
         visits = [VisitModel(*each, grid) for each in series]
-        found = [m.complete(*s) for m, s in zip(visits, series, strict=True)]
-        return cls(*_as_curves(found, like), visits)
+        parts = [m.complete(*s) for m, s in zip(visits, series, strict=True)]
+        return cls(*_as_curves(parts, like), visits)
 
     def __call__(self, given: Scattered) -> tuple[FDataGrid, Floats]:
         """Return new curves on the grid, and the share unseen of each."""
@@ -69,9 +72,11 @@ class Completion:
             ]
             return _as_curves(parts, self.curves)
         parts = [
-            self._gap_models[j].complete(values)
+            _or_mean(
+                values, self._gap_models[j].complete, self._gap_models[j].mean
+            )
             if np.isnan(values).any()
-            else (values, np.zeros(len(values)))
+            else _as_they_are(values)
             for j, values in enumerate(
                 _with_gaps(given, self.curves.grid_points[0])
             )
@@ -86,6 +91,28 @@ class Completion:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Completion, (self.curves, self.unseen, self.visits)
+
+
+def _as_they_are(values: Floats) -> tuple[Floats, Floats]:
+    return values, np.zeros(len(values))
+
+
+def _or_mean(
+    values: Floats,
+    complete: Callable[[Floats], tuple[Floats, Floats]],
+    mean: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Complete the rows that have any value, and give the others the mean.
+
+    By default that is the mean of the completed rows. The second result is
+    the share of each row's variance that was not observed.
+    """
+    is_seen = ~np.isnan(values).all(axis=1)
+    filled, unseen = values.copy(), np.ones(len(values))
+    if is_seen.any():
+        filled[is_seen], unseen[is_seen] = complete(values[is_seen])
+    filled[~is_seen] = filled[is_seen].mean(axis=0) if mean is None else mean
+    return filled, unseen
 
 
 def _with_gaps(given: Scattered, grid: Floats) -> Floats:

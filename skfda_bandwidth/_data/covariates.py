@@ -1,18 +1,20 @@
 """Read a DataFrame whose columns are curves, numbers and categories."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from skfda import FData, FDataGrid
 
-from .._fdata.curves import Curves
-from .._numerics.arrays import Floats
+from .._fdata.curves import Curves, values_of, with_values
+from .._numerics.arrays import Floats, Mask
 from .._typing import Data, DataLike
 from .._validation import check_finite, warn
 from .alignment import regular_curves
+from .completion import Completion
 from .form import CurveForm, InputForm
 from .headers import check_columns, quoted
 from .tables import (
@@ -75,8 +77,8 @@ class FrameForm(InputForm):
         columns: dict[Hashable, Column] = {}
         for label, column in frame.items():
             if holds_curves(column):
-                columns[label], form.curves[label] = CurveForm.read(
-                    column, _name(column), as_series=as_series, keeps=keeps
+                columns[label], form.curves[label] = _read_curves(
+                    column, as_series=as_series, keeps=keeps
                 )
                 continue
             columns[label] = values = read_column(column).copy()
@@ -102,9 +104,11 @@ class FrameForm(InputForm):
         columns: dict[Hashable, Column] = {}
         unseen = np.zeros(len(frame))
         for label, column in frame.items():
-            if label in self.curves and holds_curves(column):
-                columns[label], share = self.curves[label].observe(
-                    column, owner, _name(column)
+            if label in self.curves and (
+                holds_curves(column) or _is_absent(column).all()
+            ):
+                columns[label], share = _observe_curves(
+                    self.curves[label], column, owner
                 )
                 unseen += share / len(self.curves)
             else:
@@ -151,6 +155,66 @@ class FrameForm(InputForm):
             spellings.setdefault(_folded(level), []).append(level)
         sole = {k: same[0] for k, same in spellings.items() if len(same) == 1}
         return pd.Categorical([sole.get(_folded(v), v) for v in values])
+
+
+def _is_absent(column: pd.Series) -> Mask:
+    """Mark the cells that hold no curve, as after a join."""
+    if isinstance(column.array, FData):
+        return np.zeros(len(column), dtype=np.bool_)
+    return np.asarray(column.isna())
+
+
+def _read_curves(
+    column: pd.Series, *, as_series: bool, keeps: bool
+) -> tuple[Curves, CurveForm]:
+    """Read a training column of curves; an absent one is their mean."""
+    is_absent = _is_absent(column)
+    curves, form = CurveForm.read(
+        column[~is_absent] if is_absent.any() else column,
+        _name(column),
+        as_series=as_series,
+        keeps=keeps or bool(is_absent.any()),
+    )
+    if not is_absent.any():
+        return curves, form
+    curves, unseen = _with_means(form, column, values_of(curves), form.unseen)
+    completion = replace(
+        cast(Completion, form.completion),
+        curves=cast(FDataGrid, curves),
+        unseen=unseen,
+    )
+    return curves, replace(form, completion=completion)
+
+
+def _observe_curves(
+    form: CurveForm, column: pd.Series, owner: str
+) -> tuple[Curves, Floats]:
+    """Return a column of new curves, and the share of each that is unseen."""
+    is_absent = _is_absent(column)
+    if not is_absent.any():
+        return form.observe(column, owner, _name(column))
+    if is_absent.all():
+        return _with_means(form, column, values_of(form.like)[:0], 0.0)
+    curves, unseen = form.observe(column[~is_absent], owner, _name(column))
+    return _with_means(form, column, values_of(curves), unseen)
+
+
+def _with_means(
+    form: CurveForm, column: pd.Series, values: Floats, unseen: Floats | float
+) -> tuple[Curves, Floats]:
+    """Put the mean training curve between the `values` of the present ones."""
+    is_absent = _is_absent(column)
+    if form.completion is None or form.as_series:
+        raise ValueError(
+            f"{_name(column)} has no curve at row {is_absent.argmax()}. Drop "
+            "that row: only curves on a common domain and grid are completed."
+        )
+    mean = form.completion.curves.data_matrix.mean(axis=0)
+    filled = np.repeat(mean[np.newaxis], len(column), axis=0)
+    filled[~is_absent] = values
+    shares = np.ones(len(column))
+    shares[~is_absent] = unseen
+    return with_values(form.like, filled), shares
 
 
 def _name(column: pd.Series) -> str:

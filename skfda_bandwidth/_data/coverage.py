@@ -21,6 +21,8 @@ def lacking(points: Floats, grid: Floats) -> Mask:
     If they are the grid's own, that is all others. Otherwise it is beyond the
     ends and within long steps, but never at every point.
     """
+    if len(points) == 0:
+        return np.ones(len(grid), dtype=np.bool_)
     is_met, _ = _met(points, grid)
     if is_met.sum() >= len(points):
         return ~is_met

@@ -33,10 +33,16 @@ from .curves import (
     unwrap_column,
     with_coordinates,
 )
-from .headers import Run, is_another_grid, match_columns, whole_run
+from .headers import (
+    Run,
+    differ_by_rounding,
+    is_another_grid,
+    match_columns,
+    whole_run,
+)
 from .resampled import Resampled
 from .scattered import Scattered
-from .tables import as_pandas, table_to_curves
+from .tables import as_pandas, in_order, table_to_curves, table_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +80,10 @@ class InputForm(abc.ABC):
             estimator.n_features_in_ = self.n_features
         if self.columns and all(isinstance(c, str) for c in self.columns):
             estimator.feature_names_in_ = np.array(self.columns, dtype=object)
+
+    def relabeled(self, X: DataLike) -> DataLike:
+        """Return X; if its labels are the training grid rounded, with that."""
+        return X
 
     def _matched(self, X: DataLike) -> DataLike:
         X = as_pandas(X)
@@ -184,6 +194,7 @@ class CurveForm(InputForm):
             self._as_trained(X),
             isinstance(unwrap_column(X), list | tuple),
         )
+        X = self._with_all_coordinates(X)
         given = read_curves(X, name, self.like.dim_codomain)
         unseen, lacks_grid = np.zeros(len(given)), is_bare(X)
         if self.as_series and (self.is_bare or not lacks_grid):
@@ -211,9 +222,39 @@ class CurveForm(InputForm):
             )
         return self._with_series(curves, curves), unseen
 
+    def relabeled(self, X: DataLike) -> DataLike:
+        """Return X; if its labels are the training grid rounded, with that."""
+        if not isinstance(X, pd.DataFrame) or self.places is None:
+            return X
+        if self.is_bare or list(X.columns) == self.columns:
+            return X
+        run = whole_run(list(X.columns))
+        if run is None or run.only_counts or run.name == "dates":
+            return X
+        if not differ_by_rounding(np.sort(run.grid), np.sort(self.places)):
+            return X
+        own = pd.Index(self.places if self.columns is None else self.columns)
+        return X.set_axis(
+            own[self.places.argsort()[run.grid.argsort().argsort()]],
+            axis="columns",
+        )
+
+    def _with_all_coordinates(self, X: DataLike) -> DataLike:
+        """Give NaN to recordings that lack some of the named coordinates."""
+        names = list(self.like.coordinate_names)
+        if not isinstance(X, list | tuple) or None in names:
+            return X
+        return [
+            row.rename(columns=str).reindex(columns=names)
+            if isinstance(row, pd.DataFrame)
+            and set(map(str, row)) < set(names)
+            else row
+            for row in X
+        ]
+
     def _as_trained(self, X: DataLike) -> DataLike:
         """Match a table's columns by name, unless they are another grid."""
-        X = as_pandas(X)
+        X = self.relabeled(as_pandas(X))
         if self.columns is None:
             return unwrap_column(X)
         rows = list(X) if isinstance(X, pd.Series | list | tuple) else []
@@ -222,11 +263,16 @@ class CurveForm(InputForm):
             for r in rows
         ):
             return pd.DataFrame(rows).reindex(columns=self.columns)
-        if isinstance(X := unwrap_column(X), pd.DataFrame) and is_another_grid(
-            list(X.columns), self.columns
-        ):
+        if not isinstance(X := unwrap_column(X), pd.DataFrame):
+            return X
+        labels = list(X.columns)
+        if labels != self.columns and is_another_grid(labels, self.columns):
             return table_to_curves(X)
-        return self._matched(X)
+        table = match_columns(X, self.columns)
+        if self.places is None or not 1 < len(self.places) == len(labels):
+            return table
+        # The labels mean what they did in fit, however a later release reads.
+        return in_order(table_values(table), self.places)
 
     def _completed(
         self, given: FDataGrid | Scattered, name: str, *, is_one_grid: bool

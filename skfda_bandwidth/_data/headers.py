@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -26,16 +27,26 @@ _DATE_FORMATS = {
     "9-9-9": ["%d-%m-%Y", "%m-%d-%Y"],
     "9.9.9": ["%d.%m.%Y"],
     "a9.9.9": ["X%Y.%m.%d"],
-    "9:9": ["%H:%M"],
-    "9:9:9": ["%H:%M:%S"],
     "a": ["%b", "%B"],
-    "a 9": ["%b %d", "%b %Y"],
-    "a9": ["%b%d"],
+    "a 9": ["%b %d", "%b %Y", "%b %y"],
+    "a-9": ["%b-%d", "%b-%Y", "%b-%y"],
+    "a/9": ["%b/%d", "%b/%Y", "%b/%y"],
+    "9-a": ["%d-%b", "%Y-%b", "%y-%b"],
+    "9-a-9": ["%d-%b-%Y", "%d-%b-%y"],
+    "a9": ["%b%d", "%b%Y", "%b%y"],
     "9a": ["%d%b"],
     "9 a": ["%d %b"],
 }
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?")
+# Hours, months, weeks and days of the year, as whole numbers.
+_CYCLES = (12, 24, 52, 53, 365, 366)
+# Detectors are few, and each has several points.
+_MOST_DETECTORS = 4
+_FEWEST_POINTS = 3
 _DAY = pd.Timedelta(days=1)
+# A longer list would bury the message.
+_NAMED_LABELS = 10
 
 
 class Run(NamedTuple):
@@ -55,6 +66,14 @@ class Run(NamedTuple):
 def quoted(label: Hashable) -> str:
     """Return a label as a message should show it."""
     return repr(str(label)) if isinstance(label, str) else str(label)
+
+
+def listed(labels: pd.Index) -> str:
+    """Name the first few rows or columns, for a message."""
+    labels = labels.unique()
+    names = ", ".join(map(quoted, labels[:_NAMED_LABELS]))
+    rest = len(labels) - _NAMED_LABELS
+    return f"{names} and {rest} more" if rest > 0 else names
 
 
 def check_columns(frame: pd.DataFrame) -> None:
@@ -130,6 +149,8 @@ def _runs(labels: tuple[str, ...]) -> list[Run]:
             break
         columns = np.array([i for i in sorted(left) if key in readings[i]])
         left -= set(columns.tolist())
+        if key.startswith("date:"):
+            key = _evenest(key, [readings[i] for i in columns])
         grid = np.array([readings[i][key] for i in columns])
         twin = re.sub("%d([/-])%m", r"%m\1%d", key)
         _check_grid(
@@ -138,6 +159,11 @@ def _runs(labels: tuple[str, ...]) -> list[Run]:
             key != twin and sizes[twin] == size,
         )
         is_date = key.startswith("date:")
+        texts = [labels[i] for i in columns]
+        if is_date:
+            grid = _unwrapped(grid, key)
+        elif texts != sorted(texts):
+            _check_steps_back(texts, grid)
         runs.append(
             Run(
                 "dates" if is_date else key,
@@ -154,6 +180,9 @@ def _readings(label: str) -> Iterator[tuple[str, float]]:
         moment = pd.to_datetime(label, utc=True, errors="coerce")
         if pd.notna(moment):
             yield "date:iso", moment.timestamp() / _DAY.total_seconds()
+    elif clock := _CLOCK.fullmatch(label):
+        hours, minutes, seconds = map(int, clock.groups("0"))
+        yield "date:clock", (hours * 3600 + minutes * 60 + seconds) / 86400
     elif re.fullmatch(r"-?\d+ days \+?[\d:.]+", label):
         yield "date:span", pd.Timedelta(label) / _DAY
     elif not NUMBER.fullmatch(label) or re.fullmatch(r"(19|20)\d{6}", label):
@@ -174,6 +203,98 @@ def _readings(label: str) -> Iterator[tuple[str, float]]:
         with suppress(ValueError):
             number = float(match[0].replace(",", "."))
             yield f"{label[: match.start()]}#{label[match.end() :]}", number
+
+
+def _evenest(key: str, readings: list[dict[str, float]]) -> str:
+    """Tell days from years in labels such as Jan-16, by their steps."""
+    if "%b" not in key:
+        return key
+    keys = [
+        k for k in readings[0] if "%b" in k and all(k in r for r in readings)
+    ]
+
+    def unevenness(key: str) -> float:
+        grid = _unwrapped(np.array([r[key] for r in readings]), key)
+        steps = np.diff(np.sort(grid))
+        # Rounded, as months and years differ in length.
+        return round(float(steps.std() / steps.mean()), 1)
+
+    return min(keys, key=unevenness)
+
+
+def _unwrapped(days: Floats, key: str) -> Floats:
+    """Count on past midnight or New Year, where labels in order cross it."""
+    if key == "date:clock":
+        periods = [0.5, 1.0] if days.max() < 13 / 24 else [1.0]
+    elif "%b" in key.lower() and "%y" not in key.lower():
+        periods = [366.0]  # Such labels were read in a leap year.
+    else:
+        return days
+    for direction, period in itertools.product([1, -1], periods):
+        steps = direction * np.diff(days)
+        if np.count_nonzero(steps < 0) != 1:
+            continue
+        across = steps.min() + period
+        # Labels that are sorted as text may also step back once, but by less
+        # than is left of the period. Months differ in length by a tenth.
+        left = direction * (days[0] - days[-1])
+        if 0 < across <= 1.2 * left:
+            is_later = np.arange(len(days)) > steps.argmin()
+            return np.asarray(days + direction * period * is_later)
+    return days
+
+
+def _check_steps_back(labels: list[str], grid: Floats) -> None:
+    """Refuse numbers in a few ordered stretches, which sorting would mix."""
+    direction = np.sign(np.median(np.diff(grid)))
+    cuts = np.flatnonzero(direction * np.diff(grid) < 0) + 1
+    parts = np.split(direction * grid, cuts)
+    if not 1 < len(parts) <= _MOST_DETECTORS:
+        return
+    last, first = labels[cuts[0] - 1 : cuts[0] + 1]
+    step = f"The column labels of X step back from {last!r} to {first!r}"
+    steps = np.diff(grid)
+    usual = np.median(steps)
+    if (
+        len(parts) == 2
+        and np.isclose(steps, usual).sum() == len(steps) - 1
+        and np.isclose(usual - steps[cuts[0] - 1], _CYCLES).any()
+        and grid.min() <= max(usual, 1)
+    ):
+        raise ValueError(
+            f"{step}, as if they passed midnight or New Year. Set X.columns "
+            "to numbers that count on; or, if they do not, sort the columns."
+        )
+    if min(map(len, parts)) >= _FEWEST_POINTS and all(
+        np.median(low) < high[0] and low[-1] < np.median(high)
+        for low, high in itertools.pairwise(parts)
+    ):
+        raise ValueError(
+            f"{step}, as where two detectors overlap. Sorting would mix "
+            "their readings: drop the columns of one in the overlap."
+        )
+
+
+def differ_by_rounding(new: Floats, known: Floats) -> bool:
+    """Whether one of two ascending grids is the other with fewer decimals."""
+    if len(new) != len(known) or len(new) < 2:
+        return False
+    step = np.diff(known).min()
+    # A known grid of round numbers that is merely shifted is another grid.
+    is_shifted = same_grid(new - new[0], known - known[0])
+    for short, long in [(new, known), (known, new)][: 2 - is_shifted]:
+        for decimals in range(4):
+            unit = 10.0**-decimals
+            if unit > step or not np.allclose(
+                short, short.round(decimals), 0, 1e-9
+            ):
+                continue
+            excess = (long - short) / unit
+            is_cut = (excess >= 0).all() and (excess < 1).all()
+            # A little over half, as both may have been rounded.
+            if is_cut or np.abs(excess).max() <= 0.55:
+                return True
+    return False
 
 
 def _check_grid(labels: list[str], grid: Floats, could_swap: bool) -> None:

@@ -9,36 +9,50 @@ from pandas.api.types import infer_dtype
 
 from .._numerics.arrays import Floats
 from .._typing import DataLike
-from .headers import quoted
-from .rows import HAS_IDS, listed
+from .headers import listed, quoted
+from .matching import FROM_LONG, LongTable, id_key
 from .tables import as_pandas, holds_numbers, to_floats
+
+# A column with more values names no variables.
+_MOST_VARIABLES = 50
+# Fewer curves may lie apart by chance.
+_FEWEST_TO_JUDGE = 5
+# On the calendar, curves that span less than this share of all the time have
+# too little in common to be compared.
+_LEAST_SPAN = 0.25
+# Values at different times are different variables if their means lie this
+# many standard deviations apart; day and night lie about four apart.
+_APART = 10
 
 
 def curves_from_long(
     table: DataLike,
     *,
-    id: Hashable,
+    id: Hashable | list[Hashable],
     time: Hashable,
     values: Hashable | list[Hashable],
+    variable: Hashable = None,
     since_first: bool = False,
 ) -> pd.Series:
     """Turn a long table into a curve for each id.
 
-    The rows may be in any order. Values at a repeated time are averaged, and
-    a missing value counts as not observed. The estimators match a `y` that is
-    a Series or a DataFrame to these curves by its index.
+    The rows may be in any order. Replicates at one time are averaged, and a
+    missing value counts as not observed. A `y`, `sample_weight` or `groups`
+    that is a Series or a DataFrame is matched to these curves by its index.
 
     Args:
         table: A DataFrame of any library.
-        id: The column that names each curve.
+        id: The column that names each curve, or a list of several.
         time: The column of numbers, durations or dates. The last two count in
             days, and dates from 1970.
         values: The column of values, or a list of several.
+        variable: The column that says what each row measures, if `values`
+            holds several variables.
         since_first: Count each curve's time from its own first row.
 
     Returns:
-        The curves under their sorted ids. Each is a Series, or for a list of
-        columns a DataFrame, indexed by time.
+        The curves under their sorted ids. Each is a Series, or for several
+        variables a DataFrame, indexed by time.
 
     Examples:
         >>> import pandas as pd
@@ -50,52 +64,151 @@ def curves_from_long(
         {1.0: 9.0, 4.0: 16.0}
     """
     frame = pd.DataFrame(as_pandas(table))
-    columns = values if isinstance(values, list) else [values]
-    for label in id, time, *columns:
+    id_columns = id if isinstance(id, list) else [id]
+    value_columns = values if isinstance(values, list) else [values]
+    keys = [*id_columns, time, *([] if variable is None else [variable])]
+    _check_columns(frame, keys, value_columns)
+    if variable is not None and isinstance(values, list):
+        raise ValueError("With variable, values must name a single column.")
+    frame = frame.reset_index(drop=True)
+    ids, subjects = _numbered_ids(frame[id_columns])
+    times = pd.Series(_numbers(_in_days(frame[time])), name=time)
+    if since_first:
+        times -= times.groupby(subjects).transform("min")
+    else:
+        _check_overlap(frame[time], times, subjects)
+
+    numbers = pd.DataFrame({c: _numbers(frame[c]) for c in value_columns})
+    if variable is None:
+        others = frame.drop(columns=[*keys, *value_columns])
+        for _, column in numbers.items():
+            _check_one_variable(column, subjects, times, others)
+        means = numbers.groupby([subjects, times]).mean()
+    else:
+        by = [subjects, times, frame[variable].astype(object)]
+        means = numbers[values].groupby(by).mean().unstack()
+    is_empty = means.notna().any(axis=1).groupby(level=0).sum() == 0
+    if is_empty.any():
+        raise ValueError(
+            f"The ids {listed(ids[is_empty])} have no value. Drop their rows."
+        )
+
+    starts = np.flatnonzero(~means.index.get_level_values(0).duplicated())
+    is_one = variable is None and not isinstance(values, list)
+    by_time = (means[values] if is_one else means).droplevel(0)
+    by_time.attrs[FROM_LONG] = tuple(LongTable(len(frame), len(ids)))
+    cells = np.empty(len(ids), dtype=object)
+    for i, (start, end) in enumerate(
+        itertools.pairwise([*starts, len(means)])
+    ):
+        cells[i] = by_time.iloc[start:end]
+    return pd.Series(cells, index=ids, name="curve")
+
+
+def _check_columns(
+    frame: pd.DataFrame, keys: list[Hashable], values: list[Hashable]
+) -> None:
+    for label in *keys, *values:
         if label not in frame.columns:
             raise ValueError(
                 f"The table has no column {quoted(label)}. Choose among "
                 f"{listed(frame.columns)}, or call reset_index() first."
             )
-    for label in id, time:
+    for label in keys:
         if frame[label].isna().any():
             raise ValueError(
                 f"Column {quoted(label)} is missing in the rows "
                 f"{listed(frame.index[frame[label].isna()])}. Drop them."
             )
-    ids, times = (
-        frame[id].reset_index(drop=True),
-        pd.Series(_numbers(_in_days(frame[time]))),
-    )
-    if since_first:
-        times -= times.groupby(ids, observed=True).transform("min")
-    numbers = pd.DataFrame({c: _numbers(frame[c]) for c in columns})
-    means = numbers.groupby([ids, times], observed=True).mean()
-    means = means.rename_axis([id, time])
-    if (
-        is_empty := means.groupby(level=0, observed=True)
-        .count()
-        .eq(0)
-        .any(axis=1)
-    ).any():
+
+
+def _numbered_ids(columns: pd.DataFrame) -> tuple[pd.Index, pd.Series]:
+    """Return the sorted ids, and the number of each row's id among them."""
+    for label, column in columns.items():
+        distinct = pd.Index(column.unique().tolist(), dtype=object)
+        # 007 and 7 may both be meant, but not 'S1' and 'S1 ', or 7 and '7'.
+        spellings = distinct.map(lambda each: str(each).strip())
+        if spellings.has_duplicates:
+            twins = distinct[spellings.duplicated(keep=False)]
+            raise ValueError(
+                f"Column {quoted(label)} has the ids "
+                f"{listed(twins[twins.map(id_key).astype(str).argsort()])}, "
+                "which differ only by spaces or by type. Convert it with "
+                "astype(str).str.strip()."
+            )
+    by_id = columns.groupby(list(columns), observed=True)
+    return by_id.size().index, by_id.ngroup()
+
+
+def _check_overlap(
+    given: pd.Series, times: pd.Series, subjects: pd.Series
+) -> None:
+    """Refuse curves that share hardly any of their time."""
+    spans = times.groupby(subjects).agg(["min", "max"]).sort_values("min")
+    starts, ends = spans[spans["max"] > spans["min"]].to_numpy().T
+    if len(starts) < _FEWEST_TO_JUDGE:
+        return
+    are_apart = np.mean(ends[:-1] <= starts[1:]) > 0.5
+    share = np.median(ends - starts) / np.ptp(times)
+    if share < _LEAST_SPAN and (are_apart or _holds_dates(given)):
         raise ValueError(
-            f"The ids {listed(is_empty.index[is_empty])} have no value in a "
-            "column. Drop their rows."
+            f"The curves hardly overlap in {quoted(given.name)}: the usual "
+            f"one spans {share:.1%} of all the time. Pass since_first=True, "
+            "or make a column with the time since each curve's own origin, "
+            "such as the hour of the day or the age."
         )
-    observed = means if isinstance(values, list) else means[values]
-    starts = np.flatnonzero(~means.index.get_level_values(0).duplicated())
-    by_time, cells = observed.droplevel(0), np.empty(len(starts), dtype=object)
-    for i, (start, end) in enumerate(
-        itertools.pairwise([*starts, len(means)])
-    ):
-        cells[i] = by_time.iloc[start:end]
-    curves = pd.Series(cells, index=is_empty.index, name="curve")
-    curves.attrs[HAS_IDS] = True
-    return curves
+
+
+def _check_one_variable(
+    values: pd.Series,
+    subjects: pd.Series,
+    times: pd.Series,
+    others: pd.DataFrame,
+) -> None:
+    """Refuse values in which another column tells variables apart."""
+    moments = values.groupby([subjects, times])
+    # Replicates differ less than values at other times or of other subjects.
+    among_repeats = moments.var().mean()
+    for label, column in others.items():
+        if column.dtype.kind in "fmM":
+            continue
+        levels = column.astype(str)
+        if not 1 < levels.nunique() <= min(_MOST_VARIABLES, len(levels) / 2):
+            continue
+        variances = values.groupby(levels).var()
+        if levels.groupby([subjects, times]).nunique().max() > 1:
+            is_stacked = among_repeats > variances.mean() / 2
+        else:
+            means = values.groupby(levels).mean()
+            distance = means.max() - means.min()
+            are_apart = distance > _APART * variances.min() ** 0.5 > 0
+            is_stacked = are_apart and _alternate(levels, subjects, times)
+        if is_stacked:
+            raise ValueError(
+                f"Column {quoted(values.name)} seems to hold several "
+                f"variables, which column {quoted(label)} names: "
+                f"{listed(pd.Index(levels))}. Pass variable={quoted(label)}. "
+                "If they are one quantity after all, drop that column."
+            )
+
+
+def _alternate(
+    levels: pd.Series, subjects: pd.Series, times: pd.Series
+) -> bool:
+    """Whether most subjects return to a level, as they do not to a phase."""
+    order = np.lexsort([times, subjects])
+    by_subject = levels.iloc[order].groupby(subjects.iloc[order])
+    is_start = levels.iloc[order].ne(by_subject.shift())
+    n_runs = is_start.groupby(subjects.iloc[order]).sum()
+    return bool((n_runs > by_subject.nunique()).mean() > 0.5)
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    return bool(infer_dtype(column).startswith("date"))
 
 
 def _in_days(column: pd.Series) -> pd.Series:
-    if infer_dtype(column).startswith("date"):
+    if _holds_dates(column):
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     return (
         column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column

@@ -18,6 +18,7 @@ from .._validation import check_finite, check_memory
 from .alignment import align, check_covers, check_within, gridded_curves
 from .curves import check_not_vanishing, is_bare, read_curves, unwrap_column
 from .form import CurveForm
+from .headers import quoted
 from .scattered import Scattered
 from .tables import as_pandas
 
@@ -136,12 +137,22 @@ class Response:
         curves = gridded_curves(with_values(self.template, values))
         return curves.data_matrix.reshape(len(values), -1)
 
-    def encode(self, y: DataLike, n_rows: int) -> Floats:
-        """Return new responses as rows like those of `values`."""
+    def encode(self, y: DataLike | None, n_rows: int) -> Floats:
+        """Return new responses as rows like those of `values`.
+
+        A label that fit did not see has only zeros.
+        """
+        y = _required(y)
         if self.classes is not None:
             given = Response.from_labels(y, n_rows)
-            labels = given.decode_labels(given.values)[:, np.newaxis]
-            return np.asarray(labels == self.classes, np.float64)
+            labels = given.decode_labels(given.values)
+            if isinstance(labels[0], str) != isinstance(self.classes[0], str):
+                raise ValueError(
+                    f"y holds labels such as {quoted(labels[0])}, but the "
+                    f"classes are like {quoted(self.classes[0])}. Code y as "
+                    "in fit."
+                )
+            return np.asarray(labels[:, np.newaxis] == self.classes, float)
         if self.template is not None:
             seen = read_curves(y, "y")
             check = (
@@ -150,6 +161,30 @@ class Response:
             check(seen, self.template, "y")
             y = align(seen, self.template, "y")
         return Response.from_targets(y, n_rows, gaps=True).values
+
+    def score(self, true: Floats, predicted: Floats, weights: Floats) -> float:
+        """Return the accuracy, or the mean R^2 of the targets.
+
+        Both arrays are encoded as `values` is. For curves it is the R^2 in
+        the L2 norm.
+        """
+        if self.classes is not None:
+            hits = true[np.arange(len(true)), _most_probable(predicted)]
+            return float(np.average(hits, weights=weights))
+        if self.template is not None:
+            true, fitted = self.coordinates(true), self.coordinates(predicted)
+            mean = np.average(true, axis=0, weights=weights)
+            errors = weights @ squared_norms(true - fitted)
+            spread = weights @ squared_norms(true - mean)
+            return float(1 - errors / spread if spread else errors == 0)
+        scores = [
+            r2_score(a[known], b[known], sample_weight=weights[known])
+            for a, b, known in zip(
+                true.T, predicted.T, ~np.isnan(true.T), strict=True
+            )
+            if known.any()
+        ]
+        return float(np.mean(scores))
 
     def decode(self, values: Floats) -> Floats | Curves:
         """Return predicted `values` in the form that `y` had."""
@@ -160,14 +195,18 @@ class Response:
     def decode_labels(self, probabilities: Floats) -> Labels:
         """Return the most probable classes; the first, if tied."""
         assert self.classes is not None
-        top = probabilities.max(axis=1, keepdims=True)
-        return np.asarray(self.classes[(probabilities >= top - TIE).argmax(1)])
+        return np.asarray(self.classes[_most_probable(probabilities)])
+
+
+def _most_probable(probabilities: Floats) -> Indices:
+    top = probabilities.max(axis=1, keepdims=True)
+    return np.asarray((probabilities >= top - TIE).argmax(axis=1))
 
 
 def _required(y: DataLike | None) -> DataLike:
     if y is None:
         raise ValueError(
-            "fit requires y to be passed, but the target y is None."
+            "This call requires y to be passed, but the target y is None."
         )
     return y
 
@@ -219,37 +258,3 @@ def _check_labels(labels: Labels) -> None:
                 f"{labels.ravel()[is_text.index(False)]!r}. Make them all "
                 "text or all numbers."
             )
-
-
-def beside_predictions(
-    response: Response, y: DataLike, predicted: Floats
-) -> tuple[Floats, Floats]:
-    """Return new responses and predicted values, where errors are Euclidean.
-
-    The responses are encoded as the training `response` was.
-    """
-    values = response.encode(y, len(predicted))
-    if response.template is None:
-        return values, predicted
-    return response.coordinates(values), response.coordinates(predicted)
-
-
-def r_squared(
-    response: Response, y: DataLike, predicted: Floats, weights: Floats
-) -> float:
-    """Return the mean over the targets; for curves, that in the L2 norm."""
-    true, fitted = beside_predictions(response, y, predicted)
-    if response.template is not None:
-        mean = np.average(true, axis=0, weights=weights)
-        errors, spread = (
-            weights @ squared_norms(true - x) for x in (fitted, mean)
-        )
-        return float(1 - errors / spread if spread else errors == 0)
-    scores = [
-        r2_score(a[known], b[known], sample_weight=weights[known])
-        for a, b, known in zip(
-            true.T, fitted.T, ~np.isnan(true.T), strict=True
-        )
-        if known.any()
-    ]
-    return float(np.mean(scores))

@@ -1,6 +1,7 @@
-"""Read what users say of the rows: their weights, groups and names."""
+"""The one reader of what users say of the rows: y, weights and groups."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,45 @@ from skfda import FData
 from .._numerics.arrays import Floats, Indices
 from .._typing import ClassWeight, DataLike
 from .._validation import check_finite, check_number
-from .headers import quoted
+from .matching import matched
 from .responses import Response
-from .tables import as_pandas
 
-_NAMED_ROWS = 10
-# Marks, in their `attrs`, the curves whose index is the user's own ids.
-HAS_IDS = "skfda_bandwidth.has_ids"
+
+class Rows(NamedTuple):
+    """All that a call was given beside X, checked and in the order of X.
+
+    Attributes:
+        y: The responses, not yet encoded, if any.
+        weights: How much each row counts, the largest being 1.
+        groups: The group of each row, if they were given.
+        labels: The user's names of the rows.
+    """
+
+    y: DataLike | None
+    weights: Floats
+    groups: Indices | None
+    labels: pd.Index
+
+
+def read_rows(
+    X: DataLike,
+    n_rows: int,
+    y: DataLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> Rows:
+    """Read what goes with the `n_rows` rows of X. Every public call does."""
+    y = matched(X, y)
+    # Without an index in X, that of y still shows another order.
+    leader = X if isinstance(X, pd.DataFrame | pd.Series) else y
+    weights = matched(leader, sample_weight, "sample_weight")
+    return Rows(
+        y,
+        read_weights(weights, n_rows),
+        _read_groups(matched(leader, groups, "groups"), n_rows),
+        row_labels(X, y, n_rows),
+    )
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
@@ -37,7 +70,7 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return np.asarray(weights / weights.max())
 
 
-def read_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
+def _read_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
     """Number any labels; rows of several columns are labels too."""
     if groups is None:
         return None
@@ -96,37 +129,3 @@ def row_labels(X: DataLike, y: DataLike, n_rows: int) -> pd.Index:
         elif isinstance(given, FData) and None not in given.sample_names:
             return pd.Index(given.sample_names)
     return pd.RangeIndex(n_rows)
-
-
-def matched_responses(X: DataLike, y: DataLike) -> DataLike:
-    """Return y in the order of X: by id for a long table, else as it is."""
-    y = as_pandas(y)
-    if not (
-        isinstance(X, pd.DataFrame | pd.Series)
-        and isinstance(y, pd.DataFrame | pd.Series)
-    ) or X.index.equals(y.index):
-        return y
-    if X.attrs.get(HAS_IDS):
-        absent = X.index[~X.index.isin(y.index)]
-        if len(absent) or y.index.has_duplicates:
-            fault = f"lacks {listed(absent)}" if len(absent) else "has repeats"
-            raise ValueError(
-                f"The index of y must hold each id of X once, but {fault}. "
-                "Index y by id, or pass y.to_numpy() to match by position."
-            )
-        return y.loc[X.index]
-    if len(X) == len(y) and X.index.isin(y.index).all() and X.index.is_unique:
-        raise ValueError(
-            "y has the index labels of X in another order. Pass "
-            "y.loc[X.index] to match them, or y.to_numpy() to match by "
-            "position."
-        )
-    return y
-
-
-def listed(labels: pd.Index) -> str:
-    """Name the first few rows, for a message."""
-    labels = labels.unique()
-    names = ", ".join(map(quoted, labels[:_NAMED_ROWS]))
-    rest = len(labels) - _NAMED_ROWS
-    return f"{names} and {rest} more" if rest > 0 else names

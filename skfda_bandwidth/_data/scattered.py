@@ -50,10 +50,9 @@ class Scattered:
                     "(channels, time)."
                 )
             is_seen = ~np.isnan(values.reshape(len(t) or 1, -1))
-            if not (len(t) and is_seen.any(axis=0).all()):
+            if not (len(t) and is_seen.any()):
                 raise ValueError(
-                    f"Row {row} of {name} has no values, or only NaN in a "
-                    "coordinate. Drop it."
+                    f"Row {row} of {name} has no values, or only NaN. Drop it."
                 )
             kept = np.flatnonzero(is_seen.any(axis=1))
             kept = kept[np.argsort(t[kept])]
@@ -110,11 +109,17 @@ class Scattered:
         return times, series
 
     def evaluate(self, grid: Floats) -> Floats:
-        """Return the values on a grid; beyond its ends a curve stays level."""
+        """Return the values on a grid; beyond its ends a curve stays level.
+
+        A coordinate that a curve lacks altogether is NaN.
+        """
         values = np.empty((len(self), len(grid), self.dim_codomain))
         for j in range(self.dim_codomain):
             pairs = zip(*self.coordinate(j), strict=True)
-            values[..., j] = [np.interp(grid, t, v) for t, v in pairs]
+            values[..., j] = [
+                np.interp(grid, t, v) if len(t) else grid * np.nan
+                for t, v in pairs
+            ]
         for row, curve in enumerate(self.curves):
             if isinstance(curve, FData) and len(self.points[row]) > 1:
                 values[row] = evaluate(curve, [grid]).reshape(len(grid), -1)

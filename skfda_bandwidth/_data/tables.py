@@ -5,7 +5,7 @@ from typing import Any, cast
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_scalar
 from skfda import FData, FDataGrid
 
 from .._fdata.curves import on_even_grid
@@ -109,8 +109,16 @@ def holds_curves(column: pd.Series) -> bool:
         isinstance(
             cell, FData | np.ndarray | list | tuple | pd.Series | pd.DataFrame
         )
-        for cell in column.iloc[:1]
+        for cell in _first_present(column)
     )
+
+
+def _first_present(column: pd.Series) -> list[object]:
+    """Return the first cell that is not missing, in a list, or none."""
+    for cell in column:
+        if not (is_scalar(cell) and pd.isna(cell)):
+            return [cell]
+    return []
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -182,6 +190,20 @@ def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
             "covariates with X = skfda_bandwidth.pack_curves(X). If no "
             "columns form a curve, use WeightedSumDistance() as the metric."
         )
+    values = table_values(frame)
+    if not runs:
+        return on_even_grid(np.ascontiguousarray(values))
+    return in_order(values, runs[0].grid)
+
+
+def in_order(values: Floats, places: Floats) -> FDataGrid:
+    """Return curves whose columns lie at these places, in any order."""
+    order = places.argsort()
+    return FDataGrid(values.take(order, axis=1), places[order])
+
+
+def table_values(frame: pd.DataFrame) -> Floats:
+    """Return the checked numbers of a table with a curve in each row."""
     is_plain = [dtype.kind in "fiu" for dtype in frame.dtypes]
     for label, column in frame.loc[:, np.logical_not(is_plain)].items():
         if not holds_numbers(column):
@@ -193,16 +215,13 @@ def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
                 "covariates, wrap the metric in WeightedSumDistance. For a "
                 "row per observation, use curves_from_long."
             )
-    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    values: Floats = frame.to_numpy(dtype=np.float64, na_value=np.nan)
     for j in np.flatnonzero(np.isinf(values).any(axis=0)):
         check_finite(
             np.nan_to_num(values[:, j], posinf=np.inf, neginf=np.inf),
             f"Column {quoted(frame.columns[j])} of X",
         )
-    if not runs:
-        return on_even_grid(np.ascontiguousarray(values))
-    order = runs[0].grid.argsort()
-    return FDataGrid(values.take(order, axis=1), runs[0].grid[order])
+    return values
 
 
 def pack_curves(table: DataLike) -> pd.DataFrame:

@@ -17,15 +17,7 @@ from typing_extensions import Self
 
 from .._data.form import InputForm
 from .._data.inputs import among_rows
-from .._data.responses import Response
-from .._data.rows import (
-    class_factors,
-    listed,
-    matched_responses,
-    read_groups,
-    read_weights,
-    row_labels,
-)
+from .._data.rows import class_factors, read_rows, row_labels
 from .._models.base import Recipe
 from .._numerics.arrays import Floats
 from .._numerics.shared_work import shared_by
@@ -35,7 +27,7 @@ from .._rows.standards import read_standards, with_standards
 from .._rows.training import Source, TrainingSet
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, MetricLike
-from .._validation import check_flag, check_memory, check_number, warn
+from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed
 from ..metrics._reader import read_for
 from ..selection._weighting import EmptyNeighborhoodWarning
@@ -99,8 +91,9 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             X: Curves (FData, an array, a wide DataFrame or a list of
                 series), a DataFrame of mixed covariates, or with a
                 precomputed metric the square matrix of distances.
-            y: One response for each row, matched by position; by id for
-                the result of :func:`curves_from_long`.
+            y: One response for each row. It, the weights and the groups are
+                matched by position; to the curves of :func:`curves_from_long`
+                by their index, if they are Series or DataFrames.
             sample_weight: How much each row counts; 0 drops it.
             groups: A label for each row, such as its sample or batch. Rows
                 of one group are held out together. By default replicates
@@ -259,32 +252,26 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         groups: ArrayLike | None,
     ) -> Source:
         data, form = self._read_covariates(X)
-        y = matched_responses(X, y)
-        n, names = len(data), getattr(y, "columns", None)
-        if is_classifier(self):
-            response, weights = (
-                Response.from_labels(y, n),
-                read_weights(sample_weight, n),
-            )
-            weights *= class_factors(self.class_weight, response, weights)
-        else:
-            response = Response.from_targets(y, n, gaps=True)
-            weights = read_weights(sample_weight, n)
-            is_absent = np.isnan(response.values).all(axis=1) & (weights > 0)
-            if response.n_targets == 1 and is_absent.any():
-                rows = listed(row_labels(X, y, n)[is_absent])
-                warn(f"y is NaN in the rows {rows}, which were left out.")
-                weights = read_weights(weights * ~is_absent, n)
-        names = None if names is None else list(names)
-        return Source(
-            form,
-            data,
-            response,
-            weights,
-            read_groups(groups, n),
-            row_labels(X, y, n),
-            names,
+        rows = read_rows(
+            X, len(data), y, sample_weight=sample_weight, groups=groups
         )
+        classifies = is_classifier(self)
+        source = Source.read(
+            data, form, rows, classifies=classifies, gaps=True
+        )
+        if not classifies:
+            return source
+        factors = class_factors(
+            self.class_weight, source.response, source.weights
+        )
+        return source._replace(weights=source.weights * factors)
+
+    def _score(
+        self, X: DataLike, y: DataLike, sample_weight: ArrayLike | None
+    ) -> float:
+        predicted = np.hstack([each.values for each in self._assess(X)])
+        rows = read_rows(X, len(predicted), y, sample_weight=sample_weight)
+        return self._source.score(rows, predicted)
 
     def _fit_targets(self, source: Source, *, drops: bool) -> list[TargetFit]:
         fits, parts = [], split_targets(source, self._separates_targets)

@@ -2,12 +2,9 @@
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from .._calibration.peers import NewCurves
 from .._calibration.probabilities import with_doubt
-from .._data.responses import Response
-from .._data.rows import matched_responses
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number
@@ -65,12 +62,7 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
     ) -> float:
         """Return the share of labels that are predicted right."""
-        predicted = self.predict(X)
-        given = Response.from_labels(matched_responses(X, y), len(predicted))
-        true = given.decode_labels(given.values)
-        return float(
-            accuracy_score(true, predicted, sample_weight=sample_weight)
-        )
+        return self._score(X, y, sample_weight)
 
     def _probabilities(self, new: Assessment) -> Floats:
         doubt = _FULL_DOUBT * new.novelty.doubt[:, np.newaxis]

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from .._calibration.novelty import OutOfDomainWarning
-from .._data.headers import quoted
-from .._data.rows import listed, row_labels
+from .._data.headers import listed, quoted
+from .._data.rows import row_labels
 from .._numerics.arrays import Mask
 from .._rows.training import Source
 from .._rows.wrong_curves import GrossErrorWarning

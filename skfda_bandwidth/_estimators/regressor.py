@@ -11,8 +11,6 @@ from sklearn.utils import Tags
 
 from .._calibration.peers import NewCurves
 from .._data.alignment import gridded_curves
-from .._data.responses import r_squared
-from .._data.rows import matched_responses, read_weights
 from .._fdata.curves import Curves, with_values
 from .._numerics.arrays import Floats
 from .._numerics.mixtures import Mixtures
@@ -36,11 +34,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         self, X: DataLike, y: DataLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return :math:`R^2`; for curve responses, in the squared L2 norm."""
-        predicted = np.hstack([each.values for each in self._assess(X)])
-        weights = read_weights(sample_weight, len(predicted))
-        return r_squared(
-            self._source.response, matched_responses(X, y), predicted, weights
-        )
+        return self._score(X, y, sample_weight)
 
     def predict_interval(
         self, X: DataLike, confidence_level: float = 0.9

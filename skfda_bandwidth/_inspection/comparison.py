@@ -17,6 +17,7 @@ from sklearn.model_selection import (
     cross_validate,
 )
 
+from .._data.matching import matched
 from .._data.responses import Response
 from .._estimators.nadaraya_watson import NadarayaWatson
 from .._numerics.arrays import Indices, squared_norms
@@ -103,6 +104,9 @@ def compare_selectors(
             "BandwidthSearch, or a pipeline that ends in one; got "
             f"{type(last).__name__}."
         )
+    # Now, as scikit-learn splits all three by position.
+    y = matched(X, y)
+    groups = matched(X, groups, "groups")
     params = _group_params(estimator, groups)
     splits = _splits(estimator, X, y, cv, groups)
 

@@ -11,11 +11,11 @@ from skfda import FDataGrid
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._data.responses import beside_predictions
+from .._data.rows import read_rows
 from .._estimators.base import KernelEstimator
 from .._fdata.curves import with_values
 from .._fdata.l2 import even_bands
-from .._numerics.arrays import Floats, Indices, Seed
+from .._numerics.arrays import Floats, Seed
 from .._numerics.workers import SERIAL
 from .._typing import Data, DataLike
 from .._validation import check_integer
@@ -81,7 +81,8 @@ def band_importance(
         np.concatenate(np.roll(orders, 1, axis=1)),
     )
 
-    baseline = _mean_error(model, data, y, np.arange(n))
+    true = model._source.new_responses(read_rows(X, n, y).y, n)
+    baseline = _mean_error(model, data, true)
     rises = []
     for start, stop in itertools.pairwise(cuts.tolist()):
         values = curves.data_matrix[rows]
@@ -93,21 +94,18 @@ def band_importance(
             frame[column] = spoilt
             spoilt = frame
         rises.append(
-            _mean_error(model, model.conform(spoilt), y, rows) - baseline
+            _mean_error(model, model.conform(spoilt), true[rows]) - baseline
         )
     return pd.Series(rises, even_bands(grid, size), name="importance")
 
 
-def _mean_error(
-    model: KernelEstimator, data: Data, y: DataLike, rows: Indices
-) -> float:
-    """Return the squared error at curves that have these rows of y."""
-    response, predicted = (
-        model._source.response,
-        np.hstack([fit.assess(data, SERIAL).values for fit in model._fits]),
+def _mean_error(model: KernelEstimator, data: Data, true: Floats) -> float:
+    """Return the squared error at curves, given their encoded responses."""
+    response = model._source.response
+    predicted = np.hstack(
+        [fit.assess(data, SERIAL).values for fit in model._fits]
     )
-    true, _ = beside_predictions(response, y, predicted[: rows.max() + 1])
-    errors = true[rows] - response.coordinates(predicted)
+    errors = response.coordinates(true) - response.coordinates(predicted)
     if response.n_targets > 1:
         spreads = np.nanstd(response.values, axis=0)
         errors /= np.where(spreads > 0, spreads, 1)

@@ -85,10 +85,15 @@ class VisitModel:
     ) -> None:
         pooled, self.grid = np.concatenate(values), grid
         self.level, self.unit = pooled.mean(), pooled.std() or 1
-        # In an order that is the data's own, whatever that of the rows.
-        order = np.argsort(
-            [v.sum() + t.sum() for t, v in zip(times, values, strict=True)]
-        )
+        # In an order that is the data's own, whatever that of the rows, and
+        # whatever the units and the origins of the times and the values.
+        sums = [
+            ((v - self.level) / self.unit).sum()
+            + ((t - grid[0]) / np.ptp(grid)).sum()
+            for t, v in zip(times, values, strict=True)
+        ]
+        order = np.argsort(np.round(sums, 9), kind="stable")
+        order = order[[len(times[i]) > 0 for i in order]]
         order = order[sample_rows(len(order), _MOST_SUBJECTS)]
         times, values = [times[i] for i in order], [values[i] for i in order]
         folds, tried = np.arange(len(order)) % 3, []

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from .._data.inputs import among_rows
-from .._data.rows import read_groups
+from .._data.rows import Rows
 from .._data.sketch import as_numbers
 from .._numerics.arrays import Floats, Indices
 from .._typing import Data
@@ -22,18 +21,17 @@ from .replicates import (
 
 def batch_samples(
     data: Data,
-    labels: pd.Index,
-    groups: ArrayLike | None,
+    rows: Rows,
     y: Floats | None = None,
 ) -> Indices:
     """Number the samples: as given, or by equal labels and look-alike curves.
 
     With measured responses `y`, also by a shared response.
     """
-    if (given := read_groups(groups, len(data))) is not None:
-        return given
+    if rows.groups is not None:
+        return rows.groups
     # Labels also recur in joined tables, so only adjacent ones count.
-    codes = pd.factorize(labels, use_na_sentinel=False)[0]
+    codes = pd.factorize(rows.labels, use_na_sentinel=False)[0]
     starts = np.diff(codes, prepend=-1) != 0
     if y is not None:
         starts[1:] |= (np.abs(np.diff(y, axis=0)) > 0).any(axis=1)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from .._data.inputs import among_rows
 from .._data.responses import Response
+from .._data.rows import read_rows
 from .._data.sketch import as_numbers, curve_sets
 from .._numerics.arrays import Floats, Indices
 from .._typing import Data, DataLike
@@ -137,10 +138,13 @@ def warn_of_inference(groups: Indices, gap: int, n_rows: int) -> None:
 
 
 def targets_and_rule(
-    data: Data, y: DataLike, rule: HeldOutRule | None
+    X: DataLike, data: Data, y: DataLike, rule: HeldOutRule | None
 ) -> tuple[Floats, HeldOutRule]:
-    """Return a learnt metric's `y` as a matrix, and a rule if it has none."""
-    response = Response.from_any(y, len(data))
+    """Return a learnt metric's `y` as a matrix, and a rule if it has none.
+
+    `data` is X as it was read.
+    """
+    response = Response.from_any(read_rows(X, len(data), y).y, len(data))
     if rule is None:
         copies = exact_copies(as_numbers(data), response.values)
         rule = inferred_rules(data, response, copies, None, None).strict

@@ -14,9 +14,10 @@ from .._data.alignment import align, check_within
 from .._data.covariates import Column, FrameForm
 from .._data.curves import is_bare, read_curves
 from .._data.form import CurveForm, InputForm
-from .._data.headers import whole_run
+from .._data.headers import listed, whole_run
+from .._data.matching import matched
 from .._data.resampled import Resampled
-from .._data.rows import listed, matched_responses, row_labels
+from .._data.rows import read_rows
 from .._data.sketch import as_numbers
 from .._data.tables import as_pandas
 from .._fdata.curves import Curves, same_form, values_of, with_values
@@ -72,22 +73,24 @@ def read_standards(
             "adapt needs the standards' reference values as y, or their "
             "curves from the old instrument as paired_with, or both."
         )
-    if _has_another_grid(X := as_pandas(X), source.form):
+    X = source.form.relabeled(as_pandas(X))
+    if _has_another_grid(X, source.form):
         data, form = read(X)
         check_within(cast(Curves, data), cast(Curves, source.data), "X")
     else:
         data, form = source.form.conform(X, "adapt"), source.form
-    labels, paired = row_labels(X, y, len(data)), None
+    rows = read_rows(X, len(data), y, groups=groups)
+    labels, paired = rows.labels, None
     if paired_with is not None:
         paired = source.form.conform(
-            matched_responses(X, paired_with), "adapt"
+            matched(X, paired_with, "paired_with"), "adapt"
         )
         if len(paired) != len(data):
             raise ValueError(
                 f"paired_with has {len(paired)} rows and X has {len(data)}. "
                 "Pass the same samples, in the same order."
             )
-    samples = batch_samples(data, labels, groups)
+    samples = batch_samples(data, rows)
     if samples.max() + 1 < _FEWEST_STANDARDS:
         raise ValueError(
             f"X holds {samples.max() + 1} sample(s). Pass at least "
@@ -96,7 +99,7 @@ def read_standards(
         )
     values = np.empty((len(data), 0))
     if y is not None:
-        values = source.new_responses(matched_responses(X, y), len(data))
+        values = source.new_responses(rows.y, len(data))
         _check_responses(source, values, labels)
     return Standards(form, data, paired, values, samples, labels)
 

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from .._data.form import InputForm
+from .._data.headers import listed
 from .._data.inputs import among_rows, is_every_row
 from .._data.responses import Response
+from .._data.rows import Rows, read_weights
 from .._data.sketch import as_numbers, sketches
-from .._data.tables import as_pandas
 from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
 from .._numerics.shared_work import SharedWork
 from .._typing import Data, DataLike
+from .._validation import warn
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import (
     N_FOLDS,
@@ -51,10 +53,44 @@ class Source(NamedTuple):
     labels: pd.Index
     names: list[Hashable] | None = None
 
-    def new_responses(self, y: DataLike, n_rows: int) -> Floats:
+    @classmethod
+    def read(
+        cls,
+        data: Data,
+        form: InputForm,
+        rows: Rows,
+        *,
+        classifies: bool,
+        gaps: bool,
+    ) -> "Source":
+        """Encode y. With `gaps` it may be NaN, where it was not measured."""
+        n = len(data)
+        weights = rows.weights
+        if classifies:
+            response = Response.from_labels(rows.y, n)
+        else:
+            response = Response.from_targets(rows.y, n, gaps=gaps)
+            is_absent = np.isnan(response.values).all(axis=1) & (weights > 0)
+            if response.n_targets == 1 and is_absent.any():
+                absent = listed(rows.labels[is_absent])
+                warn(f"y is NaN in the rows {absent}, which were left out.")
+                weights = read_weights(weights * ~is_absent, n)
+        columns = getattr(rows.y, "columns", None)
+        names = None if columns is None else list(columns)
+        return cls(
+            form, data, response, weights, rows.groups, rows.labels, names
+        )
+
+    def new_responses(self, y: DataLike | None, n_rows: int) -> Floats:
         """Return further responses, encoded as the training ones are."""
-        if isinstance(y := as_pandas(y), pd.DataFrame) and self.names:
-            y = y[self.names] if set(y) >= set(self.names) else y
+        if isinstance(y, pd.DataFrame) and self.names:
+            if set(y) >= set(self.names):
+                y = y[self.names]
+            elif set(y) & set(self.names):
+                raise ValueError(
+                    f"y has the columns {list(y)}, but the model has the "
+                    f"targets {self.names}. Pass them all, under those names."
+                )
         values = self.response.encode(y, n_rows)
         if values.shape[1] != self.response.values.shape[1]:
             raise ValueError(
@@ -62,6 +98,11 @@ class Source(NamedTuple):
                 f"{self.response.values.shape[1]} target(s). Pass them all."
             )
         return values
+
+    def score(self, rows: Rows, predicted: Floats) -> float:
+        """Return the accuracy or the R^2 of encoded predictions."""
+        true = self.new_responses(rows.y, len(predicted))
+        return self.response.score(true, predicted, rows.weights)
 
 
 @dataclass(frozen=True, eq=False)

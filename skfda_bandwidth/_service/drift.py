@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from .._data.inputs import take_rows
-from .._data.rows import row_labels
+from .._data.rows import read_rows
 from .._data.sketch import numbers_of
 from .._inspection.base import check_estimator
 from .._numerics.arrays import TIE, Floats, Seed, sample_rows
@@ -77,7 +77,7 @@ def drift_test(
             "distances. Fit it with a metric."
         )
     rule = training.rule
-    samples = batch_samples(data, row_labels(X, X, len(data)), groups)
+    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
     # Dependence fades within the gap, as in `effective_size`.
     apart = 1 + rule.gap // 2
     step = max(round(rule.scans_per_sample), apart) if groups is None else 1

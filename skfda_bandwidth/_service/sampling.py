@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._data.rows import row_labels
+from .._data.rows import read_rows
 from .._inspection.base import check_estimator
 from .._models.embedding import embed
 from .._numerics.arrays import (
@@ -72,7 +72,7 @@ def select_samples(
             "A model on precomputed distances has no curves to add to. Pass "
             "the candidates' own distances, and no model."
         )
-    samples = batch_samples(data, row_labels(X, X, len(data)), groups)
+    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
     size = check_integer(
         n_samples,
         "n_samples",

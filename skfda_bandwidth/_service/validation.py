@@ -6,9 +6,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._data.headers import quoted
 from .._data.responses import Response
-from .._data.rows import matched_responses, read_groups, row_labels
+from .._data.rows import read_rows
 from .._estimators.assessment import of_target, row_table
 from .._estimators.base import KernelEstimator
 from .._fdata.curves import Curves
@@ -129,7 +128,8 @@ def _held_out_rows(
     model: KernelEstimator, groups: ArrayLike | None
 ) -> tuple[pd.DataFrame, Indices]:
     """Return the diagnosis of the rows in use, and their groups."""
-    given = read_groups(groups, len(model.groups_))
+    labels = model._source.labels
+    given = read_rows(labels.to_series(), len(labels), groups=groups).groups
     samples = model.groups_ if given is None else given
     is_used = model._source.weights > 0
     if model.drop_gross_errors:
@@ -144,28 +144,20 @@ def _new_rows(
     groups: ArrayLike | None,
     level: float,
 ) -> tuple[pd.DataFrame, Indices]:
-    source, y = model._source, matched_responses(X, y)
-    table, response, measured = model.assess(X, level), source.response, None
-    if response.classes is not None:
-        given = Response.from_labels(y, len(table))
-        observed: Curves | Labels = given.decode_labels(given.values)
-        if isinstance(observed[0], str) != isinstance(
-            response.classes[0], str
-        ):
-            raise ValueError(
-                f"y holds labels such as {quoted(observed[0])}, but the "
-                f"classes are like {quoted(response.classes[0])}. Code y as "
-                "in fit."
-            )
+    source = model._source
+    table = model.assess(X, level)
+    rows = read_rows(X, len(table), y, groups=groups)
+    encoded = source.new_responses(rows.y, len(table))
+    observed: Curves | Labels
+    if source.response.classes is None:
+        observed, measured = source.response.decode(encoded), encoded
     else:
-        measured = source.new_responses(y, len(table))
-        observed = response.decode(measured)
+        given = Response.from_labels(rows.y, len(table))
+        observed, measured = given.decode_labels(given.values), None
     first = row_table(source, {"observed": observed}, {})
-    labels = row_labels(X, y, len(table))
-    table = pd.concat([first, table.reset_index(drop=True)], axis=1).set_axis(
-        labels
-    )
-    return table, batch_samples(model.conform(X), labels, groups, measured)
+    table = pd.concat([first, table.reset_index(drop=True)], axis=1)
+    samples = batch_samples(model.conform(X), rows, measured)
+    return table.set_axis(rows.labels), samples
 
 
 def _figure(value: float) -> str:

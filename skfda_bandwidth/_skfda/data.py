@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._data.form import InputForm
 from .._data.inputs import take_rows
-from .._data.responses import Response
-from .._data.rows import read_groups, read_weights
+from .._data.matching import matched
+from .._data.rows import read_rows
 from .._data.sketch import as_numbers
 from .._models.embedding import embed, sample_under
 from .._numerics.arrays import Indices
@@ -28,13 +26,13 @@ class WindowData:
     """Training data under a metric.
 
     Attributes:
-        form: How X was laid out.
+        source: All that fit was given.
         training: The rows in use, and their held-out rule.
         metric: The metric.
         curves: The rows in use, as the metric takes them.
     """
 
-    form: InputForm
+    source: Source
     training: TrainingSet
     metric: MetricLike
     curves: Data
@@ -60,14 +58,9 @@ class WindowData:
         """
         data, form = read_for([metric], X)
         n = len(data)
-        read = Response.from_labels if classifies else Response.from_targets
-        source = Source(
-            form,
-            data,
-            read(y, n),
-            read_weights(weights, n),
-            read_groups(groups, n),
-            pd.RangeIndex(n),
+        rows = read_rows(X, n, y, sample_weight=weights, groups=groups)
+        source = Source.read(
+            data, form, rows, classifies=classifies, gaps=False
         )
         training = TrainingSet.assemble(source, gap, merge=merge)
         # One bandwidth cannot hedge, so numbers are held out only on evidence.
@@ -80,11 +73,12 @@ class WindowData:
             n,
         )
         if repeats and weights is not None:
-            training = training.repeated(_counts(weights, n)[training.rows])
+            counts = _counts(matched(X, weights, "sample_weight"), n)
+            training = training.repeated(counts[training.rows])
         if _takes_vectors(metric, X):
             vectors = as_numbers(training.data).reshape(-1, *np.shape(X)[1:])
-            return cls(form, training, metric, vectors)
-        return cls(form, training, metric, training.data)
+            return cls(source, training, metric, vectors)
+        return cls(source, training, metric, training.data)
 
     def sample(self) -> Sample:
         """Return the training curves under the metric, once that is fitted."""
@@ -99,7 +93,7 @@ class WindowData:
 
     def conform(self, X: DataLike, owner: str) -> Data:
         """Return new curves as the metric takes them."""
-        data = self.training.columns_of(self.form.conform(X, owner))
+        data = self.training.columns_of(self.source.form.conform(X, owner))
         is_vectors = isinstance(self.curves, np.ndarray)
         if isinstance(data, np.ndarray) or not is_vectors:
             return data

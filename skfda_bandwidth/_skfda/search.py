@@ -10,14 +10,12 @@ from skfda import FData, FDataGrid
 from skfda.misc.scoring import r2_score
 from skfda.preprocessing.smoothing import KernelSmoother
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.responses import Response, r_squared
-from .._data.rows import read_weights
+from .._data.rows import read_rows
 from .._fdata.curves import Curves
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
@@ -171,7 +169,7 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
                 fit = self._predictor = WindowPredictor.fit(
                     estimator, selector or LeaveOneOutSelector(), data
                 )
-                data.form.describe(self)
+                data.source.form.describe(self)
                 self.gap_ = data.training.rule.gap
                 self.groups_ = data.training.groups
                 if is_classifier(estimator):
@@ -196,9 +194,8 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         if _smooths(self):
             return self._smoother.score_of(self._smoother.curves)
         training = self._predictor.data.training
-        y = self._predictor.decode(training.response.values)
-        predicted = self._predictor.decode(self._predictor.held_out())
-        return self._score(y, predicted, training.rule.weights)
+        true, predicted = training.response.values, self._predictor.held_out()
+        return self._score(true, predicted, training.rule.weights)
 
     @available_if(_predicts)  # type: ignore[untyped-decorator]
     def predict(self, X: DataLike) -> Floats | Labels | Curves:
@@ -256,8 +253,16 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
             curves = gridded_only(self._conform(X))
             return self._smoother.score_of(curves)
         predicted = self.predict(X)
-        weights = read_weights(sample_weight, len(predicted))
-        return self._score(y, predicted, weights)
+        n, source = len(predicted), self._predictor.data.source
+        rows = read_rows(X, n, y, sample_weight=sample_weight)
+        true = source.new_responses(rows.y, n)
+        if is_classifier(self):  # An outlier label is none of the classes.
+            is_predicted = np.reshape(predicted, (n, 1)) == self.classes_
+            hits = (true * is_predicted).sum(axis=1)
+            return float(np.average(hits, weights=rows.weights))
+        return self._score(
+            true, source.response.encode(predicted, n), rows.weights
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -295,14 +300,15 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         return form.conform(X, type(self).__name__)
 
     def _score(
-        self, y: DataLike, predicted: Floats | Labels | Curves, weights: Floats
+        self, true: Floats, predicted: Floats, weights: Floats
     ) -> float:
-        if is_classifier(self):
-            return float(accuracy_score(y, predicted, sample_weight=weights))
+        """Return scikit-fda's score of encoded responses and predictions."""
         response = self._predictor.data.training.response
-        if isinstance(predicted, FData):
-            # scikit-fda's is the mean over the domain of a pointwise R^2.
-            true = response.decode(response.encode(y, len(predicted)))
-            return float(r2_score(true, predicted, sample_weight=weights))
-        values = Response.from_targets(predicted, len(predicted)).values
-        return r_squared(response, y, values, np.asarray(weights))
+        if response.template is None:
+            return response.score(true, predicted, weights)
+        # For curves it is the mean over the domain of a pointwise R^2.
+        curves = (
+            cast(Curves, response.decode(true)),
+            response.decode(predicted),
+        )
+        return float(r2_score(*curves, sample_weight=weights))

@@ -17,7 +17,8 @@ from typing_extensions import Self
 
 from .._data.curves import is_bare, read_curves, unwrap_column
 from .._data.form import CurveForm
-from .._data.rows import listed, row_labels
+from .._data.headers import listed
+from .._data.rows import row_labels
 from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats, Indices, Measure

@@ -92,7 +92,7 @@ class BandWeightedDistance(LearntSemimetric):
             )
         data, form = read_training(X)
         curves = gridded_curves(data)
-        targets, held_out = targets_and_rule(data, y, held_out)
+        targets, held_out = targets_and_rule(X, data, y, held_out)
         check_not_surfaces(curves, "BandWeightedDistance")
         places = metric.locations(curves[:1])
         grids = [grid for grid, _ in grid_bands(curves, metric.intervals)]

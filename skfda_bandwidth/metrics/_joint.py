@@ -92,7 +92,7 @@ class JointDistance(LearntSemimetric):
         curves, form = read_training(X)
         targets, rule = None, cast(HeldOutRule | None, options.get("held_out"))
         if y is not None and self.uses_response:
-            targets, rule = targets_and_rule(curves, y, rule)
+            targets, rule = targets_and_rule(X, curves, y, rule)
         fitted, parts = [], []
         for metric in self._parts():
             check_euclidean(as_semimetric(metric))

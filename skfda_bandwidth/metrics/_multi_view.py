@@ -64,7 +64,7 @@ class MultiViewDistance(LearntSemimetric):
             return self
         assert y is not None
         data, form = read_training(X)
-        targets, held_out = targets_and_rule(data, y, held_out)
+        targets, held_out = targets_and_rule(X, data, y, held_out)
         known = LearningSet.of(held_out, _POOL)
         curves = gridded_curves(take_rows(data, known.rows))
         check_not_surfaces(curves, "MultiViewDistance")

@@ -7,6 +7,7 @@ from typing_extensions import Self
 
 from .._data.alignment import regular_curves
 from .._data.inputs import read_training
+from .._data.rows import read_rows
 from .._fdata.l2 import l2_coordinates
 from .._numerics.arrays import Floats
 from .._numerics.components import count_components
@@ -41,6 +42,7 @@ class ProjectionDistance(LearntSemimetric):
         if self._keeps_its_fit(y):
             return self
         data, form = read_training(X)
+        y = read_rows(X, len(data), y).y
         points = l2_coordinates(regular_curves(data))
         size = count_components(
             self.n_components, points.shape, _DEFAULT_COMPONENTS

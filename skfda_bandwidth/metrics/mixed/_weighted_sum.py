@@ -121,7 +121,7 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         n = len(data)
         targets = None
         if y is not None:
-            targets, held_out = targets_and_rule(data, y, held_out)
+            targets, held_out = targets_and_rule(X, data, y, held_out)
         covariates, operands = self._fit_covariates(data, targets, held_out)
         names = [covariate.name for covariate in covariates]
         given = (
