@@ -1,15 +1,17 @@
 """What the safeguards cost on valid data, and what they save on faults.
 
-Usage: python examples/benchmarks/safeguards.py [--seeds N] [KIND ...]
+Usage: python safeguards.py [--seeds N] [--real FOLDER] [KIND ...]
 
 Each figure is the test MSE of the defaults over that of the same model told
 the truth: which rows belong together, and which are wrong. The errors are
-summed over the seeds. All data are simulated.
+summed over the seeds. The data are simulated; with ``--real``, the faults are
+planted in the training parts of the spectra in FOLDER instead.
 """
 
 import argparse
 import warnings
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -134,6 +136,29 @@ RESPONSES = {
     "zero-inflated": lambda r, z: (
         (r.logistic(size=len(z)) < 2 * z[:, 0] - 1) * r.gamma(3, size=len(z))
     ),
+    "threshold": lambda r, z: (
+        z[:, 0] + 5 * (z[:, 1] - 1.3).clip(0) + r.normal(0, 0.1, len(z))
+    ),
+    "steep threshold": lambda r, z: (
+        z[:, 1] + 20 * (z[:, 0] - 1.5).clip(0) + r.normal(0, 0.1, len(z))
+    ),
+    "bump": lambda r, z: (
+        z[:, 1]
+        + 5 * np.exp(-8 * (z[:, 0] - 1) ** 2)
+        + r.normal(0, 0.1, len(z))
+    ),
+    "interaction": lambda r, z: z[:, 0] * z[:, 1] + r.normal(0, 0.1, len(z)),
+    "corner": lambda r, z: (
+        z[:, 2] + 4 * (z[:, :2] > 0.7).all(axis=1) + r.normal(0, 0.1, len(z))
+    ),
+    "cube": lambda r, z: z[:, 0] ** 3 + r.normal(0, 0.1, len(z)),
+    "growing noise": lambda r, z: (
+        z[:, 0] + np.exp(z[:, 1]) * r.normal(0, 0.2, len(z))
+    ),
+    "skewed noise": lambda r, z: signal(z) + 0.5 * r.lognormal(size=len(z)),
+    "unexplained tail": lambda r, z: np.exp(
+        0.5 * z[:, 0] + r.normal(0, 1.2, len(z))
+    ),
     "rounded": lambda r, z: np.round(2 * noisy(r, z)),
 }
 VALID = {
@@ -184,11 +209,65 @@ def cost(model, make, seeds):
     return errors[0] / errors[1]
 
 
+SPECTRA = {
+    "tecator": "fat",
+    "cookie": "sucrose",
+    "regression/mash_nir": "Ethanol",
+    "regression/corn": "protein",
+    "regression/wheat_kernels": "protein",
+    "regression/leaf_ely": "N_g_m2",
+    "regression/soil_australia": "clay",
+    "regression/lime_sp231": "SOM",
+    "regression/diesel_swri": "D4052",
+    "regression/manure": "DM",
+}
+PLANTED = {
+    "as they are": (CHANGES["codes of 0"], 0),
+    "5% codes of 0": (CHANGES["codes of 0"], 0.05),
+    "5% slipped points": (CHANGES["slipped points"], 0.05),
+    "20% graded slips": (CHANGES["graded slips"], 0.2),
+}
+
+
+def real_costs(folder, name):
+    """Return the automatic model's cost under each planted fault."""
+    from accuracy import read_task
+
+    warnings.simplefilter("ignore")
+    X, y, _, tests = read_task(folder, name, SPECTRA[name])
+    if len(tests) == 1:
+        X, y = X[~tests[0]], y[~tests[0]]
+    is_known = np.arange(len(y)) % 4 > 0
+    known, new, n = X[is_known], X[~is_known], is_known.sum()
+    costs = {}
+    for kind, (change, share) in PLANTED.items():
+        rng = np.random.default_rng(0)
+        is_right = rng.permutation(n) >= share * n
+        given = np.where(is_right, y[is_known], change(rng, y[is_known]))
+        told = AutoKernelRegressor(drop_gross_errors=False)
+        fits = (
+            AutoKernelRegressor().fit(known, given),
+            told.fit(known, given, is_right),
+        )
+        errors = [np.mean((f.predict(new) - y[~is_known]) ** 2) for f in fits]
+        costs[kind] = errors[0] / errors[1]
+    return costs
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="*", help="by default all")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--real", type=Path, metavar="FOLDER")
     options = parser.parse_args()
+    if options.real:
+        jobs = (delayed(real_costs)(options.real, name) for name in SPECTRA)
+        print(
+            pd.DataFrame(Parallel(-1)(jobs), list(SPECTRA))
+            .round(2)
+            .to_string()
+        )
+        parser.exit()
     models = {
         "automatic": AutoKernelRegressor(),
         "kernel ridge": KernelRidgeRegressor(),

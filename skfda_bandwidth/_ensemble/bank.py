@@ -68,6 +68,14 @@ def named_metrics(metrics: Metrics) -> dict[str, MetricLike]:
     return named
 
 
+def judging_metric(bank: dict[str, MetricLike]) -> MetricLike:
+    """Return the one that is likeliest to explain the responses by itself."""
+    for name in "all views", "all views, all columns":
+        if name in bank:
+            return bank[name]
+    return next(iter(bank.values()))
+
+
 def leading_part(metric: MetricLike) -> MetricLike:
     """Return the metric that a sum over covariates has for its curves."""
     if not isinstance(metric, EuclideanSumDistance):

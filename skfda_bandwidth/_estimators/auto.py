@@ -8,7 +8,12 @@ from scipy import linalg
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
-from .._ensemble.bank import Metrics, default_metrics, named_metrics
+from .._ensemble.bank import (
+    Metrics,
+    default_metrics,
+    judging_metric,
+    named_metrics,
+)
 from .._ensemble.ensemble import Ensemble, fit_ensemble
 from .._models.base import Model
 from .._models.metric_model import MetricModel
@@ -71,7 +76,11 @@ class AutoKernel(KernelEstimator):
 
     def _plan(self, training: TrainingSet) -> Plan:
         bank = self._bank(training.data)
-        return Plan(list(bank.values()), partial(fit_ensemble, bank=bank))
+        return Plan(
+            list(bank.values()),
+            partial(fit_ensemble, bank=bank),
+            judging_metric(bank),
+        )
 
     def _show(self, fits: list[TargetFit]) -> None:
         models = [cast(Ensemble, fit.model) for fit in fits]
@@ -132,7 +141,7 @@ class AutoKernelRegressor(Regressor, AutoKernel):
         metrics: Your own metrics to try, as a list or a dict by name.
         extra_metrics: Likewise, but tried beside the bank.
         random_state: Seeds the metrics of the bank that draw at random.
-        drop_gross_errors: Set aside the rows with a wild value in X or y.
+        drop_gross_errors: Set aside the rows that seem wrong in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
@@ -141,7 +150,7 @@ class AutoKernelRegressor(Regressor, AutoKernel):
     Attributes:
         groups\_: The group of each training row, given or inferred.
         gap\_: The gap in use.
-        gross_errors\_: The positions of the rows with a wild value.
+        gross_errors\_: The positions of the rows that seem wrong.
         by_target\_: If the targets were fitted separately, their estimators.
         estimators\_: The fitted estimators in use, heaviest first.
         weights\_: Their weights. A prediction is the weighted sum of theirs.

@@ -286,6 +286,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                     fit_target(
                         training,
                         plan.recipe,
+                        plan.judging_metric,
                         self._workers,
                         drops=drops,
                         hedges=self._hedges,
@@ -336,10 +337,18 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
 
 
 class Plan(NamedTuple):
-    """What an estimator fits: its metrics, its model, any linear columns."""
+    """What an estimator fits.
+
+    Attributes:
+        metrics: Its metrics.
+        recipe: Its model.
+        judging_metric: The metric under which wrong responses are looked for.
+        linear: Any columns that enter linearly.
+    """
 
     metrics: list[MetricLike]
     recipe: Recipe
+    judging_metric: MetricLike
     linear: Sequence[Hashable] = ()
 
 

@@ -51,12 +51,17 @@ def warn_of_no_skill(source: Source, fits: list[TargetFit]) -> None:
 
 
 def warn_of_gross_errors(rows: pd.Index, drops: bool) -> None:
-    """Name the training rows with a wild value."""
+    """Name the training rows that seem wrong."""
     if len(rows):
-        fate = "They were set aside" if drops else "This estimator keeps them"
+        fate = (
+            "They were set aside; to keep them, pass drop_gross_errors=False"
+            if drops
+            else "This estimator keeps them"
+        )
         warn(
-            f"The training rows {listed(rows)} have a wild value in X or y. "
-            f"{fate}. Check them in diagnose().",
+            f"The training rows {listed(rows)} seem to have a wrong value in "
+            f"X or y. {fate}. Check them in diagnose(); gross_errors_ has "
+            "their positions.",
             GrossErrorWarning,
         )
 

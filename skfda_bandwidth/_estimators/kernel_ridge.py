@@ -93,7 +93,7 @@ class KernelRidgeRegressor(Regressor, KernelRidgeEstimator):
             the fit (Nyström's method), and the cost grows linearly. The
             bandwidth is then chosen on half as many curves, and
             ``criterion_`` holds only its row.
-        drop_gross_errors: Set aside the rows with a wild value in X or y.
+        drop_gross_errors: Set aside the rows that seem wrong in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.

@@ -111,7 +111,7 @@ class LocalLinearRegressor(Regressor, LocalLinearEstimator):
         average_replicates: Fit the slopes on the mean of each sample's scans.
             By default the held-out error of single scans decides.
         max_samples: Score only this many curves, each against all.
-        drop_gross_errors: Set aside the rows with a wild value in X or y.
+        drop_gross_errors: Set aside the rows that seem wrong in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
@@ -120,7 +120,7 @@ class LocalLinearRegressor(Regressor, LocalLinearEstimator):
     Attributes:
         groups\_: The group of each training row, given or inferred.
         gap\_: The gap in use.
-        gross_errors\_: The positions of the rows with a wild value.
+        gross_errors\_: The positions of the rows that seem wrong.
         by_target\_: If the targets were fitted separately, their estimators.
         X_fit\_: The training curves in use: of exact copies, maybe just one.
         support\_: Their rows in X.

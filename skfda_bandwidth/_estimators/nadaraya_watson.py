@@ -102,7 +102,7 @@ class NadarayaWatsonRegressor(Regressor, NadarayaWatson):
     Attributes:
         groups\_: The group of each training row, given or inferred.
         gap\_: The gap in use.
-        gross_errors\_: The positions of the rows with a wild value.
+        gross_errors\_: The positions of the rows that seem wrong.
         by_target\_: If the targets were fitted separately, their estimators.
         X_fit\_: The training curves in use: of exact copies, maybe just one.
         support\_: Their rows in X.

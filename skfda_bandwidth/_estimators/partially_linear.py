@@ -23,6 +23,7 @@ from .._models.partially_linear import (
 from .._rows.training import TrainingSet
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_not_class, check_number, warn
+from ..metrics import EuclideanSumDistance
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..metrics._reader import read_for
 from .base import Plan, hold
@@ -50,7 +51,7 @@ class PartiallyLinearRegressor(Regressor):
             hold curves. The estimator gets the others. A category is coded
             against the first of its column: the first in sorted order, or in
             the order of a Categorical.
-        drop_gross_errors: Set aside the rows with a wild value in X or y.
+        drop_gross_errors: Set aside the rows that seem wrong in X or y.
         gap: Rows within this many positions of a row are held out with it.
             By default it is the estimator's, or inferred; 0 turns it off.
         n_jobs: The number of joblib workers; threads unless configured.
@@ -168,7 +169,7 @@ class PartiallyLinearRegressor(Regressor):
             inner=inner.recipe,
             infers_gap=self._given_gap() is None,
         )
-        return Plan(inner.metrics, recipe, linear)
+        return Plan(inner.metrics, recipe, EuclideanSumDistance(), linear)
 
     def _show(self, fits: list[TargetFit]) -> None:
         models = [cast(PartiallyLinear, fit.model) for fit in fits]

@@ -54,6 +54,7 @@ class SingleMetricEstimator(KernelEstimator):
         return Plan(
             [metric],
             one_smoother(metric, smoother, calibrates=self._calibrates),
+            metric,
         )
 
     def _show(self, fits: list[TargetFit]) -> None:

@@ -15,20 +15,22 @@ from .._models.base import Model, Recipe
 from .._models.domain import Domain, judged_rows
 from .._models.embedding import plain_metric
 from .._models.rare_classes import RareClasses, with_common_pooled
-from .._models.wrong_responses import DOUBTFUL, ResponseJudge, row_weights
+from .._models.wrong_responses import (
+    may_be_wrong,
+    suspect_responses,
+    wrong_responses,
+)
 from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
 from .._rows.hedge import LenientShare, other_reading
 from .._rows.training import TrainingSet
 from .._rows.wrong_curves import wrong_curves
 from .._storage import memo
-from .._typing import Data
+from .._typing import Data, MetricLike
 from ..selection._splits import effective_size, rule_among
 
 S = TypeVar("S", bound=np.generic)
 
-# An error may hide a smaller one until it is gone.
-_MOST_FITS = 3
 # A metric may be blind to zeros or wrong units. So the plain distance counts
 # too, but only so far that valid changes of level stay within the domain.
 _PLAIN_SHARE = 1 / 3
@@ -102,7 +104,8 @@ class TargetFit:
         model: The fitted smoother.
         held_out: Its held-out predictions of the scored rows.
         gross_errors: The rows of X with a wrong value.
-        discounts: The factors by which doubtful rows were weighted down.
+        discounts: In a saved model, any factors by which doubtful rows were
+            weighted down.
         hedge: If it is in doubt which rows are dependent, a fit that holds
             less out, and its share in each prediction.
         rare: The fit that answers for rare classes, if there are any.
@@ -203,11 +206,7 @@ class TargetFit:
             self.held_out_at(every, workers),
         )
         typicality = self.scatter.p_values(self.own_strangeness(every), 0)
-        suspects = np.zeros(len(every), dtype=bool)
-        if training.response.classes is None:
-            suspects = (
-                ResponseJudge(training).surprises(every, held_out) > DOUBTFUL
-            )
+        suspects = suspect_responses(training, held_out)
         review = Review(
             held_out[places],
             typicality[places],
@@ -285,35 +284,29 @@ class TargetFit:
 def fit_target(
     whole: TrainingSet,
     recipe: Recipe,
+    judging_metric: MetricLike,
     workers: Workers,
     *,
     drops: bool,
     hedges: bool,
     minds_rare: bool,
 ) -> TargetFit:
-    """Fit, withstanding wrong values if it `drops` them; then maybe hedge."""
+    """Fit, without the rows that seem wrong if it `drops` them."""
     is_sound = ~wrong_curves(whole.data, whole.response, whole.rule)
-    training = whole.subset(np.flatnonzero(is_sound)) if drops else whole
-    # Of two values, as of classes, neither is wrong by its size.
-    if (
-        training.response.classes is not None
-        or len(np.unique(training.response.values)) <= 2
-    ):
+    sound = whole.subset(np.flatnonzero(is_sound))
+    if drops:
+        is_sound[is_sound] = ~wrong_responses(sound, judging_metric)
+        training = whole.subset(np.flatnonzero(is_sound))
         fit = _fit(training, recipe, workers, minds_rare)
     else:
-        fit, weights = _fit_and_judge(training, recipe, workers, drops)
-        is_sound[np.isin(whole.rows, training.rows[weights == 0])] = False
+        fit = _fit(whole, recipe, workers, minds_rare)
+        if may_be_wrong(whole, fit.held_out):
+            is_sound[is_sound] = ~wrong_responses(sound, judging_metric)
     wrong = np.flatnonzero(np.append(~is_sound, False)[whole.representatives])
     hedge = None
     if hedges and (other := other_reading(fit.training)):
         lenient, share = other
-        hedge = (
-            replace(
-                _fit(lenient, recipe, workers, minds_rare),
-                discounts=fit.discounts,
-            ),
-            share,
-        )
+        hedge = _fit(lenient, recipe, workers, minds_rare), share
     return replace(fit, gross_errors=wrong, hedge=hedge)
 
 
@@ -329,47 +322,3 @@ def _fit(
     second, values = recipe(found[1], training.scored, workers)
     rare = RareClasses(found[0], second)
     return TargetFit(training, model, rare.joined(held_out, values), rare=rare)
-
-
-def _fit_and_judge(
-    training: TrainingSet, recipe: Recipe, workers: Workers, drops: bool
-) -> tuple[TargetFit, Floats]:
-    """Return the fit, and the weight that each row's response deserves."""
-    judge, weights = ResponseJudge(training), np.ones(len(training))
-    if drops or judge.has_far_responses:
-        weights = row_weights(judge.pilot_surprises())
-    for is_last in [False] * (_MOST_FITS - 1) + [True]:
-        part = training.reweighted(weights) if drops else training
-        fit = TargetFit(part, *recipe(part, part.scored, workers))
-        if is_last:
-            break
-        rows = np.searchsorted(training.rows, part.rows[part.scored])
-        predicted = fit.held_out
-        # Only a row that this fit cannot explain is worth the pilot's time.
-        if not drops and judge.is_plainly_explained(rows, predicted):
-            break
-        if len(part) < len(training):  # The fit may explain a row it lacks.
-            unused = np.flatnonzero(weights == 0)
-            data = take_rows(training.given, training.rows[unused])
-            rows = np.append(rows, unused)
-            predicted = np.vstack(
-                [predicted, fit.model.predict(data, workers.quiet)]
-            )
-        found = weights.copy()
-        found[rows] = row_weights(judge.surprises(rows, predicted))
-        if not drops:
-            return fit, np.minimum(found, weights)
-        errors = training.response.subset(rows).values - predicted
-        squares = squared_norms(training.response.coordinates(errors))
-        if not _is_worth_a_fit(weights[rows], found[rows], squares):
-            break
-        weights = found
-    if drops and np.ptp(kept := weights[weights > 0]):
-        fit = replace(fit, discounts=kept)
-    return fit, weights
-
-
-def _is_worth_a_fit(old: Floats, new: Floats, squares: Floats) -> bool:
-    """Whether new weights set other rows aside, or move most of the error."""
-    moved, kept = (new - old) ** 2 @ squares, np.minimum(old, new) @ squares
-    return bool(((old == 0) != (new == 0)).any() or moved > kept)

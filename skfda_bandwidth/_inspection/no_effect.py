@@ -100,7 +100,7 @@ def no_effect_test(
     )
     training = TrainingSet.assemble(source, gap)
     training = training.subset(sample_rows(len(training), _MOST_ROWS))
-    metrics, _, columns = model._plan(training)
+    metrics, _, _, columns = model._plan(training)
     linear = np.empty((len(training), 0))
     if columns:
         linear = Design.of(training.data, columns).matrix(training.data)

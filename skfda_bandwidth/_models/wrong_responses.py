@@ -1,241 +1,157 @@
-"""Judge each response by whether the other rows explain it.
+"""Find the training responses that seem wrong.
 
-A response is as far from its held-out prediction as some number of usual
-residuals. That is its surprise; how rare the value is does not enter. Once a
-row is doubtful, all that are more than ordinary count less.
+A kernel ridge fit judges them, so that the model itself is fitted only once.
+The steps are those of "Wrong responses" in the manual's page of methods.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from .._data.sketch import curve_sets, sketches
-from .._data.tables import holds_curves
-from .._numerics.arrays import (
-    TIE,
-    Floats,
-    Indices,
-    Mask,
-    sample_rows,
-    squared_norms,
-)
-from .._numerics.euclidean import EuclideanMeasure
-from .._rows.replicates import equal_rows
-from .._rows.training import SCORED_CURVES, TrainingSet
+from .._data.responses import Response
+from .._numerics.arrays import Floats, Mask, sample_rows
+from .._rows.training import TrainingSet
 from .._smoothers.ridge import Ridge, whitening
-from .._storage import memo
+from .._typing import MetricLike
 from ..kernels import matern
+from ..selection._splits import rule_among
+from .embedding import fit_metric, sample_under
 
-# In median absolute residuals; of normal noise, 1.5 make a standard deviation.
-_ORDINARY, DOUBTFUL, _WRONG = 2.5, 8, 12
-# The usual residual is a median over this many like rows.
-_PEERS = 15
-# Landmarks for the pilot, which need not be sharp.
-_LANDMARKS = 150
-_ALPHAS = np.logspace(-8, 0, 9)
-
-
-def row_weights(surprises: Floats) -> Floats:
-    """Return 0 for a wrong row; for the others 1, unless any is doubtful."""
-    is_kept = surprises < _WRONG
-    # Beside wrong values, milder errors are likelier.
-    limit = DOUBTFUL if is_kept.all() else _WRONG / 2
-    power = 4 * (surprises[is_kept].max() > limit)
-    return np.asarray(
-        is_kept * (_ORDINARY / surprises.clip(_ORDINARY)) ** power
-    )
+# In median absolute deviations; for normal responses, two standard deviations.
+_CLIP = 3
+# In median absolute residuals; for normal errors, four standard deviations.
+_SUSPECT = 6
+_MOST_REFITS = 4
+# With fewer rows, a median residual tells nothing.
+_FEWEST_ROWS = 10
+# The judge need not be as sharp as the model.
+_LANDMARKS = 250
+_ALPHAS = np.logspace(-10, 0, 11)
+_WIDTH = 2
 
 
-class _Scale(NamedTuple):
-    """An arcsinh scale: linear near its centre, and logarithmic far out."""
+def wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
+    """Mark the rows whose responses spoil the predictions of all rows."""
+    y = training.response.matrix
+    every = np.ones(len(y), dtype=np.bool_)
+    if not _can_be_judged(training):
+        return ~every
 
-    center: Floats
-    unit: float
+    # Step 1: start from a fit on which no response has much pull.
+    clipped = _clipped(y)
+    judge = _Judge(training, metric, clipped)
+    errors = _sizes(y - judge.predict(clipped, every))
 
-    def __call__(self, y: Floats) -> Floats:
-        scaled = (y - self.center) / self.unit
-        sizes = np.linalg.norm(scaled, axis=1, keepdims=True).clip(TIE)
-        return np.asarray(scaled * np.arcsinh(sizes) / sizes)
-
-    def inverse(self, z: Floats) -> Floats:
-        sizes = np.linalg.norm(z, axis=1, keepdims=True).clip(TIE, 300)
-        return np.asarray(self.center + self.unit * z * np.sinh(sizes) / sizes)
-
-
-class ResponseJudge:
-    """Measures how much each training response surprises the other rows."""
-
-    def __init__(self, training: TrainingSet) -> None:
-        self._training, self._y = training, training.response.matrix
-        center = np.median(self._y, axis=0)
-        sizes = np.linalg.norm(self._y - center, axis=1)
-        # If most responses are one value, the spread is that of the rest.
-        spread = np.median(sizes) or np.median(
-            sizes[sizes > 0] if sizes.any() else 1
+    # Step 2: set aside the rows with large errors, and refit without them.
+    is_kept = every
+    for _ in range(_MOST_REFITS):
+        is_small = errors <= _SUSPECT * _usual_error(
+            errors[is_kept], y[is_kept]
         )
-        # Linear over two standard deviations, so that no code has much pull.
-        self._bulk = _Scale(center, 3 * spread)
+        if np.array_equal(is_small, is_kept):
+            break
+        is_kept = is_small
+        errors = _sizes(y - judge.predict(y, is_kept))
+    if is_kept.all():
+        return ~every
 
-    @property
-    def has_far_responses(self) -> bool:
-        """Whether some lie over five standard deviations from the bulk."""
-        return _n_far(self._bulk(self._y)) > 0
-
-    def is_plainly_explained(self, rows: Indices, predicted: Floats) -> bool:
-        """Whether no residual is doubtful even beside the overall median."""
-        fitted = self._training.response.coordinates(predicted)
-        sizes = np.linalg.norm(self._y[rows] - fitted, axis=1)
-        return bool(sizes.max() < DOUBTFUL * np.median(sizes))
-
-    def pilot_surprises(self) -> Floats:
-        """Return each row's surprise under the pilot alone."""
-        return self._surprises(np.arange(len(self._y)), self._pilot)
-
-    def surprises(self, rows: Indices, predicted: Floats) -> Floats:
-        """Return these rows' surprises, given their held-out predictions.
-
-        A row that the pilot explains better is judged by the pilot.
-        """
-        return self._surprises(
-            rows, self._training.response.coordinates(predicted)
-        )
-
-    def _surprises(self, rows: Indices, predicted: Floats) -> Floats:
-        if len(rows) < 10:
-            return np.zeros(len(rows))
-        y = self._scale(self._y[rows])
-        both = self._scale(predicted), self._scale(self._pilot[rows])
-        # The better of the two sets the standard: an error may spoil either.
-        fitted, other = sorted(
-            both, key=lambda f: np.median(squared_norms(y - f))
-        )
-        residuals, step = y - fitted, other - fitted
-        sizes = np.linalg.norm(residuals, axis=1)
-        usual = _usual_sizes(sizes, fitted, y)
-        if not len(far := np.flatnonzero(sizes > _ORDINARY * usual)):
-            return np.asarray(sizes / usual)
-        # In a noisy region, or beside a step, the nearest curves err as well.
-        near, is_alone = self._nearest(rows, far)
-        height = np.linalg.norm(np.ptp(fitted[near], axis=1), axis=1)
-        beside = np.median(sizes[near], axis=1).clip(
-            max=height / 4 + 3 * usual[far]
-        )
-        usual[far] = np.maximum(usual[far], beside)
-        # The distance to the nearest point between the two predictions.
-        along = (residuals * step).sum(1) / squared_norms(step).clip(TIE**2)
-        left = residuals - along.clip(0, 1)[:, np.newaxis] * step
-        # A curve with none near it cannot be contradicted.
-        sizes[far] = np.linalg.norm(left[far], axis=1) * ~is_alone
-        # A value among wild ones is wrong too, even if chance explains it.
-        own = sizes / usual
-        equal = pd.Series(own).groupby(equal_rows(y)).transform("median")
-        like = _running_median(own, y, 7)
-        return np.asarray(np.max([own, equal, like * (like > 2 * _WRONG)], 0))
-
-    @memo
-    def _scale(self) -> _Scale:
-        """That on which right responses err about equally.
-
-        They err by a factor in a tail that the curves explain, and may do so
-        if they are positive. Otherwise the scale is all but linear.
-        """
-        center, unit = self._bulk
-        if _n_far(self._bulk(self._pilot)) > 2:  # A pair may agree by chance.
-            return self._bulk
-        if len(center) == 1 and np.quantile(self._y, 0.25) >= 0:
-            return _Scale(0 * center, unit)
-        return _Scale(center, 4 * unit)
-
-    @memo
-    def _points(self) -> Floats:
-        """The sketches and any covariates, each with a spread of 1."""
-        data = self._training.data
-        parts: list[Floats]
-        if isinstance(data, np.ndarray):
-            parts = [
-                np.asarray(data, np.float64)[
-                    :, sample_rows(len(data), _LANDMARKS)
-                ]
-            ]
-        else:
-            parts = sketches(data)
-        if isinstance(data, pd.DataFrame) and curve_sets(data):
-            others = [
-                label for label, c in data.items() if not holds_curves(c)
-            ]
-            parts += [sketches(data[[label]])[0] for label in others]
-        moved = [part - np.median(part, axis=0) for part in parts]
-        return np.hstack(
-            [p / (np.sqrt(squared_norms(p).mean()) or 1) for p in moved]
-        )
-
-    @memo
-    def _pilot(self) -> Floats:
-        """Held-out fits of a kernel ridge, with Student's weights on rows."""
-        points, y = self._points, self._bulk(self._y)
-        rule, rows = self._training.rule, np.arange(len(y))
-        rule = replace(rule, groups=rule.samples, gap=0)
-        marks = points[sample_rows(len(y), _LANDMARKS)]
-        measure = EuclideanMeasure(marks)
-        among = measure(marks, slice(None))
-        width = 2 * np.sqrt(np.square(among).mean()) or 1
-        features = matern(measure(points, slice(None)) / width)
-        basis, weights = whitening(matern(among / width)), np.ones(len(y))
-        before = np.inf
-        for _ in range(20):
-            ridge = Ridge.on_features(
-                features.__getitem__, basis, y, weights * rule.weights
-            )
-            residuals = ridge.residuals(rule, rows, _ALPHAS)
-            sizes = np.linalg.norm(residuals, axis=2)
-            best = int(np.argmin(weights @ sizes))
-            fitted = y - residuals[:, best]
-            usual = _usual_sizes(sizes[:, best], fitted, y).min()
-            # Four degrees of freedom; a deviation is 1.5 median residuals.
-            weights = 1 / (1 + (sizes[:, best] / usual / 3) ** 2)
-            if usual > 0.97 * before:
-                break
-            before = usual
-        return self._bulk.inverse(fitted)
-
-    def _nearest(self, rows: Indices, asked: Indices) -> tuple[Indices, Mask]:
-        """Return the nearest of `rows` to some, and whether those are far."""
-        pool = sample_rows(len(rows), SCORED_CURVES)
-        asked, n = np.append(asked, sample_rows(len(rows), 50)), len(asked)
-        points, samples = self._points[rows], self._training.rule.samples[rows]
-        block = EuclideanMeasure(points[pool])(points[asked], slice(None))
-        block[samples[asked, np.newaxis] == samples[pool]] = np.inf
-        nearest = block.min(axis=1)
-        is_alone = nearest[:n] > 3 * np.quantile(nearest[n:], 0.9)
-        return pool[np.argsort(block[:n], axis=1)[:, :7]], is_alone
+    # Step 3: wrong values spoil the other rows' predictions, whereas true
+    # extremes help one another. So all rows must gain, those set aside too.
+    gains = _sizes(y - judge.predict(y, every)) - errors
+    standard_error = gains.std() / len(gains) ** 0.5
+    return ~is_kept if gains.mean() > 2 * standard_error else ~every
 
 
-def _n_far(compressed: Floats) -> int:
-    return int(np.sum(squared_norms(compressed) > np.arcsinh(2.5) ** 2))
+def suspect_responses(training: TrainingSet, held_out: Floats) -> Mask:
+    """Mark the rows that a model's held-out predictions miss by far."""
+    if not _can_be_judged(training):
+        return np.zeros(len(training), dtype=np.bool_)
+    y = training.response.matrix
+    errors = _sizes(y - training.response.coordinates(held_out))
+    return np.asarray(errors > _SUSPECT * _usual_error(errors, y))
 
 
-def _running_median(values: Floats, keys: Floats, size: int) -> Floats:
-    """Return each row's median over those beside it in the order of `keys`."""
-    order, size = np.argsort(keys.sum(axis=1)), min(size, len(values))
-    windows = np.lib.stride_tricks.sliding_window_view(values[order], size)
-    starts = (np.argsort(order) - size // 2).clip(0, len(windows) - 1)
-    return np.asarray(np.median(windows, axis=1)[starts])
+def may_be_wrong(training: TrainingSet, held_out: Floats) -> bool:
+    """Whether a model that keeps every row has any worth judging.
 
-
-def _usual_sizes(sizes: Floats, fitted: Floats, y: Floats) -> Floats:
-    """Return the median residual: of all rows, or of like predictions.
-
-    On top comes a small share of the spread, and of the prediction's own
-    distance, so that exact fits are not held to a rounding error.
+    `held_out` has its predictions of the scored rows. That is cheaper than
+    the judge, which is then asked only to name the rows.
     """
-    center = np.median(y, axis=0)
-    spread, own = (np.linalg.norm(v - center, axis=1) for v in (y, fitted))
-    # Blanks are easy to predict, and no standard for the other rows.
-    varied = spread > 0 if spread.any() else spread == 0
-    local = np.maximum(
-        _running_median(sizes, fitted, _PEERS), np.median(sizes[varied])
+    if not _can_be_judged(training):
+        return False
+    y = training.response.matrix
+    errors = _sizes(
+        y[training.scored] - training.response.coordinates(held_out)
     )
-    least = 0.015 * (np.median(spread[varied]) or 1)
-    return np.asarray(local + least + 0.03 * own)
+    deviations = _sizes(y - np.median(y, axis=0))
+    limit = 2 * _SUSPECT
+    return bool(
+        errors.max() > limit * _usual_error(errors, y[training.scored])
+        or deviations.max() > limit * _usual_error(deviations, y)
+    )
+
+
+def _can_be_judged(training: TrainingSet) -> bool:
+    """Whether a response can be wrong by its size, as a class cannot."""
+    response = training.response
+    is_quantity = (
+        response.classes is None and len(np.unique(response.values)) > 2
+    )
+    return is_quantity and training.rule.samples.max() + 1 >= _FEWEST_ROWS
+
+
+def _usual_error(errors: Floats, y: Floats) -> float:
+    """Return the median error, without the blanks that many rows may be."""
+    varies = (y != np.median(y, axis=0)).any(axis=1)
+    return float(np.median(errors[varies] if varies.any() else errors))
+
+
+def _sizes(residuals: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(residuals, axis=1))
+
+
+def _clipped(y: Floats) -> Floats:
+    center = np.median(y, axis=0)
+    sizes = _sizes(y - center)
+    limit = _CLIP * np.median(sizes[sizes > 0])
+    factors = limit / sizes.clip(limit)
+    return np.asarray(center + (y - center) * factors[:, np.newaxis])
+
+
+class _Judge:
+    """Held-out kernel ridge fits to any of the rows, on fixed features."""
+
+    def __init__(
+        self, training: TrainingSet, metric: MetricLike, y: Floats
+    ) -> None:
+        # Only the scans of one sample share a measurement of y.
+        self._rule = replace(
+            training.rule, groups=training.rule.samples, gap=0
+        )
+        training = replace(training, response=Response(y), rule=self._rule)
+        fitted, embedding = fit_metric(metric, training)
+        sample = sample_under(fitted, training, embedding=embedding)
+        landmarks = sample_rows(len(y), _LANDMARKS)
+        distances = sample.to_landmarks(landmarks)
+        largest = distances.max() or 1
+        distances /= largest
+        width = _WIDTH * np.sqrt(np.square(distances).mean()) or 1
+        self._features = matern(distances / width)
+        self._basis = whitening(self._features[landmarks])
+
+    def predict(self, y: Floats, is_kept: Mask) -> Floats:
+        """Predict each row from the kept ones, but for its own sample."""
+        rows = np.flatnonzero(is_kept)
+        rule = rule_among(self._rule, rows)
+        features = self._features[rows]
+        ridge = Ridge.on_features(
+            features.__getitem__, self._basis, y[rows], rule.weights
+        )
+        residuals = ridge.residuals(rule, np.arange(len(rows)), _ALPHAS)
+        best = int(rule.mean(np.square(residuals).sum(axis=2)).argmin())
+        slopes = ridge.slopes(_ALPHAS[best])
+        predicted = (
+            rule.mean(y[rows]) + (self._features - ridge.center) @ slopes
+        )
+        predicted[rows] = y[rows] - residuals[:, best]
+        return np.asarray(predicted)

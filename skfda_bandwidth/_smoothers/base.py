@@ -14,6 +14,7 @@ from .._numerics.arrays import (
     Measure,
     centered,
     first_minimum,
+    in_batches,
     squared_norms,
 )
 from .._numerics.components import PrincipalAxes
@@ -28,6 +29,8 @@ T = TypeVar("T")
 
 # With more, their tables of errors would outgrow the distances.
 _TARGETS_AT_ONCE = 32
+# An embedding may be far larger than its curves.
+_EMBEDDED_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +158,21 @@ class Sample:
         if np.isin(rows, self.scored).all():
             return self.distances.subset(np.searchsorted(self.scored, rows))
         return self._from_rows(rows)
+
+    def to_landmarks(self, landmarks: Indices) -> Floats:
+        """Return the distances from all curves to some, given ascending."""
+        measure = self.geometry.measure_to(self.embedded(landmarks))
+        every = np.arange(len(self.rule))
+        blocks = in_batches(len(every), _EMBEDDED_AT_ONCE)
+        distances = np.vstack(
+            [
+                measure(self.embedded(every[rows]), slice(None))
+                for rows in blocks
+            ]
+        )
+        # Precomputed distances come with all their columns.
+        is_whole = distances.shape[1] > len(landmarks)
+        return distances[:, landmarks] if is_whole else distances
 
     def with_other_targets(
         self, key: Hashable, errors: Callable[[Floats], Floats]

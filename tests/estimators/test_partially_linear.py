@@ -224,7 +224,7 @@ def test_a_fit_whose_only_category_is_lost():
     values = frame["curve"].array.data_matrix.copy()
     values[0, 3] = -9999
     frame["curve"] = frame["curve"].array.copy(data_matrix=values)
-    with pytest.warns(UserWarning, match="wild value"):
+    with pytest.warns(UserWarning, match="wrong value"):
         model = PartiallyLinearRegressor().fit(frame, Y_TRAIN)
     assert model.summary().empty
     assert np.isfinite(model.predict(frame[1:])).all()
