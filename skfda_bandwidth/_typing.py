@@ -12,7 +12,13 @@ from sklearn.frozen import FrozenEstimator
 from ._fdata.curves import Curves, CurvesLike
 from ._numerics.arrays import Floats
 
-# A checked X: curves, a frame of covariates, or precomputed distances.
+
+class Precomputed(np.ndarray[tuple[int, ...], np.dtype[np.float64]]):
+    """Distances from some curves to the training curves, in place of X."""
+
+
+# A checked X: curves, a frame of covariates, `Precomputed` distances, or the
+# plain vectors that some metrics of scikit-fda take.
 Data: TypeAlias = Curves | pd.DataFrame | Floats
 
 # What users may pass.

@@ -7,7 +7,6 @@ import json
 import os
 import shutil
 import uuid
-import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -27,7 +26,6 @@ from .._skfda.smoother import SelectorSmoother
 from .._storage import VERSION
 from .._typing import Data
 from .._validation import check_memory
-from ..selection._weighting import EmptyNeighborhoodWarning
 from .graph import Array, Decoder, Encoder
 from .model_kinds import CONSTANTS, KINDS
 
@@ -219,11 +217,9 @@ def _check_curves(model: BaseEstimator) -> Data:
 def _values(model: BaseEstimator, curves: Data) -> Floats:
     if not isinstance(model, KernelEstimator):
         return on_grid(model.transform(curves)).data_matrix
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
-        return np.hstack(
-            [fit.assess(curves, SERIAL).values for fit in model._fits]
-        )
+    return np.hstack(
+        [fit.assess(curves, SERIAL.muted).values for fit in model._fits]
+    )
 
 
 def _digest(data: bytes) -> str:

@@ -5,8 +5,9 @@ those of the fields, are a promise: when a class changes, translate here.
 """
 
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from .. import kernels, metrics, selection
@@ -20,7 +21,8 @@ from .._data.resampled import Resampled
 from .._data.responses import Response
 from .._ensemble.ensemble import Ensemble
 from .._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
-from .._estimators.base import KernelEstimator, hold
+from .._estimators.base import KernelEstimator
+from .._estimators.hedged import HedgedFit
 from .._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -35,10 +37,11 @@ from .._estimators.nadaraya_watson import (
 )
 from .._estimators.partially_linear import PartiallyLinearRegressor
 from .._estimators.target import Correction, TargetFit
+from .._models.base import Model
 from .._models.metric_model import MetricModel, Term, indexed_model
 from .._models.partially_linear import PartiallyLinear
-from .._models.rare_classes import RareClasses
-from .._numerics.arrays import Floats
+from .._models.rare_classes import WithRareClasses
+from .._numerics.arrays import Floats, Indices, Mask
 from .._numerics.likelihood import Covariance
 from .._numerics.visits import SplineLaw, VisitModel
 from .._rows.hedge import LenientShare
@@ -46,20 +49,21 @@ from .._rows.training import Source, TrainingSet
 from .._skfda.completer import CurveCompleter
 from .._skfda.smoother import SelectorSmoother
 from .._smoothers.along_domain import GridSmoother, PointMeasure
-from .._smoothers.base import Smoother, SmootherRecipe
+from .._smoothers.base import Smoother
 from .._smoothers.kernel_ridge import (
     KernelRidge,
+    KernelRidgeSmoother,
     RidgeChoice,
-    fit_kernel_ridge,
 )
-from .._smoothers.local_constant import LocalConstant, fit_local_constant
+from .._smoothers.local_constant import LocalConstant, LocalConstantSmoother
 from .._smoothers.local_linear import (
     GlobalLinear,
     LinearChoice,
     LocalLinear,
-    fit_local_linear,
+    LocalLinearSmoother,
 )
 from .._smoothers.local_polynomial import LocalPolynomial
+from .._typing import Precomputed
 from ..metrics._foreign import ForeignMetric
 from ..metrics.mixed._scalars import CategoryDistance, NumberDistance
 from ..metrics.mixed._sum import Covariate
@@ -69,7 +73,7 @@ from ..selection._argument import FixedBandwidth
 from ..selection._held_out import HeldOutRule
 from ..selection._weighting import Weighting
 from .data_kinds import DATA_CONSTANTS, DATA_KINDS
-from .graph import Fields, Kind, not_storable
+from .graph import Fields, Kind
 
 
 def _estimator(cls: type[KernelEstimator]) -> Kind:
@@ -83,7 +87,9 @@ def _estimator(cls: type[KernelEstimator]) -> Kind:
             "fits": getattr(model, "_fits", None),
         },
         lambda parameters, data, fits: (
-            hold(cls(**parameters), data, fits) if fits else cls(**parameters)
+            cls(**parameters)._set_fitted_state(data, fits)
+            if fits
+            else cls(**parameters)
         ),
     )
 
@@ -107,15 +113,69 @@ def _piece(cls: type[BaseEstimator], learnt: str = "", name: str = "") -> Kind:
     return Kind(name or cls.__name__, cls, fields, build)
 
 
-def _recipe_fields(recipe: SmootherRecipe) -> Fields:
-    names = [name for name, fit in _METHODS.items() if fit is recipe.func]
-    if not names:
-        raise not_storable(recipe)
-    return {"method": names[0], "options": recipe.keywords}
+def _smoother(cls: type[Smoother], method: str) -> Kind:
+    """Store a smoother as its method and parameters."""
+    return Kind(
+        "recipe",
+        cls,
+        lambda smoother: {"method": method, "options": vars(smoother)},
+        lambda method, options: _SMOOTHERS[method](**options),
+    )
 
 
-def _recipe(method: str, options: Fields) -> SmootherRecipe:
-    return partial(_METHODS[method], **options)
+class _RareClasses(NamedTuple):
+    is_rare: Mask
+    model: Model
+
+
+def _fit_fields(fit: TargetFit) -> Fields:
+    """Store the second fits beside the first, whereas in use they wrap it."""
+    rare = hedge = None
+    if isinstance(fit.model, WithRareClasses):
+        rare = _RareClasses(fit.model.is_rare, fit.model.rare)
+    if isinstance(fit, HedgedFit):
+        hedge = fit.lenient, fit.share
+    return {
+        "training": fit.training,
+        "model": fit.main_model,
+        "held_out": fit.held_out,
+        "gross_errors": fit.gross_errors,
+        "discounts": fit.discounts,
+        "hedge": hedge,
+        "rare": rare,
+        "correction": fit.correction,
+    }
+
+
+def _fit(
+    training: TrainingSet,
+    model: Model,
+    held_out: Floats,
+    gross_errors: Indices,
+    discounts: Floats | None,
+    hedge: tuple[TargetFit, LenientShare] | None,
+    rare: _RareClasses | None,
+    correction: Correction | None,
+) -> TargetFit:
+    if rare is not None:
+        model = WithRareClasses(model, rare.is_rare, rare.model)
+    fit = TargetFit(
+        training, model, held_out, gross_errors, discounts, correction
+    )
+    return fit if hedge is None else HedgedFit.of(fit, *hedge)
+
+
+def _with_data(
+    cls: Callable[..., object], field: str
+) -> Callable[..., object]:
+    """Build an object that holds X, of which a plain array is distances."""
+
+    def build(**stored: object) -> object:
+        if isinstance(data := stored[field], np.ndarray):
+            stored[field] = data.view(Precomputed)
+        return cls(**stored)
+
+    return build
 
 
 def _visit_model(**state: object) -> VisitModel:
@@ -124,10 +184,10 @@ def _visit_model(**state: object) -> VisitModel:
     return model
 
 
-_METHODS: dict[str, Callable[..., tuple[Smoother, Floats]]] = {
-    "local constant": fit_local_constant,
-    "local linear": fit_local_linear,
-    "kernel ridge": fit_kernel_ridge,
+_SMOOTHERS: dict[str, type[Smoother]] = {
+    "local constant": LocalConstantSmoother,
+    "local linear": LocalLinearSmoother,
+    "kernel ridge": KernelRidgeSmoother,
 }
 _VISITS = "grid level unit splines law"
 _FEATURES = "_form _origin _units _means scales_"
@@ -211,12 +271,18 @@ _SELECTORS = [
     Kind("weighting", Weighting, "selector kernel"),
 ]
 _DATA = [
-    Kind("data", Source, "form data response weights groups labels names"),
+    Kind(
+        "data",
+        Source,
+        "form data response weights groups labels names",
+        _with_data(Source, "data"),
+    ),
     Kind("responses", Response, "values is_flat template classes units"),
     Kind(
         "rows in use",
         TrainingSet,
         "given rows response rule lenient_rule groups representatives",
+        _with_data(TrainingSet, "given"),
     ),
     Kind(
         "held-out rule",
@@ -246,18 +312,15 @@ _DATA = [
     Kind("coding", Design, "shares"),
 ]
 _FITS = [
-    Kind(
-        "fit",
-        TargetFit,
-        "training model held_out gross_errors discounts hedge rare correction",
-    ),
+    Kind("fit", TargetFit, _fit_fields, _fit),
+    Kind("fit", HedgedFit, _fit_fields, _fit),
     Kind("correction", Correction, "error_factor strangeness_factor"),
     Kind(
         "share of a second fit",
         LenientShare,
         "training sketch distances shares",
     ),
-    Kind("rare classes", RareClasses, "is_rare model"),
+    Kind("rare classes", _RareClasses, "is_rare model"),
     Kind("ensemble", Ensemble, "parts places held_out_by_member bank report"),
     Kind(
         "partially linear model",
@@ -271,8 +334,18 @@ _FITS = [
         "metric training terms",
         indexed_model,
     ),
-    Kind("term", Term, "recipe smoother calibration weight"),
-    Kind("recipe", partial, _recipe_fields, _recipe),
+    Kind(
+        "term",
+        Term,
+        lambda term: {
+            "recipe": term.smoother,
+            "smoother": term.fitted,
+            "calibration": term.calibration,
+            "weight": term.weight,
+        },
+        lambda recipe, smoother, **rest: Term(recipe, smoother, **rest),
+    ),
+    *(_smoother(cls, method) for method, cls in _SMOOTHERS.items()),
     Kind(
         "class calibration", ClassCalibration, "offsets sharpness doubt scales"
     ),

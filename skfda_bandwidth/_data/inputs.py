@@ -8,7 +8,7 @@ from skfda import FDataBasis, FDataGrid
 
 from .._fdata.curves import Curves, values_of, with_values
 from .._numerics.arrays import Indices
-from .._typing import Data, DataLike
+from .._typing import Data, DataLike, Precomputed
 from ..selection._distances import read_distances
 from .covariates import FrameForm
 from .form import CurveForm, InputForm
@@ -32,7 +32,7 @@ def read_training(
     """
     X = as_pandas(X)
     if precomputed:
-        matrix = read_distances(X, "X", square=True).copy()
+        matrix = read_distances(X, "X", square=True).copy().view(Precomputed)
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else None
         return matrix, MatrixForm(columns, len(matrix))
     if isinstance(X, pd.DataFrame) and by_column:
@@ -60,6 +60,6 @@ def among_rows(data: Data, rows: Indices) -> Data:
     """Keep some rows, and of a matrix of distances those columns."""
     if is_every_row(rows, len(data)):
         return data
-    if isinstance(data, np.ndarray):
-        return np.asarray(data)[np.ix_(rows, rows)]
+    if isinstance(data, Precomputed):
+        return np.asarray(data)[np.ix_(rows, rows)].view(Precomputed)
     return take_rows(data, rows)

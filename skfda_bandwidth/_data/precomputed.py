@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .._numerics.arrays import Floats
-from .._typing import DataLike
+from .._typing import DataLike, Precomputed
 from ..selection._distances import read_distances
 from .form import InputForm, check_width
 
@@ -18,4 +18,4 @@ class MatrixForm(InputForm):
         """Return checked distances, with a column for each training curve."""
         matrix = read_distances(self._matched(X), "X", square=False)
         check_width(matrix.shape[1], self.n_features, owner)
-        return matrix
+        return matrix.view(Precomputed)

@@ -1,7 +1,7 @@
 """The fits that the automatic models try under each metric."""
 
 from collections.abc import Hashable
-from functools import partial
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,10 @@ import pandas as pd
 from .._data.design import Design
 from .._data.tables import holds_curves
 from .._rows.training import SCORED_CURVES, TrainingSet
-from .._smoothers.base import SmootherRecipe
-from .._smoothers.kernel_ridge import fit_kernel_ridge
-from .._smoothers.local_constant import fit_local_constant
-from .._smoothers.local_linear import fit_local_linear
+from .._smoothers.base import Smoother
+from .._smoothers.kernel_ridge import KernelRidgeSmoother
+from .._smoothers.local_constant import LocalConstantSmoother
+from .._smoothers.local_linear import LocalLinearSmoother
 from .._typing import MetricLike
 from ..metrics import (
     BandWeightedDistance,
@@ -29,6 +29,7 @@ from .bank import leading_part
 
 # Enough held-out rows to choose the window and the penalty of a linear fit.
 _CHOOSING_CURVES = 200
+_RIDGE = KernelRidgeSmoother(max_landmarks=SCORED_CURVES)
 
 
 class Candidate(NamedTuple):
@@ -38,7 +39,7 @@ class Candidate(NamedTuple):
     """
 
     name: str
-    recipe: SmootherRecipe
+    smoother: Smoother
     is_favourite: bool = False
     linear: tuple[Hashable, ...] = ()
 
@@ -60,7 +61,7 @@ def quick_candidates(
     """
     fits = [_local_constant(training)]
     if as_semimetric(metric).is_euclidean:
-        fits.append(Candidate("kernel ridge", partial(fit_kernel_ridge)))
+        fits.append(Candidate("kernel ridge", KernelRidgeSmoother()))
     return fits + _partially_linear(metric, training)
 
 
@@ -73,32 +74,28 @@ def candidates_under(
     if not as_semimetric(metric).is_euclidean:
         return fits
     part = leading_part(metric)
-    linear = partial(fit_local_linear, max_samples=_CHOOSING_CURVES)
-    local = Candidate("local linear", partial(linear, n_neighbors="local"))
+    linear = LocalLinearSmoother(max_samples=_CHOOSING_CURVES)
+    local = Candidate("local linear", replace(linear, n_neighbors="local"))
     if isinstance(metric, MultiViewDistance):
-        learnt = partial(_ridge(), bandwidth="learnt")
+        learnt = replace(_RIDGE, bandwidth="learnt")
         fits = [Candidate("kernel ridge", learnt, not classifies)]
     elif isinstance(
         part, BandWeightedDistance | JointDistance | MultiViewDistance
     ):
         # The fit that these are made for; under the others it gains nothing.
         is_favourite = classifies and isinstance(metric, JointDistance)
-        fits = [Candidate("kernel ridge", _ridge(), is_favourite)]
+        fits = [Candidate("kernel ridge", _RIDGE, is_favourite)]
     else:
-        whole = partial(linear, n_neighbors="all", max_components=300)
+        whole = replace(linear, n_neighbors="all", max_components=300)
         fits += [local, Candidate("linear", whole)]
     return fits + _partially_linear(metric, training)
-
-
-def _ridge() -> SmootherRecipe:
-    return partial(fit_kernel_ridge, max_landmarks=SCORED_CURVES)
 
 
 def _partially_linear(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
     if columns := _linear_columns(metric, training):
-        return [Candidate("partially linear", _ridge(), linear=columns)]
+        return [Candidate("partially linear", _RIDGE, linear=columns)]
     return []
 
 
@@ -108,7 +105,7 @@ def _local_constant(training: TrainingSet) -> Candidate:
         max_samples=SCORED_CURVES, calibrate=classifies
     )
     return Candidate(
-        "local constant", partial(fit_local_constant, bandwidth=selector)
+        "local constant", LocalConstantSmoother(bandwidth=selector)
     )
 
 

@@ -16,6 +16,7 @@ from .._numerics.workers import SERIAL, Workers
 from .._rows.training import TrainingSet
 from .._typing import Data, MetricLike
 from .._validation import check_several
+from ..selection._held_out import HeldOutRule
 from .candidates import Entry, candidates_under
 from .race import race
 
@@ -102,6 +103,11 @@ class Ensemble:
             sum(w * m.weights(data, workers) for w, m in self.parts)
         )
 
+    def under_rule(self, rule: HeldOutRule) -> "Ensemble":
+        """Return the same fit, but for what its held-out rows may not see."""
+        parts = [(w, model.under_rule(rule)) for w, model in self.parts]
+        return replace(self, parts=parts)
+
     def _mean(
         self,
         function: Callable[[Model, Data], Floats],
@@ -123,42 +129,46 @@ class Ensemble:
         )
 
 
-def fit_ensemble(
-    training: TrainingSet,
-    rows: Indices,
-    workers: Workers,
-    *,
-    bank: dict[str, MetricLike],
-) -> tuple[Ensemble, Floats]:
-    """Race and weigh the candidates; return their mean, and that of `rows`."""
-    check_several(len(training))
-    entries = [
-        Entry(name, metric, candidates_under(metric, training))
-        for name, metric in bank.items()
-    ]
-    trials, stack, report = race(entries, training, rows, workers)
-    weights = np.trim_zeros(report["weight"].to_numpy())
-    used = trials[: len(weights)]
-    models = list(dict.fromkeys(trial.model for trial in used))
-    parts: list[tuple[float, MetricModel | PartiallyLinear]] = []
-    places = [(0, 0)] * len(used)
-    for number, model in enumerate(models):
-        own = [i for i, trial in enumerate(used) if trial.model is model]
-        total = float(weights[own].sum())
-        for term, i in enumerate(own):
-            places[i] = number, term
-        if isinstance(model, MetricModel):
-            terms = [
-                model.terms[used[i].term]._replace(weight=weights[i] / total)
-                for i in own
-            ]
-            # Another process sends back its own copy of the training curves.
-            model = MetricModel(model.metric, training, terms)
-        parts.append((total, model))
+@dataclass(frozen=True, eq=False)
+class EnsembleMethod:
+    """Races the candidates under a bank of metrics, and weighs them."""
 
-    by_member = np.array([trial.held_out for trial in used])
-    held_out = np.tensordot(weights, by_member, 1)
-    # The weights have seen the scored rows, so there they are cross-validated.
-    held_out[np.isin(rows, training.scored)] = stack.cross_validated()
-    scored = by_member[:, np.isin(rows, training.scored)]
-    return Ensemble(parts, places, scored, bank, report), held_out
+    bank: dict[str, MetricLike]
+
+    def fit(
+        self, training: TrainingSet, rows: Indices, workers: Workers
+    ) -> tuple[Ensemble, Floats]:
+        """Return the model, and its held-out predictions of `rows`."""
+        check_several(len(training))
+        entries = [
+            Entry(name, metric, candidates_under(metric, training))
+            for name, metric in self.bank.items()
+        ]
+        trials, stack, report = race(entries, training, rows, workers)
+        weights = np.trim_zeros(report["weight"].to_numpy())
+        used = trials[: len(weights)]
+        models = list(dict.fromkeys(trial.model for trial in used))
+        parts: list[tuple[float, MetricModel | PartiallyLinear]] = []
+        places = [(0, 0)] * len(used)
+        for number, model in enumerate(models):
+            own = [i for i, trial in enumerate(used) if trial.model is model]
+            total = float(weights[own].sum())
+            for term, i in enumerate(own):
+                places[i] = number, term
+            if isinstance(model, MetricModel):
+                terms = [
+                    model.terms[used[i].term]._replace(
+                        weight=weights[i] / total
+                    )
+                    for i in own
+                ]
+                # Another process sends back its own copy of the curves.
+                model = MetricModel(model.metric, training, terms)
+            parts.append((total, model))
+
+        by_member = np.array([trial.held_out for trial in used])
+        held_out = np.tensordot(weights, by_member, 1)
+        # The weights saw the scored rows, so there they are cross-validated.
+        held_out[np.isin(rows, training.scored)] = stack.cross_validated()
+        scored = by_member[:, np.isin(rows, training.scored)]
+        return Ensemble(parts, places, scored, self.bank, report), held_out

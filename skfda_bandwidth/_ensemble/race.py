@@ -7,8 +7,8 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from .._models.metric_model import MetricModel, fit_under_metric, one_smoother
-from .._models.partially_linear import PartiallyLinear, fit_partially_linear
+from .._models.metric_model import MetricModel, UnderMetric
+from .._models.partially_linear import PartiallyLinear, Robinson
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import SERIAL, Workers
 from .._rows.training import TrainingSet
@@ -160,19 +160,15 @@ def _trials(
     workers: Workers,
     entry: Entry,
 ) -> list[Trial]:
-    """Fit each candidate under one metric, as `fit_under_metric` does."""
+    """Fit each candidate under one metric."""
     trials = []
     if plain := [c for c in entry.candidates if not c.linear]:
-        recipes = [candidate.recipe for candidate in plain]
-        model, found = fit_under_metric(
-            entry.metric,
-            recipes,
-            training,
-            rows,
-            workers,
-            scored=scored,
-            learning=learning,
+        smoothers = [candidate.smoother for candidate in plain]
+        method = UnderMetric(
+            entry.metric, smoothers, scored=scored, learning=learning
         )
+        model, joined = method.fit(training, rows, workers)
+        found = np.hsplit(joined, len(plain))
         trials = [
             Trial(entry, c, model, i, found[i]) for i, c in enumerate(plain)
         ]
@@ -180,14 +176,11 @@ def _trials(
         if candidate.linear:
             given = cast(EuclideanSumDistance, entry.metric)
             metric = EuclideanSumDistance(metrics=given.metrics)
-            fit, held_out = fit_partially_linear(
-                training,
-                rows,
-                SERIAL,
+            fit, held_out = Robinson(
                 linear=list(candidate.linear),
                 read=partial(read_for, [metric]),
-                inner=one_smoother(metric, candidate.recipe),
+                inner=UnderMetric(metric, [candidate.smoother]),
                 infers_gap=False,
-            )
+            ).fit(training, rows, SERIAL)
             trials.append(Trial(entry, candidate, fit, 0, held_out))
     return trials

@@ -1,6 +1,5 @@
 """Let held-out standards choose an adapted fit, its intervals and alarms."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from .._numerics.arrays import TIE, Floats, Indices
 from .._numerics.workers import SERIAL
 from .._rows.standards import Standards
 from .._rows.training import Source
-from ..selection._weighting import EmptyNeighborhoodWarning
+from .hedged import HedgedFit
 from .target import Correction, TargetFit
 
 _TINY = float(np.finfo(np.float64).tiny)
@@ -22,9 +21,8 @@ def are_familiar(
     """Whether most standards lie within the domain as they are."""
     if standards.form is not source.form:
         return False
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
-        doubts = [f.assess(standards.data, SERIAL).novelty.doubt for f in fits]
+    found = [fit.assess(standards.data, SERIAL.muted) for fit in fits]
+    doubts = [each.novelty.doubt for each in found]
     return bool(np.median(doubts) < 1)
 
 
@@ -74,11 +72,9 @@ def _corrected(fit: TargetFit, n_old: int, is_measured: bool) -> TargetFit:
         float(max(ratio, 1) if is_measured else np.hypot(ratio, 1)),
         float(max(strangeness / fit.scatter.usual, 1)),
     )
-    hedge = fit.hedge and (
-        _corrected(fit.hedge[0], n_old, is_measured),
-        fit.hedge[1],
-    )
-    return replace(fit, correction=correction, hedge=hedge)
+    if isinstance(fit, HedgedFit):
+        fit = replace(fit, lenient=_corrected(fit.lenient, n_old, is_measured))
+    return replace(fit, correction=correction)
 
 
 def _standards(fit: TargetFit, n_old: int) -> Indices:

@@ -1,6 +1,5 @@
 """Estimators that choose the semimetric as well as the smoothing."""
 
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -14,18 +13,18 @@ from .._ensemble.bank import (
     judging_metric,
     named_metrics,
 )
-from .._ensemble.ensemble import Ensemble, fit_ensemble
+from .._ensemble.ensemble import Ensemble, EnsembleMethod
 from .._models.base import Model
 from .._models.metric_model import MetricModel
 from .._models.partially_linear import PartiallyLinear
 from .._numerics.arrays import Seed
 from .._rows.training import TrainingSet
-from .._smoothers.kernel_ridge import fit_kernel_ridge
-from .._smoothers.local_constant import fit_local_constant
-from .._smoothers.local_linear import fit_local_linear
+from .._smoothers.kernel_ridge import KernelRidgeSmoother
+from .._smoothers.local_constant import LocalConstantSmoother
+from .._smoothers.local_linear import LocalLinearSmoother
 from .._typing import ClassWeight, Data, MetricLike
 from ..metrics._foreign import is_precomputed
-from .base import KernelEstimator, Plan, hold
+from .base import KernelEstimator, Plan
 from .classifier import Classifier
 from .kernel_ridge import KernelRidgeClassifier, KernelRidgeRegressor
 from .local_linear import LocalLinearClassifier, LocalLinearRegressor
@@ -65,25 +64,26 @@ class AutoKernel(KernelEstimator):
         params = self.get_params(deep=False)
         shared = {k: params[k] for k in ("gap", "class_weight") if k in params}
         return [
-            hold(
-                _estimator_of(member.model).set_params(**shared),
+            _estimator_of(member.model)
+            .set_params(**shared)
+            ._set_fitted_state(
                 source,
                 [TargetFit(fit.training, member.model, member.held_out)],
             )
             for source, fit in zip(sources, self._fits, strict=True)
-            for member in cast(Ensemble, fit.model).members()
+            for member in cast(Ensemble, fit.main_model).members()
         ]
 
     def _plan(self, training: TrainingSet) -> Plan:
         bank = self._bank(training.data)
         return Plan(
             list(bank.values()),
-            partial(fit_ensemble, bank=bank),
+            EnsembleMethod(bank),
             judging_metric(bank),
         )
 
-    def _show(self, fits: list[TargetFit]) -> None:
-        models = [cast(Ensemble, fit.model) for fit in fits]
+    def _set_attributes(self, fits: list[TargetFit]) -> None:
+        models = [cast(Ensemble, fit.main_model) for fit in fits]
         weights = [[member.weight for member in m.members()] for m in models]
         self.metrics_ = models[0].bank
         self.report_ = by_target([m.report for m in models], self._source)
@@ -230,18 +230,18 @@ def _estimator_of(model: Model) -> KernelEstimator:
             estimator=inner, drop_gross_errors=False
         )
     assert isinstance(model, MetricModel)
-    ((recipe, _, calibration, _),) = model.terms
-    kinds: dict[object, tuple[type[KernelEstimator], ...]] = {
-        fit_local_constant: (
+    ((smoother, _, calibration, _),) = model.terms
+    kinds: dict[type, tuple[type[KernelEstimator], ...]] = {
+        LocalConstantSmoother: (
             NadarayaWatsonRegressor,
             NadarayaWatsonClassifier,
         ),
-        fit_local_linear: (LocalLinearRegressor, LocalLinearClassifier),
-        fit_kernel_ridge: (KernelRidgeRegressor, KernelRidgeClassifier),
+        LocalLinearSmoother: (LocalLinearRegressor, LocalLinearClassifier),
+        KernelRidgeSmoother: (KernelRidgeRegressor, KernelRidgeClassifier),
     }
-    estimator = kinds[recipe.func][calibration is not None]()
+    estimator = kinds[type(smoother)][calibration is not None]()
     options = {
-        **recipe.keywords,
+        **vars(smoother),
         "metric": clone(model.metric, safe=False),
         "drop_gross_errors": False,
     }

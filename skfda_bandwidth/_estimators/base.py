@@ -1,7 +1,6 @@
 """The door: here every estimator reads its data, fits, and checks new X."""
 
 import abc
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,10 +17,13 @@ from typing_extensions import Self
 from .._data.form import InputForm
 from .._data.inputs import among_rows
 from .._data.rows import class_factors, read_rows, row_labels
-from .._models.base import Recipe
+from .._models.base import Method
+from .._models.rare_classes import RareClassMethod
+from .._models.wrong_responses import wrong_rows
 from .._numerics.arrays import Floats
 from .._numerics.shared_work import shared_by
 from .._numerics.workers import Workers
+from .._rows.hedge import other_reading
 from .._rows.inferred_rule import warn_of_inference
 from .._rows.standards import read_standards, with_standards
 from .._rows.training import Source, TrainingSet
@@ -30,7 +32,6 @@ from .._typing import Data, DataLike, MetricLike
 from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed
 from ..metrics._reader import read_for
-from ..selection._weighting import EmptyNeighborhoodWarning
 from .adaptation import are_familiar, best_adapted
 from .assessment import Columns, assessment_table
 from .diagnosis import diagnosis
@@ -39,8 +40,9 @@ from .findings import (
     warn_of_no_skill,
     warn_of_strange_curves,
 )
+from .hedged import HedgedFit
 from .several_targets import common_groups, split_targets
-from .target import Assessment, TargetFit, fit_target
+from .target import Assessment, TargetFit
 
 
 class KernelEstimator(VersionedEstimator, abc.ABC):
@@ -71,7 +73,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         """Return what to fit on these data."""
 
     @abc.abstractmethod
-    def _show(self, fits: list[TargetFit]) -> None:
+    def _set_attributes(self, fits: list[TargetFit]) -> None:
         """Set the attributes that tell what was chosen."""
 
     @abc.abstractmethod
@@ -103,7 +105,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         drops = check_flag(self.drop_gross_errors, "drop_gross_errors")
         fits = self._fit_targets(source, drops=drops)
         with fresh_fit(self):
-            hold(self, source, fits)
+            self._set_fitted_state(source, fits)
             is_inferred = source.groups is None and not all(
                 f.training.rule.few_copies for f in fits
             )
@@ -150,9 +152,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         training curves, about 5% have one below 0.05.
         """
         data = self.conform(X)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
-            found = [fit.assess(data, self._workers) for fit in self._fits]
+        found = [fit.assess(data, self._workers.muted) for fit in self._fits]
         return np.asarray(
             np.min([each.novelty.typicality for each in found], 0)
         )
@@ -171,9 +171,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         curve of the status "none of these" has no predicted class.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
-            found = self._judge(X)
+        found = self._judge(X, self._workers.muted)
         columns = self._columns(found, level)
         table = assessment_table(self._source, self.X_fit_, found, columns)
         return table.set_axis(row_labels(X, X, len(table)))
@@ -222,7 +220,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             tried, len(self._source.data), y is not None
         )
         fits = [replace(fit, gross_errors=self.gross_errors_) for fit in fits]
-        return cast(Self, hold(model, source, fits))
+        return cast(Self, model._set_fitted_state(source, fits))
 
     def diagnose(self) -> pd.DataFrame:
         """Return a row for each training curve, under the user's own index.
@@ -274,26 +272,65 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         return self._source.score(rows, predicted)
 
     def _fit_targets(self, source: Source, *, drops: bool) -> list[TargetFit]:
-        fits, parts = [], split_targets(source, self._separates_targets)
+        parts = split_targets(source, self._separates_targets)
+        fits = []
         with shared_by(source.response.values[:, : len(parts)]) as shared:
             for part in parts:
                 training = TrainingSet.assemble(part, self._given_gap())
                 training = replace(training, shared=shared)
-                plan = shared.once(
-                    self, training.key, partial(self._plan, training)
-                )
-                fits.append(
-                    fit_target(
-                        training,
-                        plan.recipe,
-                        plan.judging_metric,
-                        self._workers,
-                        drops=drops,
-                        hedges=self._hedges,
-                        minds_rare=self._minds_rare_classes,
-                    )
-                )
+                fits.append(self._fit_target(training, drops=drops))
         return fits
+
+    def _fit_target(self, whole: TrainingSet, *, drops: bool) -> TargetFit:
+        """Fit, without the rows that seem wrong if it `drops` them."""
+        plan = whole.shared.once(self, whole.key, partial(self._plan, whole))
+        method = plan.method
+        if self._minds_rare_classes and whole.response.classes is not None:
+            method = RareClassMethod(method)
+
+        training = whole
+        if drops:
+            is_wrong = wrong_rows(whole, plan.judging_metric)
+            training = whole.subset(np.flatnonzero(~is_wrong))
+        model, held_out = method.fit(training, training.scored, self._workers)
+        if not drops:
+            is_wrong = wrong_rows(whole, plan.judging_metric, held_out)
+        wrong = np.isin(whole.representatives, np.flatnonzero(is_wrong))
+        fit = TargetFit(training, model, held_out, np.flatnonzero(wrong))
+
+        if not (self._hedges and (other := other_reading(training))):
+            return fit
+        lenient, share = other
+        model, held_out = method.fit(lenient, lenient.scored, self._workers)
+        return HedgedFit.of(fit, TargetFit(lenient, model, held_out), share)
+
+    def _set_fitted_state(self, source: Source, fits: list[TargetFit]) -> Self:
+        """Become the fitted estimator of these data and fits."""
+        self._source = source
+        self._fits = fits
+        source.form.describe(self)
+        trainings = [fit.training for fit in fits]
+        self.support_ = np.unique(np.concatenate([t.rows for t in trainings]))
+        self.groups_ = common_groups([t.groups for t in trainings])
+        self.gap_ = max(t.rule.gap for t in trainings)
+        self.gross_errors_ = np.unique(
+            np.concatenate([fit.gross_errors for fit in fits])
+        )
+        if (response := trainings[0].response).classes is not None:
+            self.classes_ = response.classes
+            self.y_fit_ = response.decode_labels(response.values)
+        if len(fits) > 1:
+            parts = zip(split_targets(source, True), fits, strict=True)
+            self.by_target_ = [
+                clone(self)._set_fitted_state(part, [fit])
+                for part, fit in parts
+            ]
+        elif isinstance(fit := fits[0], HedgedFit):
+            self.lenient_ = clone(self)._set_fitted_state(
+                source, [fit.lenient]
+            )
+        self._set_attributes(fits)
+        return self
 
     def _read_covariates(self, X: DataLike) -> tuple[Data, InputForm]:
         return read_for(self._given_metrics(), X)
@@ -307,10 +344,10 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         self._source.form.warn_of_news(data)
         return data, unseen
 
-    def _judge(self, X: DataLike) -> list[Assessment]:
+    def _judge(self, X: DataLike, workers: Workers) -> list[Assessment]:
         """Conform X and predict it by each fit."""
         data, unseen = self._observe(X)
-        found = [fit.assess(data, self._workers) for fit in self._fits]
+        found = [fit.assess(data, workers) for fit in self._fits]
         if unseen.any() or np.any(self._source.form.unseen):
             known = np.broadcast_to(
                 self._source.form.unseen, len(self._source.data)
@@ -320,8 +357,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         return found
 
     def _assess(self, X: DataLike) -> list[Assessment]:
-        """Do that, with one warning at most."""
-        found = self._judge(X)
+        """Predict X, and warn once if any curve is out of domain."""
+        found = self._judge(X, self._workers)
         doubt = np.max([each.novelty.doubt for each in found], axis=0)
         warn_of_strange_curves(X, doubt == 1)
         return found
@@ -341,45 +378,18 @@ class Plan(NamedTuple):
 
     Attributes:
         metrics: Its metrics.
-        recipe: Its model.
+        method: Fits its model.
         judging_metric: The metric under which wrong responses are looked for.
         linear: Any columns that enter linearly.
     """
 
     metrics: list[MetricLike]
-    recipe: Recipe
+    method: Method
     judging_metric: MetricLike
     linear: Sequence[Hashable] = ()
 
 
 Estimator = TypeVar("Estimator", bound=KernelEstimator)
-
-
-def hold(
-    estimator: Estimator, source: Source, fits: list[TargetFit]
-) -> Estimator:
-    """Make an unfitted estimator the fitted one of these data and fits."""
-    estimator._source, estimator._fits = source, fits
-    source.form.describe(estimator)
-    trainings = [fit.training for fit in fits]
-    estimator.support_ = np.unique(np.concatenate([t.rows for t in trainings]))
-    estimator.groups_ = common_groups([t.groups for t in trainings])
-    estimator.gap_ = max(t.rule.gap for t in trainings)
-    estimator.gross_errors_ = np.unique(
-        np.concatenate([f.gross_errors for f in fits])
-    )
-    if (response := trainings[0].response).classes is not None:
-        estimator.classes_ = response.classes
-        estimator.y_fit_ = response.decode_labels(response.values)
-    if len(fits) > 1:
-        parts = zip(split_targets(source, True), fits, strict=True)
-        estimator.by_target_ = [
-            hold(clone(estimator), s, [f]) for s, f in parts
-        ]
-    elif fits[0].hedge is not None:
-        estimator.lenient_ = hold(clone(estimator), source, [fits[0].hedge[0]])
-    estimator._show(fits)
-    return estimator
 
 
 def target_estimators(estimator: Estimator) -> list[Estimator]:

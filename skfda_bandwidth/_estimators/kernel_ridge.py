@@ -1,16 +1,15 @@
 """Kernel ridge regression and classification."""
 
-from functools import partial
 from typing import Literal, cast
 
 import pandas as pd
 
 from .._data.responses import Response
-from .._smoothers.base import Smoother, SmootherRecipe
+from .._smoothers.base import FittedSmoother, Smoother
 from .._smoothers.kernel_ridge import (
     N_LANDMARKS,
     KernelRidge,
-    fit_kernel_ridge,
+    KernelRidgeSmoother,
 )
 from .._typing import ClassWeight, MetricLike
 from .._validation import Numbers
@@ -47,16 +46,15 @@ class KernelRidgeEstimator(SingleMetricEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _smoother(self, response: Response) -> SmootherRecipe:
-        return partial(
-            fit_kernel_ridge,
+    def _smoother(self, response: Response) -> Smoother:
+        return KernelRidgeSmoother(
             kernel=self.kernel,
             bandwidth=self.bandwidth,
             alpha=self.alpha,
             max_landmarks=self.max_landmarks,
         )
 
-    def _show_smoother(self, smoother: Smoother) -> None:
+    def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
         choice = cast(KernelRidge, smoother).choice
         self.bandwidth_, self.alpha_ = choice.bandwidth, choice.alpha
         self.criterion_ = pd.DataFrame(

@@ -1,19 +1,18 @@
 """Local linear regression and classification."""
 
-from functools import partial
 from typing import cast
 
 import pandas as pd
 from skfda.misc.kernels import epanechnikov
 
 from .._data.responses import Response
-from .._smoothers.base import Smoother, SmootherRecipe
+from .._smoothers.base import FittedSmoother, Smoother
 from .._smoothers.local_linear import (
     N_COMPONENTS,
     GlobalLinear,
     LocalLinear,
+    LocalLinearSmoother,
     NeighborCounts,
-    fit_local_linear,
 )
 from .._typing import ClassWeight, MetricLike
 from .._validation import Numbers
@@ -55,9 +54,8 @@ class LocalLinearEstimator(SingleMetricEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _smoother(self, response: Response) -> SmootherRecipe:
-        return partial(
-            fit_local_linear,
+    def _smoother(self, response: Response) -> Smoother:
+        return LocalLinearSmoother(
             kernel=self.kernel,
             n_neighbors=self.n_neighbors,
             alpha=self.alpha,
@@ -67,7 +65,7 @@ class LocalLinearEstimator(SingleMetricEstimator):
             max_samples=self.max_samples,
         )
 
-    def _show_smoother(self, smoother: Smoother) -> None:
+    def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
         choice = cast(LocalLinear | GlobalLinear, smoother).choice
         self.n_neighbors_, self.alpha_ = choice.n_neighbors, choice.alpha
         self.n_components_ = choice.n_components

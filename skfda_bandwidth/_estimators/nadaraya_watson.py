@@ -1,14 +1,13 @@
 """Nadaraya-Watson regression and classification."""
 
-from functools import partial
 from typing import cast
 
 from skfda.misc.kernels import epanechnikov
 
 from .._data.responses import Response
 from .._numerics.arrays import Floats
-from .._smoothers.base import Smoother, SmootherRecipe
-from .._smoothers.local_constant import LocalConstant, fit_local_constant
+from .._smoothers.base import FittedSmoother, Smoother
+from .._smoothers.local_constant import LocalConstant, LocalConstantSmoother
 from .._typing import ClassWeight, DataLike, MetricLike
 from .._validation import check_flag
 from ..metrics import WeightedSumDistance
@@ -48,18 +47,17 @@ class NadarayaWatson(SingleMetricEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _smoother(self, response: Response) -> SmootherRecipe:
+    def _smoother(self, response: Response) -> Smoother:
         bandwidth = self.bandwidth
         if bandwidth is None:
             bandwidth = KNeighborsSelector(calibrate=self._calibrates)
-        return partial(
-            fit_local_constant,
+        return LocalConstantSmoother(
             bandwidth=bandwidth,
             kernel=self.kernel,
             balance_targets=response.n_targets > 1,
         )
 
-    def _show_smoother(self, smoother: Smoother) -> None:
+    def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
         self.selector_ = cast(LocalConstant, smoother).weighting.selector
 
     def predict_bandwidth(self, X: DataLike) -> Floats:
@@ -71,7 +69,7 @@ class NadarayaWatson(SingleMetricEstimator):
         """Return the weighting, and the distances of X or the training X."""
         data = self.X_fit_ if X is None else self.conform(X)
         model = self._only_model()
-        smoother = cast(LocalConstant, model.terms[0].smoother)
+        smoother = cast(LocalConstant, model.terms[0].fitted)
         queries = model.embed(data, self._workers)
         return smoother.weighting, smoother.distances(queries, self._workers)
 

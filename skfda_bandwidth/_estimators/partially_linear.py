@@ -17,7 +17,7 @@ from .._data.tables import as_pandas, holds_covariates, holds_curves
 from .._models.coefficients import coefficient_table
 from .._models.partially_linear import (
     PartiallyLinear,
-    fit_partially_linear,
+    Robinson,
     without_columns,
 )
 from .._rows.training import TrainingSet
@@ -26,7 +26,7 @@ from .._validation import check_not_class, check_number, warn
 from ..metrics import EuclideanSumDistance
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..metrics._reader import read_for
-from .base import Plan, hold
+from .base import Plan
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
 from .several_targets import by_target
@@ -107,7 +107,7 @@ class PartiallyLinearRegressor(Regressor):
         """
         check_is_fitted(self)
         level = check_number(confidence_level, "confidence_level", below=1)
-        models = [cast(PartiallyLinear, fit.model) for fit in self._fits]
+        models = [cast(PartiallyLinear, fit.main_model) for fit in self._fits]
         tables = [
             coefficient_table(_coefficients(m), m.errors, m.freedom, level)
             for m in models
@@ -162,17 +162,16 @@ class PartiallyLinearRegressor(Regressor):
                 f"{len(training)} samples. So it has no coefficient: drop it."
             )
         inner = self._inner()._plan(without_columns(training, linear, read)[0])
-        recipe = partial(
-            fit_partially_linear,
+        method = Robinson(
             linear=linear,
             read=read,
-            inner=inner.recipe,
+            inner=inner.method,
             infers_gap=self._given_gap() is None,
         )
-        return Plan(inner.metrics, recipe, EuclideanSumDistance(), linear)
+        return Plan(inner.metrics, method, EuclideanSumDistance(), linear)
 
-    def _show(self, fits: list[TargetFit]) -> None:
-        models = [cast(PartiallyLinear, fit.model) for fit in fits]
+    def _set_attributes(self, fits: list[TargetFit]) -> None:
+        models = [cast(PartiallyLinear, fit.main_model) for fit in fits]
         rows = list(map(_coefficients, models))
         if len(fits) > 1:
             self.coef_ = pd.DataFrame(
@@ -188,7 +187,7 @@ class PartiallyLinearRegressor(Regressor):
         fit = TargetFit(
             training, model.inner, model.inner_held_out[training.scored]
         )
-        self.estimator_ = hold(clone(self._inner()), source, [fit])
+        self.estimator_ = clone(self._inner())._set_fitted_state(source, [fit])
 
     def _linear_columns(self, data: Data) -> list[Hashable]:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame()

@@ -7,10 +7,10 @@ import pandas as pd
 
 from .._data.responses import Response
 from .._models.embedding import sample_under
-from .._models.metric_model import MetricModel, one_smoother
+from .._models.metric_model import MetricModel, UnderMetric
 from .._numerics.arrays import Floats, dense_matrix
 from .._rows.training import TrainingSet
-from .._smoothers.base import Smoother, SmootherRecipe
+from .._smoothers.base import FittedSmoother, Smoother
 from .._typing import DataLike, MetricLike
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._learnt import AnySemimetric
@@ -26,11 +26,11 @@ class SingleMetricEstimator(KernelEstimator):
     _frame_metric: ClassVar[type[AnySemimetric]] = EuclideanSumDistance
 
     @abc.abstractmethod
-    def _smoother(self, response: Response) -> SmootherRecipe:
-        """Return the recipe of the smoother."""
+    def _smoother(self, response: Response) -> Smoother:
+        """Return the unfitted smoother."""
 
     @abc.abstractmethod
-    def _show_smoother(self, smoother: Smoother) -> None:
+    def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
         """Set the attributes that tell what it chose."""
 
     def distances(self, X: DataLike) -> Floats:
@@ -53,11 +53,11 @@ class SingleMetricEstimator(KernelEstimator):
         smoother = self._smoother(training.response)
         return Plan(
             [metric],
-            one_smoother(metric, smoother, calibrates=self._calibrates),
+            UnderMetric(metric, [smoother], calibrates=self._calibrates),
             metric,
         )
 
-    def _show(self, fits: list[TargetFit]) -> None:
+    def _set_attributes(self, fits: list[TargetFit]) -> None:
         if len(fits) == 1:
             model = self._only_model()
             ((_, smoother, calibration, _),) = model.terms
@@ -66,7 +66,7 @@ class SingleMetricEstimator(KernelEstimator):
                 self.doubt_ = calibration.doubt
                 if calibration.offsets is not None:
                     self.sharpness_ = calibration.sharpness
-            self._show_smoother(smoother)
+            self._set_smoother_attributes(smoother)
 
     def _only_model(self) -> MetricModel:
         if len(self._fits) > 1:
@@ -74,4 +74,4 @@ class SingleMetricEstimator(KernelEstimator):
                 "The targets were fitted separately. Ask one of the "
                 "estimators in by_target_."
             )
-        return cast(MetricModel, self._fits[0].model)
+        return cast(MetricModel, self._fits[0].main_model)

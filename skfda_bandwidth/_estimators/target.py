@@ -1,7 +1,7 @@
 """The fit of one target, or of several that share it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,22 +11,18 @@ from .._calibration.novelty import Novelty, Scatter
 from .._calibration.peers import NewCurves
 from .._calibration.residuals import ResidualModel
 from .._data.inputs import take_rows
-from .._models.base import Model, Recipe
+from .._models.base import Model
 from .._models.domain import Domain, judged_rows
 from .._models.embedding import plain_metric
-from .._models.rare_classes import RareClasses, with_common_pooled
+from .._models.rare_classes import WithRareClasses
 from .._models.wrong_responses import (
-    may_be_wrong,
     suspect_responses,
-    wrong_responses,
 )
 from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
-from .._rows.hedge import LenientShare, other_reading
 from .._rows.training import TrainingSet
-from .._rows.wrong_curves import wrong_curves
 from .._storage import memo
-from .._typing import Data, MetricLike
+from .._typing import Data
 from ..selection._splits import effective_size, rule_among
 
 S = TypeVar("S", bound=np.generic)
@@ -106,9 +102,6 @@ class TargetFit:
         gross_errors: The rows of X with a wrong value.
         discounts: In a saved model, any factors by which doubtful rows were
             weighted down.
-        hedge: If it is in doubt which rows are dependent, a fit that holds
-            less out, and its share in each prediction.
-        rare: The fit that answers for rare classes, if there are any.
         correction: For an adapted model, what its standards say.
     """
 
@@ -117,9 +110,13 @@ class TargetFit:
     held_out: Floats
     gross_errors: Indices = field(default_factory=lambda: np.arange(0))
     discounts: Floats | None = None
-    hedge: tuple["TargetFit", LenientShare] | None = None
-    rare: RareClasses | None = None
     correction: Correction | None = None
+
+    @property
+    def main_model(self) -> Model:
+        """The model whose choices the estimator shows."""
+        model = self.model
+        return model.main if isinstance(model, WithRareClasses) else model
 
     @memo
     def scatter(self) -> Scatter:
@@ -149,38 +146,18 @@ class TargetFit:
     def assess(self, data: Data, workers: Workers) -> Assessment:
         """Predict new curves, and judge how strange they are."""
         values, strangeness = self.model.assess(data, workers)
-        if self.rare is not None:
-            found = self.rare.model.predict(data, workers)
-            values = self.rare.joined(values, found)
         plain = self._plain_domain.strangeness_of(data)
         strangeness = np.maximum(strangeness, _PLAIN_SHARE * plain)
         errors, usual = self.correction or (1, 1)
-        novelty, rows = (
-            self.scatter.novelty(strangeness / usual),
-            np.arange(len(data)),
-        )
+        novelty = self.scatter.novelty(strangeness / usual)
         novelty.spread[:] = errors
-        if self.hedge is None:
-            return Assessment(data, values, novelty, [(self, rows)])
-        other, share = self.hedge[0].assess(data, workers), self.hedge[1](data)
-        values += share[:, np.newaxis] * (other.values - values)
-        is_near = self.hedge[1].is_decisive(share)
-        readings = [(self, rows[~is_near]), (self.hedge[0], rows[is_near])]
-        novelty = Novelty(*np.where(is_near, other.novelty, novelty))
         return Assessment(
-            data, values, novelty, [r for r in readings if len(r[1])]
+            data, values, novelty, [(self, np.arange(len(data)))]
         )
 
     def weights(self, data: Data, workers: Workers) -> Floats:
         """Return what each row in use counts in the predictions."""
-        weights = self.model.weights(data, workers)
-        if self.hedge is not None:
-            other, share = (
-                self.hedge[0].weights(data, workers),
-                self.hedge[1](data),
-            )
-            weights += share[:, np.newaxis] * (other - weights)
-        return weights
+        return self.model.weights(data, workers)
 
     def held_out_at(self, rows: Indices, workers: Workers) -> Floats:
         """Return the held-out predictions of any training rows."""
@@ -191,20 +168,18 @@ class TargetFit:
             np.searchsorted(scored, rows[is_known])
         ]
         if not is_known.all():
-            found = self.model.held_out(rest := rows[~is_known], workers)
-            if self.rare is not None:
-                rare = self.rare.model.held_out(rest, workers)
-                found = self.rare.joined(found, rare)
-            values[~is_known] = found
+            values[~is_known] = self.model.held_out(rows[~is_known], workers)
         return values
+
+    def cross_validated(self, workers: Workers) -> Floats:
+        """Predict each row in use as if its group were new."""
+        return self.held_out_at(np.arange(len(self.training)), workers)
 
     def review(self, workers: Workers) -> Review:
         """Predict and judge every row of X, be it in use or not."""
         training, every = self.training, np.arange(len(self.training))
-        places, held_out = (
-            training.representatives,
-            self.held_out_at(every, workers),
-        )
+        places = training.representatives
+        held_out = self.cross_validated(workers)
         typicality = self.scatter.p_values(self.own_strangeness(every), 0)
         suspects = suspect_responses(training, held_out)
         review = Review(
@@ -248,11 +223,7 @@ class TargetFit:
         )
         y, fitted = y - y[0], response.coordinates(self.held_out) - y[0]
         unit, n = np.abs(y).max(), effective_size(rule)
-        if (
-            unit == 0
-            or n < 10
-            or (self.hedge and not self.hedge[0].has_no_skill())
-        ):
+        if unit == 0 or n < 10:
             return False
         plain = squared_norms((y - rule.mean(y)) / unit)
         gains = plain - squared_norms((y - fitted) / unit)
@@ -279,46 +250,3 @@ class TargetFit:
         return ResidualModel(
             training.subset(rows), held_out, self.model.metrics
         )
-
-
-def fit_target(
-    whole: TrainingSet,
-    recipe: Recipe,
-    judging_metric: MetricLike,
-    workers: Workers,
-    *,
-    drops: bool,
-    hedges: bool,
-    minds_rare: bool,
-) -> TargetFit:
-    """Fit, without the rows that seem wrong if it `drops` them."""
-    is_sound = ~wrong_curves(whole.data, whole.response, whole.rule)
-    sound = whole.subset(np.flatnonzero(is_sound))
-    if drops:
-        is_sound[is_sound] = ~wrong_responses(sound, judging_metric)
-        training = whole.subset(np.flatnonzero(is_sound))
-        fit = _fit(training, recipe, workers, minds_rare)
-    else:
-        fit = _fit(whole, recipe, workers, minds_rare)
-        if may_be_wrong(whole, fit.held_out):
-            is_sound[is_sound] = ~wrong_responses(sound, judging_metric)
-    wrong = np.flatnonzero(np.append(~is_sound, False)[whole.representatives])
-    hedge = None
-    if hedges and (other := other_reading(fit.training)):
-        lenient, share = other
-        hedge = _fit(lenient, recipe, workers, minds_rare), share
-    return replace(fit, gross_errors=wrong, hedge=hedge)
-
-
-def _fit(
-    training: TrainingSet, recipe: Recipe, workers: Workers, minds_rare: bool
-) -> TargetFit:
-    model, held_out = recipe(training, training.scored, workers)
-    has_classes = training.response.classes is not None
-    if not (
-        minds_rare and has_classes and (found := with_common_pooled(training))
-    ):
-        return TargetFit(training, model, held_out)
-    second, values = recipe(found[1], training.scored, workers)
-    rare = RareClasses(found[0], second)
-    return TargetFit(training, model, rare.joined(held_out, values), rare=rare)

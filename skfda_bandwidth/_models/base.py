@@ -1,12 +1,12 @@
 """What the estimators hold: a smoother that takes checked data."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
 from .._rows.training import TrainingSet
 from .._typing import Data, MetricLike
+from ..selection._held_out import HeldOutRule
 
 
 class Model(Protocol):
@@ -31,8 +31,14 @@ class Model(Protocol):
     def weights(self, data: Data, workers: Workers) -> Floats:
         """Return what each training response counts in the predictions."""
 
+    def under_rule(self, rule: HeldOutRule) -> "Model":
+        """Return the same fit, but for what its held-out rows may not see."""
 
-# Fits a model, and returns it with its held-out predictions of some rows.
-Recipe: TypeAlias = Callable[
-    [TrainingSet, Indices, Workers], tuple[Model, Floats]
-]
+
+class Method(Protocol):
+    """A way to fit a model: a frozen record of its parameters."""
+
+    def fit(
+        self, training: TrainingSet, rows: Indices, workers: Workers
+    ) -> tuple[Model, Floats]:
+        """Return the model, and its held-out predictions of `rows`."""

@@ -10,7 +10,7 @@ from .._numerics.arrays import Indices, in_batches, sample_rows
 from .._numerics.workers import SERIAL, Workers
 from .._rows.training import TrainingSet
 from .._smoothers.base import Embedded, OnDemand, Sample
-from .._typing import Data, MetricLike
+from .._typing import Data, MetricLike, Precomputed
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._foreign import (
     as_semimetric,
@@ -148,7 +148,7 @@ def _checked(embedding: Embedded, data: Data) -> Embedded:
 
 def plain_metric(training: TrainingSet) -> MetricLike:
     """Return the fitted metric that takes the data as they are."""
-    if isinstance(training.given, np.ndarray):
+    if isinstance(training.given, Precomputed):
         return "precomputed"
     is_frame = isinstance(training.given, pd.DataFrame)
     plain = EuclideanSumDistance() if is_frame else L2Distance()

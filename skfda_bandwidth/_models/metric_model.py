@@ -1,7 +1,7 @@
 """Smoothers under one metric, which share its embedding and distances."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,13 @@ from .._calibration.probabilities import ClassCalibration
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
 from .._rows.training import TrainingSet
-from .._smoothers.base import Embedded, Smoother, SmootherRecipe
-from .._smoothers.local_constant import fit_local_constant
+from .._smoothers.base import Embedded, FittedSmoother, Smoother
 from .._storage import memo
 from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import check_euclidean
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, rule_among, visible_to_all
-from .base import Model, Recipe
 from .domain import Domain
 from .embedding import embed, fitted_sample, learnt_on, sample_under
 
@@ -28,10 +26,10 @@ _REFIT_SHARE, _REFIT_CURVES = 0.8, 250
 
 
 class Term(NamedTuple):
-    """One smoother: how it was fitted, its calibration, and its weight."""
+    """One smoother, with its fit, its calibration and its weight."""
 
-    recipe: SmootherRecipe
     smoother: Smoother
+    fitted: FittedSmoother
     calibration: ClassCalibration | None
     weight: float = 1
 
@@ -90,7 +88,7 @@ class MetricModel:
         if len(rest := rows[~is_seen]):
             sample = sample_under(self.metric, self.training, workers, rest)
             values[~is_seen] = self._combine(
-                t.smoother.held_out(sample, rest) for t in self.terms
+                t.fitted.held_out(sample, rest) for t in self.terms
             )
         return values
 
@@ -99,19 +97,21 @@ class MetricModel:
         sample = sample_under(self.metric, self.training, workers)
         queries = self.embed(data, workers)
         parts = (
-            t.weight * t.smoother.weights(sample, queries) for t in self.terms
+            t.weight * t.fitted.weights(sample, queries) for t in self.terms
         )
         return np.asarray(sum(parts))
 
+    def under_rule(self, rule: HeldOutRule) -> "MetricModel":
+        """Return the same fit, but for what its held-out rows may not see."""
+        return replace(self, training=replace(self.training, rule=rule))
+
     def __reduce__(self) -> tuple[object, ...]:
-        bare = [
-            t._replace(smoother=t.smoother.indexed(None)) for t in self.terms
-        ]
+        bare = [t._replace(fitted=t.fitted.indexed(None)) for t in self.terms]
         return indexed_model, (self.metric, self.training, bare)
 
     def _predict(self, queries: Embedded, workers: Workers) -> Floats:
         return self._combine(
-            t.smoother.predict(queries, workers) for t in self.terms
+            t.fitted.predict(queries, workers) for t in self.terms
         )
 
     def _combine(self, smoothed: Iterable[Floats]) -> Floats:
@@ -119,85 +119,64 @@ class MetricModel:
         return np.asarray(sum(t.weight * t.calibrated(v) for t, v in pairs))
 
 
-def fit_under_metric(
-    metric: MetricLike,
-    recipes: list[SmootherRecipe],
-    training: TrainingSet,
-    rows: Indices,
-    workers: Workers,
-    *,
-    scored: Indices | None = None,
-    learning: Indices | None = None,
-    calibrates: bool = True,
-) -> tuple[MetricModel, Floats]:
-    """Fit a copy of the metric, and each smoother under it.
+@dataclass(frozen=True, eq=False)
+class UnderMetric:
+    """Fits a copy of a metric, and smoothers under it.
 
-    Args:
+    Attributes:
         metric: Any metric.
-        recipes: The smoothers.
-        training: What they are fitted on.
-        rows: The rows to predict while they are held out.
-        workers: Who computes the blocks.
+        smoothers: They share its embedding and distances.
+        calibrates: Whether smoothed classes are calibrated.
         scored: The rows whose errors choose the smoothing; by default all.
         learning: Other rows, to which a metric that learns from y keeps. By
             default it learns from all, and again without those it predicts.
-        calibrates: Whether smoothed classes are calibrated.
-
-    Returns:
-        The model, and the held-out predictions of each of its smoothers.
     """
-    if any(recipe.func is not fit_local_constant for recipe in recipes):
-        check_euclidean(as_semimetric(metric))
-    if learning is not None and learns_from_y(metric):
-        fitted = learnt_on(metric, training, learning)
-        sample, seen = (
-            sample_under(fitted, training, workers, scored),
-            rows[:0],
-        )
-    else:
-        fitted, sample = fitted_sample(metric, training, workers, scored)
-        seen = _seen_rows(fitted, training.rule, rows)
-    is_seen = np.isin(rows, seen)
-    fits = [recipe(sample, rows[~is_seen]) for recipe in recipes]
-    del sample  # The refits embed the curves anew.
-    terms = [
-        Term(r, fit, None) for r, (fit, _) in zip(recipes, fits, strict=True)
-    ]
-    model = MetricModel(fitted, training, terms)
-    held_out = np.empty(
-        (len(fits), len(rows), training.response.values.shape[1])
-    )
-    held_out[:, ~is_seen] = [values for _, values in fits]
-    held_out[:, is_seen] = _refitted(model, seen, workers)
-    if calibrates and training.response.classes is not None:
-        truth, rule = (
-            training.response.values[rows],
-            rule_among(training.rule, rows),
-        )
-        for i, term in enumerate(terms):
-            is_linear = term.recipe.func is not fit_local_constant
-            calibration = ClassCalibration.fit(
-                held_out[i], truth, rule, is_linear=is_linear
-            )
-            terms[i] = term._replace(calibration=calibration)
-            held_out[i] = calibration(held_out[i])
-    return model, held_out
 
-
-def one_smoother(
-    metric: MetricLike, smoother: SmootherRecipe, *, calibrates: bool = True
-) -> Recipe:
-    """Return the recipe of a model with one metric and one smoother."""
+    metric: MetricLike
+    smoothers: list[Smoother]
+    calibrates: bool = True
+    scored: Indices | None = None
+    learning: Indices | None = None
 
     def fit(
-        training: TrainingSet, rows: Indices, workers: Workers
-    ) -> tuple[Model, Floats]:
-        model, held_out = fit_under_metric(
-            metric, [smoother], training, rows, workers, calibrates=calibrates
-        )
-        return model, held_out[0]
+        self, training: TrainingSet, rows: Indices, workers: Workers
+    ) -> tuple[MetricModel, Floats]:
+        """Return the model, and its held-out predictions of `rows`.
 
-    return fit
+        Those of several smoothers stand side by side.
+        """
+        if any(smoother.is_linear for smoother in self.smoothers):
+            check_euclidean(as_semimetric(self.metric))
+        if self.learning is not None and learns_from_y(self.metric):
+            metric = learnt_on(self.metric, training, self.learning)
+            sample = sample_under(metric, training, workers, self.scored)
+            seen = rows[:0]
+        else:
+            metric, sample = fitted_sample(
+                self.metric, training, workers, self.scored
+            )
+            seen = _seen_rows(metric, training.rule, rows)
+
+        is_seen = np.isin(rows, seen)
+        truth = training.response.values[rows]
+        held_out = np.empty((len(self.smoothers), *truth.shape))
+        terms = []
+        for smoother, values in zip(self.smoothers, held_out, strict=True):
+            fitted, values[~is_seen] = smoother.fit(sample, rows[~is_seen])
+            terms.append(Term(smoother, fitted, None))
+        del sample  # The refits embed the curves anew.
+        model = MetricModel(metric, training, terms)
+        held_out[:, is_seen] = _refitted(model, seen, workers)
+
+        if self.calibrates and training.response.classes is not None:
+            rule = rule_among(training.rule, rows)
+            for i, term in enumerate(terms):
+                calibration = ClassCalibration.fit(
+                    held_out[i], truth, rule, is_linear=term.smoother.is_linear
+                )
+                terms[i] = term._replace(calibration=calibration)
+                held_out[i] = calibration(held_out[i])
+        return model, np.hstack(list(held_out))
 
 
 def _seen_rows(
@@ -244,9 +223,8 @@ def _refitted(model: MetricModel, rows: Indices, workers: Workers) -> Floats:
         metric = learnt_on(model.metric, training, train)
         sample = sample_under(metric, training, workers.quiet, training.scored)
         for term, found in zip(model.terms, values, strict=True):
-            found[places] = term.recipe(sample, test, **term.smoother.settled)[
-                1
-            ]
+            smoother = replace(term.smoother, **term.fitted.settled)
+            found[places] = smoother.fit(sample, test)[1]
     return values
 
 
@@ -255,5 +233,5 @@ def indexed_model(
 ) -> MetricModel:
     """Return the model of stored terms, which lack their index."""
     sample = sample_under(metric, training)
-    indexed = [t._replace(smoother=t.smoother.indexed(sample)) for t in terms]
+    indexed = [t._replace(fitted=t.fitted.indexed(sample)) for t in terms]
     return MetricModel(metric, training, indexed)

@@ -18,7 +18,7 @@ from .._rows.training import TrainingSet
 from .._typing import Data, DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import dependent_clusters
-from .base import Model, Recipe
+from .base import Method, Model
 from .coefficients import LeastSquares, standard_errors
 
 # The coefficients have settled when a step is this share of their standard
@@ -94,6 +94,17 @@ class PartiallyLinear:
         """Return the weights of the inner model."""
         return self.inner.weights(self._rest(data), workers)
 
+    def under_rule(self, rule: HeldOutRule) -> "PartiallyLinear":
+        """Return the same fit, but for what its held-out rows may not see."""
+        inner = self.inner.under_rule(rule)
+        held_out = inner.held_out(np.arange(len(rule)), SERIAL)
+        return replace(
+            self,
+            inner=inner,
+            inner_held_out=held_out,
+            all_held_out=self.all_held_out - self.inner_held_out + held_out,
+        )
+
     def _rest(self, data: Data) -> Data:
         rest = cast(pd.DataFrame, data).drop(columns=list(self.design.shares))
         return self.form.conform(rest, "PartiallyLinearRegressor")
@@ -109,56 +120,52 @@ def without_columns(
     return replace(training, given=data), form
 
 
-def fit_partially_linear(
-    training: TrainingSet,
-    rows: Indices,
-    workers: Workers,
-    *,
-    linear: list[Hashable],
-    read: Callable[[DataLike], tuple[Data, InputForm]],
-    inner: Recipe,
-    infers_gap: bool,
-) -> tuple[PartiallyLinear, Floats]:
-    """Fit the coefficients; return the model, and its held-out fit of `rows`.
+@dataclass(frozen=True, eq=False)
+class Robinson:
+    """Fits a partially linear model to a frame, for one target.
 
-    Args:
-        training: A frame, and one target.
-        rows: The rows to predict while they are held out.
-        workers: Who does the fits.
+    Attributes:
         linear: The names of the linear columns.
         read: Reads the other columns.
         inner: Fits a model on those.
         infers_gap: Whether serial correlation may widen the standard errors.
     """
-    curves, form = without_columns(training, linear, read)
-    design = Design.of(training.data, linear)
-    # The inner model is fitted to each column, and several times to y.
-    columns = np.column_stack(
-        [design.matrix(training.given), np.zeros(len(training.given))]
-    )
-    with shared_by(columns) as shared:
-        curves = replace(curves, shared=shared)
-        model = _robinson(
-            training, curves, form, design, inner, workers, infers_gap
+
+    linear: list[Hashable]
+    read: Callable[[DataLike], tuple[Data, InputForm]]
+    inner: Method
+    infers_gap: bool
+
+    def fit(
+        self, training: TrainingSet, rows: Indices, workers: Workers
+    ) -> tuple[PartiallyLinear, Floats]:
+        """Return the model, and its held-out predictions of `rows`."""
+        curves, form = without_columns(training, self.linear, self.read)
+        design = Design.of(training.data, self.linear)
+        # The inner model is fitted to each column, and several times to y.
+        columns = np.column_stack(
+            [design.matrix(training.given), np.zeros(len(training.given))]
         )
-    return model, model.all_held_out[rows]
+        with shared_by(columns) as shared:
+            curves = replace(curves, shared=shared)
+            model = _robinson(self, training, curves, form, design, workers)
+        return model, model.all_held_out[rows]
 
 
 def _robinson(
+    method: Robinson,
     training: TrainingSet,
     curves: TrainingSet,
     form: InputForm,
     design: Design,
-    inner: Recipe,
     workers: Workers,
-    infers_gap: bool,
 ) -> PartiallyLinear:
     matrix, rule = design.matrix(training.data), training.rule
     y = training.response.values[:, 0]
 
     def smooth(values: Floats, workers: Workers = SERIAL) -> _InnerFit:
         part = replace(curves, response=Response(values[:, np.newaxis], True))
-        model, held_out = inner(part, np.arange(len(y)), workers)
+        model, held_out = method.inner.fit(part, np.arange(len(y)), workers)
         return _InnerFit(part, model, values - held_out[:, 0])
 
     def column(values: Floats) -> tuple[Floats, float]:
@@ -184,7 +191,7 @@ def _robinson(
     moves = (own * (shifts + step)[dependent_clusters(rule)]).sum(axis=1)
     held_out = (y - fit.residuals + moves)[:, np.newaxis]
 
-    if infers_gap:
+    if method.infers_gap:
         rule = with_serial_gap(
             rule, training.response, residuals[:, np.newaxis]
         )

@@ -11,6 +11,7 @@ import numpy as np
 from .._data.responses import Response
 from .._numerics.arrays import Floats, Mask, sample_rows
 from .._rows.training import TrainingSet
+from .._rows.wrong_curves import wrong_curves
 from .._smoothers.ridge import Ridge, whitening
 from .._typing import MetricLike
 from ..kernels import matern
@@ -30,7 +31,21 @@ _ALPHAS = np.logspace(-10, 0, 11)
 _WIDTH = 2
 
 
-def wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
+def wrong_rows(
+    training: TrainingSet, metric: MetricLike, held_out: Floats | None = None
+) -> Mask:
+    """Mark the rows that seem wrong in X, or among the others in y.
+
+    `held_out` has the predictions of a model that keeps every row.
+    """
+    is_wrong = wrong_curves(training.data, training.response, training.rule)
+    if held_out is None or _may_be_wrong(training, held_out):
+        sound = training.subset(np.flatnonzero(~is_wrong))
+        is_wrong[~is_wrong] = _wrong_responses(sound, metric)
+    return is_wrong
+
+
+def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     """Mark the rows whose responses spoil the predictions of all rows."""
     y = training.response.matrix
     every = np.ones(len(y), dtype=np.bool_)
@@ -71,7 +86,7 @@ def suspect_responses(training: TrainingSet, held_out: Floats) -> Mask:
     return np.asarray(errors > _SUSPECT * _usual_error(errors, y))
 
 
-def may_be_wrong(training: TrainingSet, held_out: Floats) -> bool:
+def _may_be_wrong(training: TrainingSet, held_out: Floats) -> bool:
     """Whether a model that keeps every row has any worth judging.
 
     `held_out` has its predictions of the scored rows. That is cheaper than

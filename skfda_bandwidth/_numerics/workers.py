@@ -68,11 +68,12 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 
 @dataclass(frozen=True)
 class Workers:
-    """Who computes the blocks, and whether a progress bar shows it."""
+    """Who computes the blocks, and whether bars and warnings tell of it."""
 
     n_jobs: int | None = None
     verbose: int = 0
     shares_memory: bool = False
+    warns: bool = True
 
     def __post_init__(self) -> None:
         n_jobs: object = self.n_jobs
@@ -125,6 +126,11 @@ class Workers:
     def quiet(self) -> "Workers":
         """The same workers, without progress bars."""
         return replace(self, verbose=0)
+
+    @property
+    def muted(self) -> "Workers":
+        """The same workers, for a caller that itself reports far curves."""
+        return replace(self, warns=False)
 
     @property
     def threads(self) -> "Workers":

@@ -8,7 +8,7 @@ from sklearn.isotonic import IsotonicRegression
 from .._data.sketch import sketches
 from .._numerics.arrays import Floats, Mask, Measure
 from .._numerics.euclidean import EuclideanMeasure
-from .._typing import Data
+from .._typing import Data, Precomputed
 from ..selection._distances import DistanceRows, copy_columns
 from ..selection._held_out import HeldOutRule
 from .neighbors import Neighbors
@@ -68,13 +68,25 @@ class LenientShare:
             return np.full(len(data), self.shares[0])
         known = self.training.data
         measure: Measure = copy_columns
-        queries = self.training.columns_of(data)
-        if not isinstance(known, np.ndarray):
+        if isinstance(known, Precomputed):
+            queries = np.asarray(self.training.columns_of(data))
+        else:
             measure = EuclideanMeasure(sketches(known)[self.sketch])
             queries = sketches(data, known)[self.sketch]
         rows = DistanceRows(queries, measure, self.training.rule)
         nearest = rows.stack(lambda block, _: block.min(axis=1), "")
         return np.asarray(np.interp(nearest, self.distances, self.shares))
+
+    def held_out(self) -> Floats:
+        """Return the chance for each training row, were its group new."""
+        rule = self.training.rule
+        if len(self.shares) == 1:
+            return np.full(len(rule), self.shares[0])
+        _, nearest = Neighbors(self.training.data).nearest(
+            1, rule.groups, rule.gap, of_all=True
+        )[self.sketch]
+        shares = np.interp(nearest[:, 0], self.distances, self.shares)
+        return np.asarray(shares)
 
     def is_decisive(self, shares: Floats) -> Mask:
         """Mark the curves whose errors are clearly those of the lenient rule.

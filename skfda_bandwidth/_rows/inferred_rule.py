@@ -30,6 +30,7 @@ from .replicates import (
     look_alikes,
     share_in_groups,
     with_shared_responses,
+    without_classes,
 )
 from .time_order import drift_gap, overlap, widest_gap
 
@@ -81,8 +82,11 @@ def inferred_rules(
             sure = likely = with_shared_responses(neighbors, y.values, sure)
         is_table = isinstance(data, pd.DataFrame) and not curve_sets(data)
         if not is_table and not can_coincide(as_numbers(distinct)):
-            measured = y.values if y.classes is None else None
-            likely = joined(sure, look_alikes(neighbors, measured))
+            if y.classes is None:
+                alike = look_alikes(neighbors, y.values)
+            else:
+                alike = without_classes(look_alikes(neighbors, None), y.values)
+            likely = joined(sure, alike)
         # The papers' data have some copies, which stay separate rows there.
         few_copies = (
             share_in_groups(copies) < 0.25 and share_in_groups(likely) == 0

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.sketch import sketches
 from .._numerics.arrays import Floats, Indices, Measure, sample_rows
 from .._numerics.euclidean import EuclideanMeasure
-from .._typing import Data
+from .._typing import Data, Precomputed
 from ..selection._distances import DistanceRows, copy_columns
 from ..selection._held_out import HeldOutRule
 
@@ -26,8 +26,8 @@ class Neighbors:
 
     def __init__(self, data: Data) -> None:
         self._views: list[tuple[Floats, Measure]]
-        if isinstance(data, np.ndarray):
-            self._views = [(data, copy_columns)]
+        if isinstance(data, Precomputed):
+            self._views = [(np.asarray(data), copy_columns)]
         else:
             self._views = [(s, EuclideanMeasure(s)) for s in sketches(data)]
         self._plain = HeldOutRule.leave_one_out(len(data))

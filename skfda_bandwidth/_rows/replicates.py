@@ -104,6 +104,22 @@ def look_alikes(neighbors: Neighbors, y: Floats | None) -> Indices:
     return groups if groups.max() + 1 >= _FEWEST_GROUPS else alone
 
 
+def without_classes(groups: Indices, classes: Floats) -> Indices:
+    """Dissolve the sets of look-alikes, if they are the classes themselves.
+
+    `classes` has a one-hot row for each curve. A class that was measured on
+    one sample, among many samples with several scans, stays a group.
+    """
+    labels = classes.argmax(axis=1)
+    pairs = equal_rows(np.column_stack([groups, labels]))
+    sizes = np.bincount(pairs)[pairs]
+    is_class = (sizes > 1) & (2 * sizes > np.bincount(labels)[labels])
+    n_sets = np.count_nonzero(np.bincount(groups) > 1)
+    if 2 * len(np.unique(groups[is_class])) <= n_sets:
+        return groups
+    return dissolved(groups, np.isin(groups, groups[is_class]))
+
+
 def joined(first: Indices, second: Indices) -> Indices:
     """Group the rows that either grouping links, directly or not."""
     if np.bincount(second).max() == 1:  # The usual case, and faster.

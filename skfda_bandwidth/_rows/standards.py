@@ -22,7 +22,7 @@ from .._data.sketch import as_numbers
 from .._data.tables import as_pandas
 from .._fdata.curves import Curves, same_form, values_of, with_values
 from .._numerics.arrays import TIE, Floats, Indices
-from .._typing import Data, DataLike
+from .._typing import Data, DataLike, Precomputed
 from ..selection._splits import renumbered
 from .batches import batch_samples
 from .replicates import equal_rows, joined
@@ -63,7 +63,7 @@ def read_standards(
     read: Callable[[DataLike], tuple[Data, InputForm]],
 ) -> Standards:
     """Check the arguments of ``adapt``; `read` reads an X on another grid."""
-    if isinstance(source.data, np.ndarray):
+    if isinstance(source.data, Precomputed):
         raise ValueError(
             "adapt needs curves, but the model has precomputed distances. "
             "Fit it with a metric."

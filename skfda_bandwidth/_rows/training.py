@@ -15,7 +15,7 @@ from .._data.rows import Rows, read_weights
 from .._data.sketch import as_numbers, sketches
 from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
 from .._numerics.shared_work import SharedWork
-from .._typing import Data, DataLike
+from .._typing import Data, DataLike, Precomputed
 from .._validation import warn
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import (
@@ -182,10 +182,10 @@ class TrainingSet:
 
     def columns_of(self, new: Data) -> Data:
         """Return new curves as they are; of distances, those to these rows."""
-        if isinstance(new, np.ndarray) and not is_every_row(
+        if isinstance(new, Precomputed) and not is_every_row(
             self.rows, len(self.given)
         ):
-            return np.asarray(new)[:, self.rows]
+            return np.asarray(new)[:, self.rows].view(Precomputed)
         return new
 
     def folds(self, n_folds: int = N_FOLDS) -> list[tuple[Indices, Indices]]:
@@ -195,7 +195,8 @@ class TrainingSet:
     def shuffled(self) -> Indices:
         """Return the rows in an order that depends on their values alone."""
         data = self.data
-        points = data if isinstance(data, np.ndarray) else sketches(data)[0]
+        is_matrix = isinstance(data, Precomputed)
+        points = np.asarray(data) if is_matrix else sketches(data)[0]
         return shuffled_by(squared_norms(points), self.response.values)
 
     def subset(self, rows: Indices) -> "TrainingSet":

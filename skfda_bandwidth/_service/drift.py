@@ -14,7 +14,7 @@ from .._data.sketch import numbers_of
 from .._inspection.base import check_estimator
 from .._numerics.arrays import TIE, Floats, Seed, sample_rows
 from .._rows.batches import batch_samples, first_scans
-from .._typing import DataLike
+from .._typing import DataLike, Precomputed
 from .._validation import check_integer
 
 # The work grows with the cube of the samples; this many of each side serve.
@@ -71,7 +71,7 @@ def drift_test(
     estimator = check_estimator(model)
     size = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
     data, training = estimator.conform(X), estimator._fits[0].training
-    if isinstance(data, np.ndarray):
+    if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
             "distances. Fit it with a metric."

@@ -15,10 +15,11 @@ from .._numerics.arrays import (
     row_blocks,
     sample_rows,
 )
-from .._rows.batches import batch_samples
+from .._rows.batches import batch_samples, labelled_samples
+from .._rows.inferred_rule import DependentRowsWarning
 from .._smoothers.base import Embedded
-from .._typing import DataLike, MetricLike
-from .._validation import check_integer
+from .._typing import DataLike, MetricLike, Precomputed
+from .._validation import check_integer, warn
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._foreign import (
     PrecomputedMetric,
@@ -55,8 +56,9 @@ def select_samples(
         model: A fitted estimator. Its training curves count as picked already,
             so that the picks are the best additions to it.
         groups: The sample of each row, of which one scan at most is picked. By
-            default look-alike curves, and adjacent rows with one index label,
-            are scans.
+            default, adjacent rows with one index label are scans. Curves that
+            only look alike may be scans or a class, so one of each set is
+            picked before any second one, which gives a warning.
 
     Returns:
         The positions of the picks in X, in the order of picking.
@@ -67,12 +69,13 @@ def select_samples(
     """
     known = None if model is None else check_estimator(model).X_fit_
     data = read_for([metric], X)[0] if model is None else model.conform(X)
-    if known is not None and isinstance(data, np.ndarray):
+    if known is not None and isinstance(data, Precomputed):
         raise ValueError(
             "A model on precomputed distances has no curves to add to. Pass "
             "the candidates' own distances, and no model."
         )
-    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
+    given = read_rows(X, len(data), groups=groups)
+    samples = labelled_samples(given)
     size = check_integer(
         n_samples,
         "n_samples",
@@ -102,13 +105,29 @@ def select_samples(
             nearest = np.minimum(
                 nearest, measure(old[rows], slice(None)).min(0)
             )
+    alike = batch_samples(data, given)
+    _warn_of_second_picks(size, int(alike.max()) + 1)
+    is_fresh = np.ones(len(data), dtype=np.bool_)
     while len(picks) < size:
-        picks.append(pick := int(nearest.argmax()))
+        preferred = np.where(is_fresh | ~is_fresh.any(), nearest, -1)
+        picks.append(pick := int(preferred.argmax()))
+        is_fresh[alike == alike[pick]] = False
         nearest = np.minimum(
             nearest, measure(points[pick : pick + 1], slice(None))[0]
         )
         nearest[samples == samples[pick]] = -1
     return np.array(picks, np.intp)
+
+
+def _warn_of_second_picks(n_picks: int, n_sets: int) -> None:
+    if n_picks > n_sets:
+        warn(
+            f"The curves form {n_sets} sets of look-alikes, so the picks "
+            f"after the first {n_sets} resemble earlier ones. If the sets are "
+            "scans of one sample, keep only the first picks; if not, pass "
+            "groups=range(len(X)).",
+            DependentRowsWarning,
+        )
 
 
 def _farthest_end(

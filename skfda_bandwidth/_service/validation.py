@@ -150,13 +150,14 @@ def _new_rows(
     encoded = source.new_responses(rows.y, len(table))
     observed: Curves | Labels
     if source.response.classes is None:
-        observed, measured = source.response.decode(encoded), encoded
+        observed = source.response.decode(encoded)
+        samples = batch_samples(model.conform(X), rows, encoded)
     else:
         given = Response.from_labels(rows.y, len(table))
-        observed, measured = given.decode_labels(given.values), None
+        observed = given.decode_labels(given.values)
+        samples = batch_samples(model.conform(X), rows, classes=given.values)
     first = row_table(source, {"observed": observed}, {})
     table = pd.concat([first, table.reset_index(drop=True)], axis=1)
-    samples = batch_samples(model.conform(X), rows, measured)
     return table.set_axis(rows.labels), samples
 
 

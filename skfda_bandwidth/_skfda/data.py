@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from skfda import FData
 
 from .._data.inputs import take_rows
 from .._data.matching import matched
@@ -15,7 +17,7 @@ from .._rows.hedge import under_rule
 from .._rows.inferred_rule import warn_of_inference
 from .._rows.training import Source, TrainingSet
 from .._smoothers.base import Sample
-from .._typing import Data, DataLike, MetricLike
+from .._typing import Data, DataLike, MetricLike, Precomputed
 from .._validation import check_memory
 from ..metrics._foreign import ForeignMetric, as_semimetric
 from ..metrics._reader import read_for
@@ -94,8 +96,7 @@ class WindowData:
     def conform(self, X: DataLike, owner: str) -> Data:
         """Return new curves as the metric takes them."""
         data = self.training.columns_of(self.source.form.conform(X, owner))
-        is_vectors = isinstance(self.curves, np.ndarray)
-        if isinstance(data, np.ndarray) or not is_vectors:
+        if isinstance(self.curves, Precomputed | FData | pd.DataFrame):
             return data
         return as_numbers(data).reshape(len(data), *self.curves.shape[1:])
 

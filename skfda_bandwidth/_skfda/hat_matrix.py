@@ -13,7 +13,7 @@ from .._fdata.curves import Curves
 from .._models.embedding import embed
 from .._numerics.arrays import Floats
 from .._numerics.workers import SERIAL
-from .._smoothers.local_constant import fit_local_constant
+from .._smoothers.local_constant import LocalConstantSmoother
 from .._typing import DataLike, MetricLike
 from ..metrics import WeightedSumDistance
 from ..metrics._foreign import ForeignMetric, as_semimetric, is_precomputed
@@ -96,14 +96,11 @@ class SelectorHatMatrix(HatMatrix):
             data.training.response,
         )
         self._check_same_metric(delta_x, X, X_train)
-        smoother, _ = fit_local_constant(
-            data.sample(),
-            np.arange(0),
-            bandwidth=self.bandwidth,
-            kernel=self.kernel,
-            balance_targets=response.n_targets > 1,
+        smoother = LocalConstantSmoother(
+            self.bandwidth, self.kernel, response.n_targets > 1
         )
-        return response.decode(smoother.predict(queries, SERIAL))
+        fit, _ = smoother.fit(data.sample(), np.arange(0))
+        return response.decode(fit.predict(queries, SERIAL))
 
     def _check_same_metric(
         self, delta_x: Floats, X: FData, X_train: FData

@@ -19,11 +19,12 @@ from .._numerics.arrays import (
     Measure,
     sample_rows,
 )
-from .._smoothers.local_constant import select_bandwidth
+from .._smoothers.local_constant import selection_targets
 from .._smoothers.local_line import LineWeighting, LocalLine, line_for
 from .._typing import Data, Labels
 from ..metrics._foreign import fitted_clone, learns_from_y
 from ..selection import BandwidthSelector
+from ..selection._argument import fitted_selector
 from ..selection._distances import DistanceRows
 from ..selection._fit import LocalFit
 from ..selection._global import SingleBandwidthSelector
@@ -100,13 +101,11 @@ class WindowPredictor:
         sets_parameter = window.takes_choice_of(selector)
         sets_count = sets_parameter and window.counts_neighbors
         usual = UpToLastNeighbor() if sets_count else LocalFit()
-        selector = select_bandwidth(
-            sample,
-            selector,
-            window.kernel,
-            balance_targets=response.n_targets > 1,
-            scored_fit=line or weights or usual,
+        targets = selection_targets(
+            sample, window.kernel, balances=response.n_targets > 1
         )
+        scored = replace(sample.distances, local_fit=line or weights or usual)
+        selector = fitted_selector(selector, scored, targets, window.kernel)
 
         params: dict[str, float] = {}
         windows = selector

@@ -1,9 +1,8 @@
 """What a smoother is, and what it is fitted on."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from dataclasses import Field, dataclass, field, replace
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 from typing_extensions import Self
@@ -211,7 +210,7 @@ class Sample:
         )
 
 
-class Smoother(Protocol):
+class FittedSmoother(Protocol):
     """A fitted smoother: a frozen record of its choices, and an `index`.
 
     The index holds what follows from the embedded training curves alone, and
@@ -235,6 +234,18 @@ class Smoother(Protocol):
         """Return what each training response counts in those fits."""
 
 
-# Takes a sample and some of its rows. Gives the fitted smoother, and its
-# held-out predictions of those rows.
-SmootherRecipe: TypeAlias = partial[tuple[Smoother, Floats]]
+class Smoother(Protocol):
+    """A way to smooth: a frozen record of its parameters.
+
+    Attributes:
+        is_linear: Whether it fits slopes, and so needs a Euclidean metric and
+            may leave the range of the responses.
+    """
+
+    is_linear: ClassVar[bool]
+    __dataclass_fields__: ClassVar[dict[str, Field[object]]]
+
+    def fit(
+        self, sample: Sample, rows: Indices
+    ) -> tuple[FittedSmoother, Floats]:
+        """Return the fit, and its held-out predictions of `rows`."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from typing_extensions import Self
@@ -29,7 +29,7 @@ from .._validation import (
 from ..kernels import matern
 from ..selection._kernels import Kernel, check_kernel
 from ..selection._splits import cheap_to_hold_out
-from .base import Embedded, Geometry, Sample, Smoother
+from .base import Embedded, FittedSmoother, Geometry, Sample
 from .ridge import Ridge, whitening
 
 # The work grows with the cube of this: about a second for each bandwidth.
@@ -108,53 +108,70 @@ class KernelRidge:
         )
 
 
-def fit_kernel_ridge(
-    sample: Sample,
-    rows: Indices,
-    *,
-    kernel: Kernel = matern,
-    bandwidth: Numbers | Literal["learnt"] | None = None,
-    alpha: Numbers | None = None,
-    max_landmarks: int = N_LANDMARKS,
-) -> tuple[Smoother, Floats]:
-    """Choose the bandwidth and penalty; return the fit, and that of `rows`."""
-    check_kernel(kernel)
-    check_several(n := len(sample.rule))
-    size = check_integer(max_landmarks, "max_landmarks", minimum=2)
-    alphas = _ALPHAS if alpha is None else check_numbers(alpha, "alpha")
-    landmarks = sample_rows(n, size)
-    if isinstance(bandwidth, str) and bandwidth == "learnt":
-        kernel = _learnt_kernel(sample.geometry)
-        ridge = _decomposer(sample, landmarks, kernel)[0](1)
-        if alpha is None:  # The kernel is in units of one sample's noise.
-            alphas = np.array(
-                [sample.rule.scans_per_sample / n / (ridge.values.sum() or 1)]
-            )
-        choice, _ = _choose(sample, lambda _: ridge, np.ones(1), alphas)
-    else:
-        decompose, unit = _decomposer(sample, landmarks, kernel)
-        widths = (
-            unit * _BANDWIDTHS
-            if bandwidth is None
-            else check_numbers(bandwidth, "bandwidth")
+@dataclass(frozen=True, eq=False)
+class KernelRidgeSmoother:
+    """Kernel ridge, with the parameters of `KernelRidgeRegressor`."""
+
+    kernel: Kernel = matern
+    bandwidth: Numbers | Literal["learnt"] | None = None
+    alpha: Numbers | None = None
+    max_landmarks: int = N_LANDMARKS
+    is_linear: ClassVar[bool] = True
+
+    def fit(
+        self, sample: Sample, rows: Indices
+    ) -> tuple[FittedSmoother, Floats]:
+        """Return the best fit, and its held-out predictions of `rows`."""
+        kernel = self.kernel
+        check_kernel(kernel)
+        check_several(n := len(sample.rule))
+        size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
+        alphas = (
+            _ALPHAS
+            if self.alpha is None
+            else check_numbers(self.alpha, "alpha")
         )
-        if n > size and len(widths) > 1:
-            # Each bandwidth costs a pass over all rows, so a pilot chooses it.
-            pilot = sample.subset(sample_rows(n, max(size // 2, 2)))
-            rough, _ = _decomposer(pilot, pilot.scored, kernel)
-            widths = np.array(
-                [_choose(pilot, rough, widths, alphas)[0].bandwidth]
+        landmarks = sample_rows(n, size)
+        if isinstance(self.bandwidth, str) and self.bandwidth == "learnt":
+            kernel = _learnt_kernel(sample.geometry)
+            ridge = _decomposer(sample, landmarks, kernel)[0](1)
+            if (
+                self.alpha is None
+            ):  # The kernel is in units of one sample's noise.
+                alphas = np.array(
+                    [
+                        sample.rule.scans_per_sample
+                        / n
+                        / (ridge.values.sum() or 1)
+                    ]
+                )
+            choice, _ = _choose(sample, lambda _: ridge, np.ones(1), alphas)
+        else:
+            decompose, unit = _decomposer(sample, landmarks, kernel)
+            widths = (
+                unit * _BANDWIDTHS
+                if self.bandwidth is None
+                else check_numbers(self.bandwidth, "bandwidth")
             )
-        choice, ridge = _choose(sample, decompose, widths, alphas)
-    fit = KernelRidge(
-        choice,
-        kernel,
-        landmarks,
-        ridge.center,
-        ridge.slopes(choice.alpha),
-        sample.level,
-    )
-    return fit.indexed(sample), _held_out(ridge, sample, rows, choice.alpha)
+            if n > size and len(widths) > 1:
+                # Each width costs a pass over all rows, so a pilot chooses it.
+                pilot = sample.subset(sample_rows(n, max(size // 2, 2)))
+                rough, _ = _decomposer(pilot, pilot.scored, kernel)
+                widths = np.array(
+                    [_choose(pilot, rough, widths, alphas)[0].bandwidth]
+                )
+            choice, ridge = _choose(sample, decompose, widths, alphas)
+        fit = KernelRidge(
+            choice,
+            kernel,
+            landmarks,
+            ridge.center,
+            ridge.slopes(choice.alpha),
+            sample.level,
+        )
+        return fit.indexed(sample), _held_out(
+            ridge, sample, rows, choice.alpha
+        )
 
 
 def _learnt_kernel(geometry: Geometry) -> Covariance:

@@ -17,16 +17,14 @@ from .._numerics.arrays import (
     sample_rows,
 )
 from .._numerics.workers import Workers
-from ..selection import BandwidthSelector
 from ..selection._argument import Bandwidth, fitted_selector
 from ..selection._distances import DistanceRows
-from ..selection._fit import LocalFit
 from ..selection._held_out import HeldOutRule
 from ..selection._kernels import Kernel, check_kernel, kernel_reach
 from ..selection._local import geometric_counts
 from ..selection._weighting import Weighting
 from ..selection._windows import neighbor_radii, window_means
-from .base import Embedded, Sample, Smoother
+from .base import Embedded, FittedSmoother, Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,8 @@ class LocalConstant:
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
         """Return the fit at embedded curves."""
-        return self.weighting.average(self.distances(queries, workers), self.y)
+        distances = self.distances(queries, workers)
+        return self.weighting.average(distances, self.y, warns=workers.warns)
 
     def held_out(self, sample: Sample, rows: Indices) -> Floats:
         """Return the fit at training rows, without what each may not see."""
@@ -63,42 +62,42 @@ class LocalConstant:
         return self.weighting.weights(self.distances(queries, sample.workers))
 
 
-def fit_local_constant(
-    sample: Sample,
-    rows: Indices,
-    *,
-    bandwidth: Bandwidth = None,
-    kernel: Kernel = epanechnikov,
-    balance_targets: bool = False,
-) -> tuple[Smoother, Floats]:
-    """Select the bandwidth; return the fit, and its held-out one of `rows`."""
-    selector = select_bandwidth(
-        sample, bandwidth, kernel, balance_targets=balance_targets
-    )
-    weighting = Weighting(selector, kernel)
-    fit = LocalConstant(weighting, sample.y, sample.rule).indexed(sample)
-    return fit, fit.held_out(sample, rows)
+@dataclass(frozen=True, eq=False)
+class LocalConstantSmoother:
+    """The kernel mean, with the parameters of `NadarayaWatsonRegressor`.
 
-
-def select_bandwidth(
-    sample: Sample,
-    bandwidth: Bandwidth,
-    kernel: Kernel,
-    *,
-    balance_targets: bool,
-    scored_fit: LocalFit | None = None,
-) -> BandwidthSelector:
-    """Return a copy of the selector, fitted on the sample.
-
-    With `balance_targets`, the columns of y are separate quantities. The
-    selector scores a plain kernel mean, or else the `scored_fit`.
+    With `balance_targets`, the columns of y are separate quantities.
     """
+
+    bandwidth: Bandwidth = None
+    kernel: Kernel = epanechnikov
+    balance_targets: bool = False
+    is_linear: ClassVar[bool] = False
+
+    def fit(
+        self, sample: Sample, rows: Indices
+    ) -> tuple[FittedSmoother, Floats]:
+        """Return the best fit, and its held-out predictions of `rows`."""
+        y = selection_targets(
+            sample, self.kernel, balances=self.balance_targets
+        )
+        selector = fitted_selector(
+            self.bandwidth, sample.distances, y, self.kernel
+        )
+        weighting = Weighting(selector, self.kernel)
+        fit = LocalConstant(weighting, sample.y, sample.rule).indexed(sample)
+        return fit, fit.held_out(sample, rows)
+
+
+def selection_targets(
+    sample: Sample, kernel: Kernel, *, balances: bool
+) -> Floats:
+    """Return the responses on the scale on which a selector scores them."""
     check_kernel(kernel)
     y = sample.error_scale(sample.y)
-    if balance_targets and len(y) > 1:
-        y = y * _target_factors(sample.distances, y, kernel)
-    distances = replace(sample.distances, local_fit=scored_fit or LocalFit())
-    return fitted_selector(bandwidth, distances, y, kernel)
+    if balances and len(y) > 1:
+        return y * _target_factors(sample.distances, y, kernel)
+    return y
 
 
 def _target_factors(

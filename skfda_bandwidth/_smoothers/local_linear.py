@@ -39,7 +39,7 @@ from ..selection._local import geometric_counts
 from ..selection._splits import cheap_to_hold_out, sample_means
 from ..selection._weighting import nearest_first, window_weights
 from ..selection._windows import neighbor_radii
-from .base import Embedded, Geometry, Sample, Smoother
+from .base import Embedded, FittedSmoother, Geometry, Sample
 from .ridge import Ridge, local_weights
 
 NeighborCounts: TypeAlias = (
@@ -227,80 +227,103 @@ class GlobalLinear:
         return scores.ridge(sample).weights(at, self.choice.alpha)
 
 
-def fit_local_linear(
-    sample: Sample,
-    rows: Indices,
-    *,
-    kernel: Kernel = epanechnikov,
-    n_neighbors: NeighborCounts = None,
-    alpha: Numbers | None = None,
-    n_components: int | None = None,
-    max_components: int = N_COMPONENTS,
-    average_replicates: bool | None = None,
-    max_samples: int | None = None,
-) -> tuple[Smoother, Floats]:
-    """Choose the window and the penalty; return the fit, and that of `rows`.
+@dataclass(frozen=True, eq=False)
+class LocalLinearSmoother:
+    """Local ridge, with the parameters of `LocalLinearRegressor`."""
 
-    A count of neighbours equal to the number of curves stands for equal
-    weights on all of them.
-    """
-    check_kernel(kernel)
-    check_several(n := len(rule := sample.rule))
-    scored = (
-        sample.scored if max_samples is None else sample_rows(n, max_samples)
-    )
-    counts = _neighbor_counts(n_neighbors, rule)
-    alphas = _ALPHAS if alpha is None else check_numbers(alpha, "alpha")
-    most = check_integer(max_components, "max_components")
-    size = count_components(n_components, sample.points.shape, most)
-    if average_replicates is not None:
-        averaging = [check_flag(average_replicates, "average_replicates")]
-    else:  # With fewer scans a sample, averaging changes too little to try.
-        averaging = [False, True] if rule.scans_per_sample >= 1.5 else [False]
+    kernel: Kernel = epanechnikov
+    n_neighbors: NeighborCounts = None
+    alpha: Numbers | None = None
+    n_components: int | None = None
+    max_components: int = N_COMPONENTS
+    average_replicates: bool | None = None
+    max_samples: int | None = None
+    is_linear: ClassVar[bool] = True
 
-    designs = [
-        sample.once(("scores", size, a), partial(Scores.of, sample, size, a))
-        for a in averaging
-    ]
-    ridges = [d.ridge(sample) for d in designs if counts[-1] == n]
-    errors = np.empty((len(designs), len(counts), len(alphas)))
-    for scores, table in zip(designs, errors, strict=True):
-        if len(local := counts[counts < n]):
-            table[: len(local)] = _local_errors(
-                sample, scored, scores, local, alphas, kernel
+    def fit(
+        self, sample: Sample, rows: Indices
+    ) -> tuple[FittedSmoother, Floats]:
+        """Return the best fit, and its held-out predictions of `rows`.
+
+        A count of neighbours equal to the number of curves stands for equal
+        weights on all of them.
+        """
+        check_kernel(self.kernel)
+        check_several(n := len(rule := sample.rule))
+        scored = (
+            sample.scored
+            if self.max_samples is None
+            else sample_rows(n, self.max_samples)
+        )
+        counts = _neighbor_counts(self.n_neighbors, rule)
+        alphas = (
+            _ALPHAS
+            if self.alpha is None
+            else check_numbers(self.alpha, "alpha")
+        )
+        most = check_integer(self.max_components, "max_components")
+        size = count_components(self.n_components, sample.points.shape, most)
+        if self.average_replicates is not None:
+            averaging = [
+                check_flag(self.average_replicates, "average_replicates")
+            ]
+        else:  # With fewer scans a sample, averaging changes too little.
+            averaging = (
+                [False, True] if rule.scans_per_sample >= 1.5 else [False]
             )
-    for scores, ridge, table in zip(designs, ridges, errors, strict=False):
-        # Beside local fits, it must be scored on the same rows.
-        some = scored if len(counts) > 1 else cheap_to_hold_out(rule, scored)
-        table[-1] = sample.mean_errors(
-            scores.residuals(ridge, rule, some, alphas), some
-        )
 
-    best, row, column = sample.best(errors)
-    scores, chosen = designs[best], alphas[[column]]
-    choice = LinearChoice(
-        int(counts[row]),
-        chosen.item(),
-        scores.fitted.shape[1],
-        averaging[best],
-        counts,
-        alphas,
-        errors[best],
-    )
-    if counts[row] < n:
-        index = sample.geometry, sample.measure, scores
-        fit = LocalLinear(
-            choice, kernel, sample.y, rule, index, kernel_reach(kernel)
+        designs = [
+            sample.once(
+                ("scores", size, a), partial(Scores.of, sample, size, a)
+            )
+            for a in averaging
+        ]
+        ridges = [d.ridge(sample) for d in designs if counts[-1] == n]
+        errors = np.empty((len(designs), len(counts), len(alphas)))
+        for scores, table in zip(designs, errors, strict=True):
+            if len(local := counts[counts < n]):
+                table[: len(local)] = _local_errors(
+                    sample, scored, scores, local, alphas, self.kernel
+                )
+        for scores, ridge, table in zip(designs, ridges, errors, strict=False):
+            # Beside local fits, it must be scored on the same rows.
+            some = (
+                scored if len(counts) > 1 else cheap_to_hold_out(rule, scored)
+            )
+            table[-1] = sample.mean_errors(
+                scores.residuals(ridge, rule, some, alphas), some
+            )
+
+        best, row, column = sample.best(errors)
+        scores, chosen = designs[best], alphas[[column]]
+        choice = LinearChoice(
+            int(counts[row]),
+            chosen.item(),
+            scores.fitted.shape[1],
+            averaging[best],
+            counts,
+            alphas,
+            errors[best],
         )
-        return fit, fit.held_out(sample, rows)
-    ridge, (center, directions) = ridges[best], scores.projection
-    slopes = ridge.slopes(choice.alpha)
-    level = sample.level - ridge.center @ slopes
-    whole = GlobalLinear(
-        choice, center, directions @ slopes, level, sample.geometry
-    )
-    residuals = scores.residuals(ridge, rule, rows, chosen)[:, 0]
-    return whole, sample.y[rows] - residuals
+        if counts[row] < n:
+            index = sample.geometry, sample.measure, scores
+            fit = LocalLinear(
+                choice,
+                self.kernel,
+                sample.y,
+                rule,
+                index,
+                kernel_reach(self.kernel),
+            )
+            return fit, fit.held_out(sample, rows)
+        ridge, (center, directions) = ridges[best], scores.projection
+        slopes = ridge.slopes(choice.alpha)
+        level = sample.level - ridge.center @ slopes
+        whole = GlobalLinear(
+            choice, center, directions @ slopes, level, sample.geometry
+        )
+        residuals = scores.residuals(ridge, rule, rows, chosen)[:, 0]
+        return whole, sample.y[rows] - residuals
 
 
 # The number of a count, a batch of rows, their neighbours, and the weights of

@@ -53,13 +53,15 @@ class Weighting:
         distances: DistanceRows,
         function: Callable[[Floats], Floats],
         label: str,
+        *,
+        warns: bool = True,
     ) -> Floats:
         """Join ``function(weights)`` over the blocks; warn of empty ones."""
         result = distances.stack(
             partial(self._reduce_block, function, distances.rule), label
         )
         n_empty = int(result[:, 0].sum())
-        if n_empty and distances.own is None:
+        if warns and n_empty and distances.own is None:
             warn(
                 f"{n_empty} of {len(distances)} curves have no training curve "
                 "within their bandwidth, and take the mean response of their "
@@ -78,12 +80,14 @@ class Weighting:
         )
         return self.reduce(distances, np.asarray, "Weights")
 
-    def average(self, distances: DistanceRows, values: Floats) -> Floats:
+    def average(
+        self, distances: DistanceRows, values: Floats, *, warns: bool = True
+    ) -> Floats:
         """Return the weighted means of `values`."""
         offset = np.median(values, axis=0)
         centered = values - offset
         means = offset + self.reduce(
-            distances, lambda w: w @ centered, "Predicting"
+            distances, lambda w: w @ centered, "Predicting", warns=warns
         )
         # Rounding must not carry a mean outside the range of the values.
         return np.asarray(means.clip(values.min(axis=0), values.max(axis=0)))
