@@ -2,9 +2,9 @@
 
 from . import datasets, kernels, metrics, selection
 from ._archive.files import load, save
-from ._calibration.novelty import OutOfDomainWarning
 from ._data.long_table import curves_from_long
 from ._data.tables import pack_curves
+from ._dependence.inferred_rule import DependentRowsWarning
 from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from ._estimators.findings import NoSkillWarning
 from ._estimators.kernel_ridge import (
@@ -20,15 +20,13 @@ from ._estimators.nadaraya_watson import (
     NadarayaWatsonRegressor,
 )
 from ._estimators.partially_linear import PartiallyLinearRegressor
-from ._inspection.bandwidth import BandwidthDisplay
 from ._inspection.comparison import compare_selectors
-from ._inspection.diagnostics import DiagnosticsDisplay
+from ._inspection.diagnostics import BandwidthDisplay, DiagnosticsDisplay
+from ._inspection.explanations import NeighborsDisplay, WeightsDisplay
 from ._inspection.importance import ImportanceDisplay, band_importance
-from ._inspection.neighbors import NeighborsDisplay
 from ._inspection.no_effect import no_effect_test
-from ._inspection.weights import WeightsDisplay
-from ._rows.inferred_rule import DependentRowsWarning
-from ._rows.wrong_curves import GrossErrorWarning
+from ._outliers.domain import OutOfDomainWarning
+from ._outliers.wrong_curves import GrossErrorWarning
 from ._service.display import ValidationDisplay
 from ._service.drift import drift_test
 from ._service.sampling import select_samples

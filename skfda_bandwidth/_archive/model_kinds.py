@@ -11,7 +11,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .. import kernels, metrics, selection
-from .._calibration.probabilities import ClassCalibration
 from .._data.completion import Completion
 from .._data.covariates import FrameForm
 from .._data.design import Design
@@ -19,10 +18,11 @@ from .._data.form import CurveForm
 from .._data.precomputed import MatrixForm
 from .._data.resampled import Resampled
 from .._data.responses import Response
+from .._dependence.training import Source, TrainingSet
 from .._ensemble.ensemble import Ensemble
 from .._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from .._estimators.base import KernelEstimator
-from .._estimators.hedged import HedgedFit
+from .._estimators.hedged import HedgedFit, LenientShare
 from .._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -37,18 +37,21 @@ from .._estimators.nadaraya_watson import (
 )
 from .._estimators.partially_linear import PartiallyLinearRegressor
 from .._estimators.target import Correction, TargetFit
+from .._intervals.probabilities import ClassCalibration
 from .._models.base import Model
 from .._models.metric_model import MetricModel, Term, indexed_model
 from .._models.partially_linear import PartiallyLinear
 from .._models.rare_classes import WithRareClasses
 from .._numerics.arrays import Floats, Indices, Mask
+from .._numerics.gaps import SplineLaw, VisitModel
 from .._numerics.likelihood import Covariance
-from .._numerics.visits import SplineLaw, VisitModel
-from .._rows.hedge import LenientShare
-from .._rows.training import Source, TrainingSet
 from .._skfda.completer import CurveCompleter
 from .._skfda.smoother import SelectorSmoother
-from .._smoothers.along_domain import GridSmoother, PointMeasure
+from .._smoothers.along_domain import (
+    GridSmoother,
+    LocalPolynomial,
+    PointMeasure,
+)
 from .._smoothers.base import Smoother
 from .._smoothers.kernel_ridge import (
     KernelRidge,
@@ -62,7 +65,6 @@ from .._smoothers.local_linear import (
     LocalLinear,
     LocalLinearSmoother,
 )
-from .._smoothers.local_polynomial import LocalPolynomial
 from .._typing import Precomputed
 from ..metrics._foreign import ForeignMetric
 from ..metrics.mixed._scalars import CategoryDistance, NumberDistance

@@ -9,8 +9,7 @@ from skfda import FDataGrid
 
 from .._fdata.curves import with_values
 from .._numerics.arrays import Floats
-from .._numerics.gaps import GapModel, completed_rows
-from .._numerics.visits import VisitModel
+from .._numerics.gaps import GapModel, VisitModel, completed_rows
 from .._storage import memo
 from .coverage import lacking
 from .scattered import Scattered

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._data.design import Design
 from .._data.tables import holds_curves
-from .._rows.training import SCORED_CURVES, TrainingSet
+from .._dependence.training import SCORED_CURVES, TrainingSet
 from .._smoothers.base import Smoother
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._smoothers.local_constant import LocalConstantSmoother

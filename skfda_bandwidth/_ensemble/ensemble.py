@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from .._data.inputs import take_rows
+from .._dependence.training import TrainingSet
 from .._models.base import Model
 from .._models.metric_model import MetricModel
 from .._models.partially_linear import PartiallyLinear
 from .._numerics.arrays import Floats, Indices, in_batches
 from .._numerics.workers import SERIAL, Workers
-from .._rows.training import TrainingSet
 from .._typing import Data, MetricLike
 from .._validation import check_several
 from ..selection._held_out import HeldOutRule

@@ -1,4 +1,4 @@
-"""The table that says all that is known of new curves."""
+"""The tables of all that is known of new curves, and of training rows."""
 
 from collections.abc import Hashable, Mapping
 from typing import TypeAlias, cast
@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._calibration.regions import strange_regions
 from .._data.covariates import FrameForm
 from .._data.inputs import take_rows
+from .._dependence.training import Source
 from .._fdata.curves import Curves
-from .._rows.training import Source
+from .._outliers.regions import strange_regions
 from .._typing import Data
-from .target import Assessment
+from .target import Assessment, Review
 
 Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
 
 OUT_OF_DOMAIN, NO_CLASS = "unlike the training curves", "none of these"
+# A label is suspect if another class is this many times as probable.
+_ODDS = 20
 
 
 def row_table(
@@ -91,3 +93,40 @@ def of_target(table: pd.DataFrame, target: Hashable = None) -> pd.DataFrame:
         [names[0] if target is None else target, ""]
     )
     return table.loc[:, own].droplevel(1, axis=1)
+
+
+def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
+    """Return the table that the estimators' ``diagnose`` describes."""
+    response = source.response
+    observed, predicted = (
+        response.values,
+        np.hstack([r.predicted for r in reviews]),
+    )
+    columns: Columns
+    suspect = np.any([r.suspects for r in reviews], axis=0)
+    if response.classes is not None:
+        given = (predicted * observed).sum(axis=1)
+        suspect |= _ODDS * given < predicted.max(axis=1)
+        columns = {
+            "observed": response.decode_labels(observed),
+            "predicted": response.decode_labels(predicted),
+            "residual": 1 - given,
+        }
+    elif response.template is not None:
+        y, fitted = response.matrix, response.coordinates(predicted)
+        columns = {
+            "observed": response.decode(observed),
+            "predicted": response.decode(predicted),
+            "residual": np.linalg.norm(y - fitted, axis=1),
+        }
+    else:
+        columns = {
+            "observed": observed,
+            "predicted": predicted,
+            "residual": observed - predicted,
+        }
+    flags = {
+        "typicality": np.min([r.typicality for r in reviews], axis=0),
+        "suspect": suspect,
+    }
+    return row_table(source, columns, flags).set_axis(source.labels)

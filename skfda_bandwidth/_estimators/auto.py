@@ -7,6 +7,7 @@ from scipy import linalg
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
+from .._dependence.training import TrainingSet
 from .._ensemble.bank import (
     Metrics,
     default_metrics,
@@ -18,7 +19,6 @@ from .._models.base import Model
 from .._models.metric_model import MetricModel
 from .._models.partially_linear import PartiallyLinear
 from .._numerics.arrays import Seed
-from .._rows.training import TrainingSet
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._smoothers.local_constant import LocalConstantSmoother
 from .._smoothers.local_linear import LocalLinearSmoother
@@ -31,8 +31,7 @@ from .local_linear import LocalLinearClassifier, LocalLinearRegressor
 from .nadaraya_watson import NadarayaWatsonClassifier, NadarayaWatsonRegressor
 from .partially_linear import PartiallyLinearRegressor
 from .regressor import Regressor
-from .several_targets import by_target, split_targets
-from .target import TargetFit
+from .target import TargetFit, by_target, split_targets
 
 
 class AutoKernel(KernelEstimator):

@@ -17,32 +17,32 @@ from typing_extensions import Self
 from .._data.form import InputForm
 from .._data.inputs import among_rows
 from .._data.rows import class_factors, read_rows, row_labels
+from .._dependence.inferred_rule import warn_of_inference
+from .._dependence.training import Source, TrainingSet
 from .._models.base import Method
 from .._models.rare_classes import RareClassMethod
-from .._models.wrong_responses import wrong_rows
 from .._numerics.arrays import Floats
-from .._numerics.shared_work import shared_by
-from .._numerics.workers import Workers
-from .._rows.hedge import other_reading
-from .._rows.inferred_rule import warn_of_inference
-from .._rows.standards import read_standards, with_standards
-from .._rows.training import Source, TrainingSet
+from .._numerics.workers import Workers, shared_by
+from .._outliers.wrong_responses import wrong_rows
+from .._service.adaptation import (
+    are_familiar,
+    best_adapted,
+    read_standards,
+    with_standards,
+)
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed
 from ..metrics._reader import read_for
-from .adaptation import are_familiar, best_adapted
-from .assessment import Columns, assessment_table
-from .diagnosis import diagnosis
+from .assessment import Columns, assessment_table, diagnosis
 from .findings import (
     warn_of_gross_errors,
     warn_of_no_skill,
     warn_of_strange_curves,
 )
-from .hedged import HedgedFit
-from .several_targets import common_groups, split_targets
-from .target import Assessment, TargetFit
+from .hedged import HedgedFit, other_reading
+from .target import Assessment, TargetFit, common_groups, split_targets
 
 
 class KernelEstimator(VersionedEstimator, abc.ABC):

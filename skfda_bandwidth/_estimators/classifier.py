@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._calibration.peers import NewCurves
-from .._calibration.probabilities import with_doubt
+from .._intervals.peers import NewCurves
+from .._intervals.probabilities import with_doubt
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number

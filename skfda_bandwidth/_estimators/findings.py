@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from .._calibration.novelty import OutOfDomainWarning
 from .._data.headers import listed, quoted
 from .._data.rows import row_labels
+from .._dependence.training import Source
 from .._numerics.arrays import Mask
-from .._rows.training import Source
-from .._rows.wrong_curves import GrossErrorWarning
+from .._outliers.domain import OutOfDomainWarning
+from .._outliers.wrong_curves import GrossErrorWarning
 from .._typing import DataLike
 from .._validation import warn
 from .target import TargetFit

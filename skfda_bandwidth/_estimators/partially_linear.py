@@ -14,13 +14,13 @@ from .._data.headers import quoted
 from .._data.inputs import read_training
 from .._data.responses import Response
 from .._data.tables import as_pandas, holds_covariates, holds_curves
-from .._models.coefficients import coefficient_table
+from .._dependence.training import TrainingSet
 from .._models.partially_linear import (
     PartiallyLinear,
     Robinson,
+    coefficient_table,
     without_columns,
 )
-from .._rows.training import TrainingSet
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_not_class, check_number, warn
 from ..metrics import EuclideanSumDistance
@@ -29,8 +29,7 @@ from ..metrics._reader import read_for
 from .base import Plan
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
-from .several_targets import by_target
-from .target import TargetFit
+from .target import TargetFit, by_target
 
 
 class PartiallyLinearRegressor(Regressor):

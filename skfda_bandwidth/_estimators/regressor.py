@@ -9,9 +9,9 @@ from skfda import FDataGrid
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._calibration.peers import NewCurves
 from .._data.alignment import gridded_curves
 from .._fdata.curves import Curves, with_values
+from .._intervals.peers import NewCurves
 from .._numerics.arrays import Floats
 from .._numerics.mixtures import Mixtures
 from .._typing import DataLike

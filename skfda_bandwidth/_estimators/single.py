@@ -6,11 +6,11 @@ from typing import ClassVar, cast
 import pandas as pd
 
 from .._data.responses import Response
-from .._models.embedding import sample_under
+from .._dependence.training import TrainingSet
 from .._models.metric_model import MetricModel, UnderMetric
 from .._numerics.arrays import Floats, dense_matrix
-from .._rows.training import TrainingSet
 from .._smoothers.base import FittedSmoother, Smoother
+from .._smoothers.embedding import sample_under
 from .._typing import DataLike, MetricLike
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._learnt import AnySemimetric

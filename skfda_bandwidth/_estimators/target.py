@@ -1,26 +1,30 @@
-"""The fit of one target, or of several that share it."""
+"""The fit of a target, and the split of several into fits of their own."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from .._calibration.novelty import Novelty, Scatter
-from .._calibration.peers import NewCurves
-from .._calibration.residuals import ResidualModel
+from .._data.headers import quoted
 from .._data.inputs import take_rows
+from .._data.responses import Response
+from .._dependence.replicates import dissolved, joined
+from .._dependence.training import Source, TrainingSet
+from .._intervals.peers import NewCurves
+from .._intervals.residuals import ResidualModel
 from .._models.base import Model
-from .._models.domain import Domain, judged_rows
-from .._models.embedding import plain_metric
 from .._models.rare_classes import WithRareClasses
-from .._models.wrong_responses import (
-    suspect_responses,
-)
 from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
-from .._rows.training import TrainingSet
+from .._outliers.domain import Domain, Novelty, Scatter, judged_rows
+from .._outliers.wrong_responses import (
+    suspect_responses,
+)
+from .._smoothers.embedding import plain_metric
 from .._storage import memo
 from .._typing import Data
 from ..selection._splits import effective_size, rule_among
@@ -250,3 +254,41 @@ class TargetFit:
         return ResidualModel(
             training.subset(rows), held_out, self.model.metrics
         )
+
+
+def split_targets(source: Source, separates: bool) -> list[Source]:
+    """Return a source for each target, or the one that they all share.
+
+    Targets with gaps are separate in any case.
+    """
+    y, size = source.response.values, source.response.n_targets
+    if size == 1 or not (separates or np.isnan(y).any()):
+        return [source]
+    parts = []
+    for name, target in zip(source.names or range(size), y.T, strict=True):
+        weights = source.weights * ~np.isnan(target)
+        if np.count_nonzero(weights) < min(2, len(y)):
+            raise ValueError(
+                f"The target {quoted(name)} is NaN in all rows, or all but 1 "
+                "sample. Drop that column of y."
+            )
+        response = Response(target[:, np.newaxis], is_flat=True)
+        parts.append(
+            source._replace(response=response, weights=weights, names=None)
+        )
+    return parts
+
+
+def common_groups(groups: list[Indices]) -> Indices:
+    """Return the groups of one fit; of several, those that any of them has."""
+    if len(groups) == 1:
+        return groups[0]
+    return functools.reduce(joined, [dissolved(g, g < 0) for g in groups])
+
+
+def by_target(tables: list[pd.DataFrame], source: Source) -> pd.DataFrame:
+    """Return the table of one fit; of several, all under their targets."""
+    if len(tables) == 1:
+        return tables[0]
+    keys = source.names or range(len(tables))
+    return pd.concat(tables, keys=keys, names=["target"])

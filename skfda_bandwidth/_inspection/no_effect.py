@@ -13,12 +13,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from .._data.design import Design
-from .._models.embedding import fit_metric, learnt_on, sample_under
+from .._dependence.time_order import with_serial_gap
+from .._dependence.training import TrainingSet
 from .._models.partially_linear import without_columns
 from .._numerics.arrays import TIE, Floats, Seed, sample_rows
-from .._rows.time_order import with_serial_gap
-from .._rows.training import TrainingSet
 from .._smoothers.base import Sample
+from .._smoothers.embedding import fit_metric, learnt_on, sample_under
 from .._typing import DataLike
 from .._validation import check_integer, check_several
 from ..metrics._foreign import learns_from_y

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
+from .._dependence.training import TrainingSet
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
-from .._rows.training import TrainingSet
 from .._typing import Data, MetricLike
 from ..selection._held_out import HeldOutRule
 

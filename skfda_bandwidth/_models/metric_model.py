@@ -6,19 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._calibration.probabilities import ClassCalibration
+from .._dependence.training import TrainingSet
+from .._intervals.probabilities import ClassCalibration
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
-from .._rows.training import TrainingSet
+from .._outliers.domain import Domain
 from .._smoothers.base import Embedded, FittedSmoother, Smoother
+from .._smoothers.embedding import (
+    embed,
+    fitted_sample,
+    learnt_on,
+    sample_under,
+)
 from .._storage import memo
 from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import check_euclidean
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, rule_among, visible_to_all
-from .domain import Domain
-from .embedding import embed, fitted_sample, learnt_on, sample_under
 
 # A refit learns from this share of the rows, or from this many samples. With
 # fewer its errors overstate those of the model, and each fold costs a fit.
@@ -103,7 +108,7 @@ class MetricModel:
 
     def under_rule(self, rule: HeldOutRule) -> "MetricModel":
         """Return the same fit, but for what its held-out rows may not see."""
-        return replace(self, training=replace(self.training, rule=rule))
+        return replace(self, training=self.training.under_rule(rule))
 
     def __reduce__(self) -> tuple[object, ...]:
         bare = [t._replace(fitted=t.fitted.indexed(None)) for t in self.terms]

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._calibration.probabilities import small_classes
 from .._data.responses import Response
+from .._dependence.training import TrainingSet
+from .._intervals.probabilities import small_classes
 from .._numerics.arrays import Floats, Indices, Mask
 from .._numerics.workers import Workers
-from .._rows.training import TrainingSet
 from .._typing import Data, MetricLike
 from ..selection._held_out import HeldOutRule
 from .base import Method, Model

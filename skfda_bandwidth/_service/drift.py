@@ -10,10 +10,10 @@ from sklearn.utils import check_random_state
 
 from .._data.inputs import take_rows
 from .._data.rows import read_rows
-from .._data.sketch import numbers_of
+from .._dependence.neighbors import numbers_of
+from .._dependence.replicates import batch_samples, first_scans
 from .._inspection.base import check_estimator
 from .._numerics.arrays import TIE, Floats, Seed, sample_rows
-from .._rows.batches import batch_samples, first_scans
 from .._typing import DataLike, Precomputed
 from .._validation import check_integer
 

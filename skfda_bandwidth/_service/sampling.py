@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._data.rows import read_rows
+from .._dependence.inferred_rule import DependentRowsWarning
+from .._dependence.replicates import batch_samples, labelled_samples
 from .._inspection.base import check_estimator
-from .._models.embedding import embed
 from .._numerics.arrays import (
     Indices,
     Measure,
@@ -15,9 +16,8 @@ from .._numerics.arrays import (
     row_blocks,
     sample_rows,
 )
-from .._rows.batches import batch_samples, labelled_samples
-from .._rows.inferred_rule import DependentRowsWarning
 from .._smoothers.base import Embedded
+from .._smoothers.embedding import embed
 from .._typing import DataLike, MetricLike, Precomputed
 from .._validation import check_integer, warn
 from ..metrics import EuclideanSumDistance, L2Distance

@@ -18,7 +18,7 @@ from .._numerics.arrays import Floats
 from .._numerics.grids import is_even
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import DataLike
-from .output import CurveOutput
+from .data import CurveOutput
 from .smoother import output_grid
 
 # Visits at any times have steps near 0, which must not set the even grid's.

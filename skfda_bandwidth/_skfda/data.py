@@ -1,26 +1,29 @@
-"""Read data as scikit-fda's estimators take them, for our smoothers."""
+"""Take data and give curves as scikit-fda's estimators do."""
 
 from dataclasses import dataclass, replace
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from skfda import FData
+from skfda import FData, FDataGrid
+from typing_extensions import Self
 
 from .._data.inputs import take_rows
 from .._data.matching import matched
-from .._data.rows import read_rows
-from .._data.sketch import as_numbers
-from .._models.embedding import embed, sample_under
+from .._data.rows import read_rows, row_labels
+from .._dependence.inferred_rule import warn_of_inference
+from .._dependence.neighbors import as_numbers
+from .._dependence.training import Source, TrainingSet
 from .._numerics.arrays import Indices
-from .._rows.hedge import under_rule
-from .._rows.inferred_rule import warn_of_inference
-from .._rows.training import Source, TrainingSet
 from .._smoothers.base import Sample
+from .._smoothers.embedding import embed, sample_under
 from .._typing import Data, DataLike, MetricLike, Precomputed
 from .._validation import check_memory
 from ..metrics._foreign import ForeignMetric, as_semimetric
 from ..metrics._reader import read_for
+
+_CONTAINERS = ("default", "pandas", "polars")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,7 @@ class WindowData:
         training = TrainingSet.assemble(source, gap, merge=merge)
         # One bandwidth cannot hedge, so numbers are held out only on evidence.
         if not classifies:
-            training = under_rule(training, training.lenient_rule)
+            training = training.under_rule(training.lenient_rule)
         inferred = groups is None and not training.rule.few_copies
         warn_of_inference(
             training.groups if inferred else np.arange(0),
@@ -121,3 +124,41 @@ def _counts(weights: ArrayLike, n_rows: int) -> Indices:
     what = f"Repeating the curves to make {total} rows"
     check_memory(total**2, what, "Pass smaller numbers as sample_weight")
     return values.astype(np.intp)
+
+
+class CurveOutput:
+    """Gives a table on request, unless the curves came as FData."""
+
+    # scikit-learn's own name for the setting, which ``clone`` carries over.
+    _sklearn_output_config: dict[str, str]
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose ``"pandas"``, ``"polars"`` or ``"default"`` for the result.
+
+        A table has a column for each grid point. Curves that are passed as
+        FData stay curves, as do surfaces and those of several coordinates.
+        """
+        if transform is None:
+            return self
+        if transform not in _CONTAINERS:
+            raise ValueError(
+                f"transform must be one of {_CONTAINERS}, got {transform!r}."
+            )
+        self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _in_container(
+        self, curves: FDataGrid, X: DataLike
+    ) -> FDataGrid | pd.DataFrame:
+        """Return the transform of X in the form that was asked for."""
+        config = getattr(self, "_sklearn_output_config", {})
+        container = config.get("transform", "default")
+        fits_a_table = curves.dim_domain == curves.dim_codomain == 1
+        if container == "default" or isinstance(X, FData) or not fits_a_table:
+            return curves
+        rows = row_labels(X, X, len(curves))
+        values = curves.data_matrix[..., 0]
+        table = pd.DataFrame(values, rows, curves.grid_points[0])
+        if container == "pandas":
+            return table
+        return nw.from_native(table.rename(columns=str)).to_polars()

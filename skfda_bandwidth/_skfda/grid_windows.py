@@ -15,21 +15,24 @@ from .._data.form import CurveForm
 from .._data.rows import read_weights
 from .._numerics.arrays import TIE, Floats, Indices
 from .._numerics.grids import grid_as_points
-from .._smoothers.along_domain import GridSmoother, by_curve, by_point
-from .._smoothers.local_polynomial import LocalPolynomial
+from .._smoothers.along_domain import (
+    GridSmoother,
+    LocalPolynomial,
+    by_curve,
+    by_point,
+)
 from .._typing import DataLike
 from ..metrics._foreign import is_l2
 from ..selection import BandwidthSelector
 from ..selection._argument import FixedBandwidth
 from ..selection._weighting import Weighting
-from .neighbors import LastNeighborSelector, UpToLastNeighbor
 from .smoother import (
     check_one_grid,
     gridded_only,
     output_grid,
     select_along_grid,
 )
-from .windows import Window
+from .windows import LastNeighborSelector, UpToLastNeighbor, Window
 
 
 @dataclass(frozen=True, eq=False)

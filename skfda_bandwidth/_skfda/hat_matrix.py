@@ -10,9 +10,9 @@ from skfda.misc.kernels import epanechnikov
 from skfda.misc.metrics import PairwiseMetric, l2_distance
 
 from .._fdata.curves import Curves
-from .._models.embedding import embed
 from .._numerics.arrays import Floats
 from .._numerics.workers import SERIAL
+from .._smoothers.embedding import embed
 from .._smoothers.local_constant import LocalConstantSmoother
 from .._typing import DataLike, MetricLike
 from ..metrics import WeightedSumDistance

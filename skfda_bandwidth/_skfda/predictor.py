@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, clone
 from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._fdata.curves import Curves
-from .._models.embedding import embed
 from .._numerics.arrays import (
     Floats,
     Indices,
@@ -19,6 +18,7 @@ from .._numerics.arrays import (
     Measure,
     sample_rows,
 )
+from .._smoothers.embedding import embed
 from .._smoothers.local_constant import selection_targets
 from .._smoothers.local_line import LineWeighting, LocalLine, line_for
 from .._typing import Data, Labels
@@ -30,12 +30,13 @@ from ..selection._fit import LocalFit
 from ..selection._global import SingleBandwidthSelector
 from ..selection._weighting import Weighting
 from .data import WindowData
-from .neighbors import (
+from .windows import (
     LastNeighborSelector,
     NeighborWeighting,
     UpToLastNeighbor,
+    Window,
+    distance_weights,
 )
-from .windows import Window, distance_weights
 
 # Beyond this many bandwidths scikit-fda's Gaussian weights underflow to 0.
 _GAUSSIAN_RANGE = 37

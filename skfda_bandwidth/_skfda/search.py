@@ -25,9 +25,8 @@ from ..metrics._foreign import is_precomputed
 from ..selection import BandwidthSelector, LeaveOneOutSelector
 from ..selection._distances import DistanceRows
 from ..selection._weighting import Weighting
-from .data import WindowData
+from .data import CurveOutput, WindowData
 from .grid_windows import WindowSmoother
-from .output import CurveOutput
 from .predictor import WindowPredictor
 from .smoother import gridded_only
 from .windows import Window

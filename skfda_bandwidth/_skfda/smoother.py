@@ -23,15 +23,15 @@ from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats, Indices, Measure
 from .._numerics.grids import grid_as_points
-from .._rows.wrong_curves import GrossErrorWarning, spiked_curves
+from .._outliers.wrong_curves import GrossErrorWarning, spiked_curves
 from .._smoothers.along_domain import (
     GridSmoother,
+    LocalPolynomial,
     by_curve,
     by_point,
     fit_grid_smoother,
     noise_gap,
 )
-from .._smoothers.local_polynomial import LocalPolynomial
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, Labels
 from .._validation import check_integer, warn

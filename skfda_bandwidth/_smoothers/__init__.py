@@ -1,1 +1,1 @@
-"""Local constant, local linear and ridge fits, on plain arrays."""
+"""Local constant, local linear and ridge fits, on embedded curves."""

@@ -8,13 +8,13 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves
 from .._data.inputs import read_training
+from .._dependence.inferred_rule import targets_and_rule
 from .._fdata.curves import check_not_surfaces
 from .._fdata.l2 import even_bands
 from .._fdata.splines import grid_bands
 from .._numerics.arrays import TIE, Floats
 from .._numerics.components import principal_directions
 from .._numerics.euclidean import map_rows
-from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike
 from .._validation import check_flag, check_integer
 from ..selection._held_out import HeldOutRule

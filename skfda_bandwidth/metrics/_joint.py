@@ -7,8 +7,8 @@ import numpy as np
 from typing_extensions import Self
 
 from .._data.inputs import read_training, take_rows
+from .._dependence.inferred_rule import targets_and_rule
 from .._numerics.arrays import Floats, Seed, sample_rows
-from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._dependence.training import SCORED_CURVES
 from .._numerics.arrays import Floats, Indices, sample_rows
-from .._rows.training import SCORED_CURVES
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import rule_among, sample_means, visible_to_all
 

@@ -7,10 +7,10 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves
 from .._data.inputs import read_training, take_rows
+from .._dependence.inferred_rule import targets_and_rule
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats, Indices
 from .._numerics.likelihood import Covariance, standardized
-from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
 from ._learning_set import LEARNING_CURVES, LearningSet

@@ -12,8 +12,11 @@ from numpy.polynomial.polynomial import polypow
 from scipy.special import spherical_jn
 
 from .._numerics.arrays import Floats
-from .._numerics.moments import polynomial_sums
-from .._numerics.series import WIDEST_RATIO, exponential_sums
+from .._numerics.kernel_sums import (
+    WIDEST_RATIO,
+    exponential_sums,
+    polynomial_sums,
+)
 from ._kernels import EXPONENTIAL, ONE_PASS, POLYNOMIAL, Decay, Kernel, cosine
 
 # With fewer candidates or more columns, a matrix product for each candidate

@@ -16,8 +16,7 @@ from skfda_bandwidth import (
     SelectorSmoother,
     curves_from_long,
 )
-from skfda_bandwidth._numerics.gaps import GapModel
-from skfda_bandwidth._numerics.visits import VisitModel
+from skfda_bandwidth._numerics.gaps import GapModel, VisitModel
 from tests.registry import ESTIMATORS
 from tests.samples import simulate
 

@@ -17,9 +17,9 @@ from skfda_bandwidth import (
     NadarayaWatsonRegressor,
     NoSkillWarning,
 )
-from skfda_bandwidth._calibration.probabilities import nearest_probabilities
-from skfda_bandwidth._ensemble.stacking import _on_simplex
-from skfda_bandwidth._rows import training
+from skfda_bandwidth._dependence import training
+from skfda_bandwidth._ensemble.race import _on_simplex
+from skfda_bandwidth._intervals.probabilities import nearest_probabilities
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import (
     FPLSDistance,

@@ -16,7 +16,7 @@ from skfda_bandwidth import (
     SelectorSmoother,
     _storage,
 )
-from skfda_bandwidth._models import embedding
+from skfda_bandwidth._smoothers import embedding
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import BandWeightedDistance, FPLSDistance
 from tests.registry import ESTIMATORS

@@ -12,8 +12,7 @@ from skfda_bandwidth import (
     LocalLinearRegressor,
     SelectorSmoother,
 )
-from skfda_bandwidth._models import embedding
-from skfda_bandwidth._smoothers import base
+from skfda_bandwidth._smoothers import base, embedding
 from skfda_bandwidth.metrics import PatternDistance
 from skfda_bandwidth.metrics.shapes import _features
 from tests.samples import simulate

@@ -8,8 +8,8 @@ from typing_extensions import Self
 
 from ..._data.covariates import Column
 from ..._data.inputs import read_training
+from ..._dependence.inferred_rule import targets_and_rule
 from ..._numerics.arrays import Floats, Seed, squared_norms
-from ..._rows.inferred_rule import targets_and_rule
 from ..._typing import DataLike
 from ...selection._held_out import HeldOutRule
 from .._learnt import check_euclidean

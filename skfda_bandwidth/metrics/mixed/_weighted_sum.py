@@ -11,6 +11,7 @@ from sklearn.base import clone
 from typing_extensions import Self
 
 from ..._data.inputs import read_training
+from ..._dependence.inferred_rule import targets_and_rule
 from ..._numerics.arrays import (
     TIE,
     Floats,
@@ -20,7 +21,6 @@ from ..._numerics.arrays import (
     dense_matrix,
     sample_rows,
 )
-from ..._rows.inferred_rule import targets_and_rule
 from ..._typing import DataLike
 from ...selection._held_out import HeldOutRule
 from ...selection._splits import as_published, rule_among

@@ -18,12 +18,11 @@ from .._numerics.arrays import (
 )
 from .._numerics.mixtures import Mixtures
 from .._numerics.workers import Workers
+from .._outliers.domain import stretch
 from ..selection._splits import effective_size, group_shares
 from ..selection._weighting import nearest_first, window_weights
 from ..selection._windows import neighbor_radii
-from .conformal import conformal_quantile
-from .novelty import stretch
-from .peers import NewCurves, Peers
+from .peers import NewCurves, Peers, conformal_quantile
 
 # The bandwidth in y, as a share of the local standard deviation.
 _SHARES = (0.95, 0.6, 0.3, 0.12, 0.05)

@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.responses import Response
+from .._dependence.training import TrainingSet
 from .._numerics.arrays import Floats, Mask, sample_rows
-from .._rows.training import TrainingSet
-from .._rows.wrong_curves import wrong_curves
+from .._smoothers.embedding import fit_metric, sample_under
 from .._smoothers.ridge import Ridge, whitening
 from .._typing import MetricLike
 from ..kernels import matern
 from ..selection._splits import rule_among
-from .embedding import fit_metric, sample_under
+from .wrong_curves import wrong_curves
 
 # In median absolute deviations; for normal responses, two standard deviations.
 _CLIP = 3

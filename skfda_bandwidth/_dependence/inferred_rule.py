@@ -15,13 +15,12 @@ import pandas as pd
 from .._data.inputs import among_rows
 from .._data.responses import Response
 from .._data.rows import read_rows
-from .._data.sketch import as_numbers, curve_sets
 from .._numerics.arrays import Floats, Indices
 from .._typing import Data, DataLike
 from .._validation import check_integer, warn
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import renumbered
-from .neighbors import Neighbors
+from .neighbors import Neighbors, as_numbers, curve_sets
 from .replicates import (
     can_coincide,
     dissolved,

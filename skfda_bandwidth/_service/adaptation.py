@@ -1,4 +1,4 @@
-"""Carry the training data over to the instrument of some standards."""
+"""Adapt a model to another instrument, by a few standards."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 from skfda import FDataGrid
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
@@ -18,20 +19,23 @@ from .._data.headers import listed, whole_run
 from .._data.matching import matched
 from .._data.resampled import Resampled
 from .._data.rows import read_rows
-from .._data.sketch import as_numbers
 from .._data.tables import as_pandas
+from .._dependence.neighbors import as_numbers
+from .._dependence.replicates import batch_samples, equal_rows, joined
+from .._dependence.training import Source
+from .._estimators.hedged import HedgedFit
+from .._estimators.target import Correction, TargetFit
 from .._fdata.curves import Curves, same_form, values_of, with_values
 from .._numerics.arrays import TIE, Floats, Indices
+from .._numerics.workers import SERIAL
 from .._typing import Data, DataLike, Precomputed
 from ..selection._splits import renumbered
-from .batches import batch_samples
-from .replicates import equal_rows, joined
-from .training import Source
 
 # Fewer tell nothing of the error on the new instrument.
 _FEWEST_STANDARDS = 3
 # A reference value this many training ranges outside that range is a slip.
 _FARTHEST = 3
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 class Standards(NamedTuple):
@@ -291,3 +295,78 @@ def _check_responses(source: Source, values: Floats, labels: pd.Index) -> None:
             f"y has {fault} for the standards {listed(labels[is_wrong])}. "
             "Check them and their units, or leave them out."
         )
+
+
+def are_familiar(
+    standards: Standards, source: Source, fits: list[TargetFit]
+) -> bool:
+    """Whether most standards lie within the domain as they are."""
+    if standards.form is not source.form:
+        return False
+    found = [fit.assess(standards.data, SERIAL.muted) for fit in fits]
+    doubts = [each.novelty.doubt for each in found]
+    return bool(np.median(doubts) < 1)
+
+
+def best_adapted(
+    tried: list[tuple[Source, list[TargetFit]]], n_old: int, is_measured: bool
+) -> tuple[Source, list[TargetFit]]:
+    """Return the fits that err least on the standards, with their corrections.
+
+    Args:
+        tried: Data whose standards follow `n_old` rows, and their fits.
+        n_old: The number of training rows.
+        is_measured: Whether the standards' responses are. If not, they show
+            only the error of the transfer, which adds to the model's own.
+    """
+    # A product, so that the units of several targets do not matter.
+    losses = [
+        sum(
+            np.log(
+                np.hypot.reduce(
+                    _errors(f, _standards(f, n_old)), initial=_TINY
+                )
+            )
+            for f in fits
+        )
+        for _, fits in tried
+    ]
+    source, fits = tried[int(np.argmin(losses))]
+    return source, [_corrected(fit, n_old, is_measured) for fit in fits]
+
+
+def _corrected(fit: TargetFit, n_old: int, is_measured: bool) -> TargetFit:
+    if len(rows := _standards(fit, n_old)) == 0:
+        return fit
+    own, usual = _errors(fit, rows), _errors(fit, fit.training.scored)
+    k = max(len(np.unique(fit.training.rule.groups[rows])), 2)
+    needed, given = (np.sqrt(np.square(each).mean()) for each in (own, usual))
+    if fit.training.response.classes is None:  # Half a 90% interval.
+        needed, given = (
+            needed * stats.t.ppf(0.95, k - 1),
+            np.quantile(usual, 0.9),
+        )
+    # Each standard had a part in the shift, and hides that share of it.
+    optimism = k / (k - 1)
+    ratio = optimism * needed / max(given, TIE * needed, _TINY)
+    strangeness = optimism * np.quantile(fit.own_strangeness(rows), 0.9)
+    correction = Correction(
+        float(max(ratio, 1) if is_measured else np.hypot(ratio, 1)),
+        float(max(strangeness / fit.scatter.usual, 1)),
+    )
+    if isinstance(fit, HedgedFit):
+        fit = replace(fit, lenient=_corrected(fit.lenient, n_old, is_measured))
+    return replace(fit, correction=correction)
+
+
+def _standards(fit: TargetFit, n_old: int) -> Indices:
+    places = np.unique(fit.training.representatives[n_old:])
+    return np.asarray(places[places >= 0])
+
+
+def _errors(fit: TargetFit, rows: Indices) -> Floats:
+    response = fit.training.response
+    if len(rows) == 0:
+        return np.zeros(0)
+    residuals = response.values[rows] - fit.held_out_at(rows, SERIAL)
+    return np.asarray(np.linalg.norm(response.coordinates(residuals), axis=1))

@@ -1,23 +1,55 @@
-"""Find the held-out training rows that resemble a new curve."""
+"""The held-out rows that resemble a new curve, and their quantiles."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .._models.embedding import embed, plain_metric, sample_under
+from .._dependence.training import TrainingSet
 from .._numerics.arrays import Floats, Indices
 from .._numerics.euclidean import EuclideanMeasure
 from .._numerics.workers import Workers
-from .._rows.training import TrainingSet
+from .._outliers.domain import Novelty
+from .._smoothers.embedding import embed, plain_metric, sample_under
 from .._typing import Data, MetricLike
+from .._validation import warn
 from ..metrics._foreign import learns_from_y
 from ..selection._distances import DistanceRows
+from ..selection._held_out import HeldOutRule
 from ..selection._local import geometric_counts
-from .novelty import Novelty
+from ..selection._splits import effective_size, group_shares
 
 # With fewer neighbours, the local spread is itself mostly noise. More cost
 # time in every interval, and add little.
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 20, 400
+
+
+def conformal_quantile(
+    scores: Floats,
+    rule: HeldOutRule,
+    level: float,
+    of: str = "training curves",
+) -> Floats:
+    """Return what this share of new scores stays within, by column."""
+    n = effective_size(rule)
+    share = level * (n + 1) / n - 1e-9
+    if share > 1:
+        warn(
+            f"confidence_level={level:g} needs at least "
+            f"{math.ceil(level / (1 - level) - 1e-9)} {of} or "
+            f"groups; with {n:.3g} the intervals are infinite, and sets hold "
+            "the classes in any case. Lower the level or add curves."
+        )
+        return np.full(scores.shape[1:], np.inf)
+    return np.asarray(
+        np.quantile(
+            scores,
+            max(share, 0),
+            axis=0,
+            weights=group_shares(rule),
+            method="inverted_cdf",
+        )
+    )
 
 
 class NewCurves(NamedTuple):

@@ -1,19 +1,22 @@
-"""Conformal bands that hold a whole response curve."""
+"""From held-out predictions to intervals, distributions, bands and sets."""
 
 from typing import cast
 
 import numpy as np
 from skfda.misc.kernels import epanechnikov
 
+from .._dependence.training import TrainingSet
 from .._fdata.curves import Curves
-from .._numerics.arrays import TIE, Floats, Indices, first_minimum
+from .._numerics.arrays import TIE, Floats, Indices, Mask, first_minimum
 from .._numerics.workers import Workers
+from .._outliers.domain import stretch
+from .._typing import MetricLike
 from ..selection._distances import DistanceRows
-from ..selection._splits import hidden_sums
+from ..selection._splits import hidden_sums, rule_among
 from ..selection._windows import neighbor_radii, window_means
-from .conformal import conformal_quantile
-from .novelty import stretch
-from .peers import NewCurves, Peers
+from .distribution import ConditionalDistribution
+from .peers import NewCurves, Peers, conformal_quantile
+from .probabilities import class_scores
 
 
 class Bands:
@@ -90,3 +93,73 @@ class Bands:
         usual = by_point.mean(axis=-2, keepdims=True)
         least = 0.05 * np.where(usual > 0, usual, TIE)
         return np.asarray(np.maximum(by_point, least).reshape(widths.shape))
+
+
+class ResidualModel:
+    """How the responses scatter around a model's predictions.
+
+    Attributes:
+        peers: The held-out rows.
+        distributions: For numbers, that of each target. Intervals are its
+            central ranges.
+        bands: For response curves.
+    """
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        held_out: Floats,
+        metrics: list[MetricLike],
+    ) -> None:
+        self.peers, response = (
+            Peers(training, held_out, metrics),
+            training.response,
+        )
+        self.bands = None if response.template is None else Bands(self.peers)
+        has_numbers = response.template is None and response.classes is None
+        self.distributions = [
+            ConditionalDistribution(self.peers, target)
+            for target in range(response.n_targets * has_numbers)
+        ]
+
+    def interval(
+        self, new: NewCurves, level: float, workers: Workers
+    ) -> Floats:
+        """Return the two ends, by curve and by target or point."""
+        if self.bands is not None:
+            return self.bands.interval(new, level, workers)
+        return np.stack(
+            [d.interval(new, level, workers) for d in self.distributions], 1
+        )
+
+    def likely_classes(
+        self, new: NewCurves, level: float, workers: Workers, *, by_class: bool
+    ) -> Mask:
+        """Return conformal sets; each holds at least its likeliest class."""
+        training, rule = self.peers.training, self.peers.training.rule
+        truth = training.response.values
+        scores = class_scores(
+            new.values, self.peers.to(1, new, workers), truth
+        )
+        own = class_scores(self.peers.held_out, self.peers.among(1), truth)
+        given = -(own * truth).sum(axis=1)
+        if by_class:
+            bars = np.zeros(truth.shape[1])
+            for j in np.flatnonzero(truth.any(axis=0)):
+                rows = np.flatnonzero(truth[:, j])
+                bars[j] = -conformal_quantile(
+                    given[rows],
+                    rule_among(rule, rows),
+                    level,
+                    "curves of each class",
+                )
+        else:
+            bars = -conformal_quantile(given, rule, level)
+        lowered = (
+            bars.clip(0)
+            * ((1 - new.novelty.doubt) / new.novelty.spread.clip(1) ** 2)[
+                :, np.newaxis
+            ]
+        )
+        least = np.minimum(lowered, scores.max(axis=1, keepdims=True))
+        return np.asarray(scores >= least * (1 - TIE))

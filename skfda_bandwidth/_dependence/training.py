@@ -12,9 +12,8 @@ from .._data.headers import listed
 from .._data.inputs import among_rows, is_every_row
 from .._data.responses import Response
 from .._data.rows import Rows, read_weights
-from .._data.sketch import as_numbers, sketches
 from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
-from .._numerics.shared_work import SharedWork
+from .._numerics.workers import SharedWork
 from .._typing import Data, DataLike, Precomputed
 from .._validation import warn
 from ..selection._held_out import HeldOutRule
@@ -26,6 +25,7 @@ from ..selection._splits import (
     shuffled_by,
 )
 from .inferred_rule import inferred_rules
+from .neighbors import as_numbers, sketches
 from .replicates import exact_copies
 
 # Enough rows to rank and calibrate fits; each is still predicted from all.
@@ -213,6 +213,11 @@ class TrainingSet:
             lenient_rule=rule_among(self.lenient_rule, rows),
             representatives=places[self.representatives],
         )
+
+    def under_rule(self, rule: HeldOutRule) -> "TrainingSet":
+        """Return the same rows under another rule."""
+        groups = np.append(rule.groups, -1)[self.representatives]
+        return replace(self, rule=rule, lenient_rule=rule, groups=groups)
 
     def repeated(self, counts: Indices) -> "TrainingSet":
         """Take each row this often, in place of its weight."""

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from .._data.inputs import among_rows, take_rows
+from .._dependence.training import TrainingSet
 from .._numerics.arrays import Indices, in_batches, sample_rows
 from .._numerics.workers import SERIAL, Workers
-from .._rows.training import TrainingSet
-from .._smoothers.base import Embedded, OnDemand, Sample
 from .._typing import Data, MetricLike, Precomputed
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._foreign import (
@@ -18,6 +17,7 @@ from ..metrics._foreign import (
     fitted_clone,
     learns_from_y,
 )
+from .base import Embedded, OnDemand, Sample
 
 # More curves are embedded in batches, as a metric makes several copies.
 _BATCH_CURVES = 2048

@@ -6,7 +6,7 @@ import numpy as np
 from skfda import FDataGrid
 
 from .._data.responses import Response
-from .._data.sketch import numbers_of
+from .._dependence.neighbors import numbers_of
 from .._numerics.arrays import (
     Floats,
     Indices,

@@ -1,1 +1,0 @@
-"""The residual model, class probabilities and the domain."""

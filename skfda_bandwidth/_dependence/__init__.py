@@ -1,0 +1,1 @@
+"""Replicates and time order: which training rows are held out together."""

@@ -1,0 +1,1 @@
+"""The residual model, class probabilities and sets."""

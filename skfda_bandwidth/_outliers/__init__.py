@@ -1,0 +1,1 @@
+"""Wrong training rows, and strange new curves."""

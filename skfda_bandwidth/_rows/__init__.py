@@ -1,1 +1,0 @@
-"""The rows that a model learns from, and what is inferred of them."""
