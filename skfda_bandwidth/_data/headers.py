@@ -213,13 +213,17 @@ def _evenest(key: str, readings: list[dict[str, float]]) -> str:
         k for k in readings[0] if "%b" in k and all(k in r for r in readings)
     ]
 
-    def unevenness(key: str) -> float:
+    def misfit(key: str) -> tuple[float, bool, bool]:
         grid = _unwrapped(np.array([r[key] for r in readings]), key)
         steps = np.diff(np.sort(grid))
+        is_in_order = abs(np.sign(np.diff(grid)).sum()) == len(steps)
+        # Jul-15 to Jun-16 are as even if read as days, but start elsewhere.
+        are_months = "%y" in key and 28 <= np.median(steps) <= 31
         # Rounded, as months and years differ in length.
-        return round(float(steps.std() / steps.mean()), 1)
+        unevenness = round(float(steps.std() / steps.mean()), 1)
+        return unevenness, not is_in_order, not are_months
 
-    return min(keys, key=unevenness)
+    return min(keys, key=misfit)
 
 
 def _unwrapped(days: Floats, key: str) -> Floats:

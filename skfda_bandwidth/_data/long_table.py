@@ -170,7 +170,8 @@ def _check_one_variable(
     # Replicates differ less than values at other times or of other subjects.
     among_repeats = moments.var().mean()
     for label, column in others.items():
-        if column.dtype.kind in "fmM":
+        kind = column.dtype.kind
+        if kind in "mM" or (kind == "f" and (column % 1 > 0).any()):
             continue
         levels = column.astype(str)
         if not 1 < levels.nunique() <= min(_MOST_VARIABLES, len(levels) / 2):
@@ -188,7 +189,8 @@ def _check_one_variable(
                 f"Column {quoted(values.name)} seems to hold several "
                 f"variables, which column {quoted(label)} names: "
                 f"{listed(pd.Index(levels))}. Pass variable={quoted(label)}. "
-                "If they are one quantity after all, drop that column."
+                "If it tells curves apart, add it to id, as a list. If its "
+                "rows are replicates, drop that column."
             )
 
 

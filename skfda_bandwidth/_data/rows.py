@@ -11,8 +11,9 @@ from skfda import FData
 from .._numerics.arrays import Floats, Indices
 from .._typing import ClassWeight, DataLike
 from .._validation import check_finite, check_number
-from .matching import matched
+from .matching import matched, matched_to_fit
 from .responses import Response
+from .tables import as_pandas
 
 
 class Rows(NamedTuple):
@@ -40,16 +41,24 @@ def read_rows(
     groups: ArrayLike | None = None,
 ) -> Rows:
     """Read what goes with the `n_rows` rows of X. Every public call does."""
-    y = matched(X, y)
     # Without an index in X, that of y still shows another order.
-    leader = X if isinstance(X, pd.DataFrame | pd.Series) else y
-    weights = matched(leader, sample_weight, "sample_weight")
+    for leader in [X] if isinstance(X, pd.DataFrame | pd.Series) else [X, y]:
+        sample_weight = matched(leader, sample_weight, "sample_weight")
+        groups = matched(leader, groups, "groups")
+    y = as_pandas(matched(X, y))
     return Rows(
         y,
-        read_weights(weights, n_rows),
-        _read_groups(matched(leader, groups, "groups"), n_rows),
+        read_weights(sample_weight, n_rows),
+        _read_groups(groups, n_rows),
         row_labels(X, y, n_rows),
     )
+
+
+def training_groups(
+    labels: pd.Index, groups: ArrayLike | None
+) -> Indices | None:
+    """Read groups that are given after fit, for the rows of these labels."""
+    return _read_groups(matched_to_fit(labels, groups, "groups"), len(labels))
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
@@ -124,7 +133,8 @@ def row_labels(X: DataLike, y: DataLike, n_rows: int) -> pd.Index:
     """Return the user's own names for the rows, or their positions."""
     for given in X, y:
         if isinstance(given, pd.DataFrame | pd.Series):
-            if not given.index.equals(pd.RangeIndex(n_rows)):
+            is_named = given.index.name is not None and len(given) == n_rows
+            if is_named or not given.index.equals(pd.RangeIndex(n_rows)):
                 return given.index.copy()
         elif isinstance(given, FData) and None not in given.sample_names:
             return pd.Index(given.sample_names)

@@ -17,6 +17,7 @@ from typing_extensions import Self
 
 from .._data.form import InputForm
 from .._data.inputs import among_rows
+from .._data.matching import matched
 from .._data.rows import class_factors, read_rows, row_labels
 from .._models.base import Recipe
 from .._numerics.arrays import Floats
@@ -204,6 +205,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             groups: The sample of each standard, if some were scanned twice.
         """
         check_is_fitted(self)
+        paired_with = matched(X, paired_with, "paired_with")
         standards = read_standards(
             self._source, X, y, paired_with, groups, self._read_covariates
         )

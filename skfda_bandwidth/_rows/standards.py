@@ -15,7 +15,6 @@ from .._data.covariates import Column, FrameForm
 from .._data.curves import is_bare, read_curves
 from .._data.form import CurveForm, InputForm
 from .._data.headers import listed, whole_run
-from .._data.matching import matched
 from .._data.resampled import Resampled
 from .._data.rows import read_rows
 from .._data.sketch import as_numbers
@@ -82,9 +81,7 @@ def read_standards(
     rows = read_rows(X, len(data), y, groups=groups)
     labels, paired = rows.labels, None
     if paired_with is not None:
-        paired = source.form.conform(
-            matched(X, paired_with, "paired_with"), "adapt"
-        )
+        paired = source.form.conform(paired_with, "adapt")
         if len(paired) != len(data):
             raise ValueError(
                 f"paired_with has {len(paired)} rows and X has {len(data)}. "

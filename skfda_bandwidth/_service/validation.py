@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._data.responses import Response
-from .._data.rows import read_rows
+from .._data.rows import read_rows, training_groups
 from .._estimators.assessment import of_target, row_table
 from .._estimators.base import KernelEstimator
 from .._fdata.curves import Curves
@@ -128,8 +128,7 @@ def _held_out_rows(
     model: KernelEstimator, groups: ArrayLike | None
 ) -> tuple[pd.DataFrame, Indices]:
     """Return the diagnosis of the rows in use, and their groups."""
-    labels = model._source.labels
-    given = read_rows(labels.to_series(), len(labels), groups=groups).groups
+    given = training_groups(model._source.labels, groups)
     samples = model.groups_ if given is None else given
     is_used = model._source.weights > 0
     if model.drop_gross_errors:

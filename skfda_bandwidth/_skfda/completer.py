@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from .._data.form import CurveForm
-from .._data.rows import row_labels
+from .._data.matching import sample_names
 from .._fdata.curves import Curves, evaluate, on_grid, own_grid
 from .._numerics.arrays import Floats
 from .._numerics.grids import is_even
@@ -106,9 +106,8 @@ class CurveCompleter(
                 argument_names=curves.argument_names,
                 coordinate_names=curves.coordinate_names,
             )
-        labels = row_labels(X, X, len(curves))
-        if not isinstance(labels, pd.RangeIndex):
-            result = result.copy(sample_names=list(labels))
+        if (names := sample_names(X)) is not None:
+            result = result.copy(sample_names=names)
         return self._in_container(result, X)
 
 

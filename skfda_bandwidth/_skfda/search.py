@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
+from .._data.matching import sample_names
 from .._data.rows import read_rows
 from .._fdata.curves import Curves
 from .._numerics.arrays import Floats
@@ -228,7 +229,7 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         smooth = curves.copy(
             data_matrix=self._smoother.transform(curves),
             grid_points=self._smoother.output,
-            sample_names=getattr(X, "sample_names", None),
+            sample_names=sample_names(X),
         )
         return self._in_container(smooth, X)
 

@@ -18,6 +18,7 @@ from typing_extensions import Self
 from .._data.curves import is_bare, read_curves, unwrap_column
 from .._data.form import CurveForm
 from .._data.headers import listed
+from .._data.matching import sample_names
 from .._data.rows import row_labels
 from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
@@ -140,7 +141,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             grid_as_points(output), by_point(curves), self._derivative
         )
         values = by_curve(means, output, len(curves))
-        X = unwrap_column(X)
+        names, X = sample_names(X), unwrap_column(X)
         if is_bare(X):
             values = self._in_training_order(values)
             return values[..., 0] if np.asarray(X).ndim == 2 else values
@@ -155,7 +156,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         return curves.copy(
             data_matrix=values,
             grid_points=output,
-            sample_names=getattr(X, "sample_names", None),
+            sample_names=names,
         )
 
     def get_feature_names_out(

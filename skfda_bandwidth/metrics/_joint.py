@@ -7,6 +7,7 @@ import numpy as np
 from typing_extensions import Self
 
 from .._data.inputs import read_training, take_rows
+from .._data.matching import matched
 from .._numerics.arrays import Floats, Seed, sample_rows
 from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike, MetricLike
@@ -74,7 +75,7 @@ class JointDistance(LearntSemimetric):
             curves = take_rows(
                 curves, sample_rows(len(curves), SAMPLED_CURVES)
             )
-        JointDistance.fit_embed(self, curves, y, held_out=held_out)
+        JointDistance.fit_embed(self, curves, matched(X, y), held_out=held_out)
         self._form = form
         return self
 
