@@ -16,6 +16,7 @@ from typing_extensions import Self
 
 from .._data.form import InputForm
 from .._data.inputs import among_rows
+from .._data.matching import matched
 from .._data.rows import class_factors, read_rows, row_labels
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.training import Source, TrainingSet
@@ -202,6 +203,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             groups: The sample of each standard, if some were scanned twice.
         """
         check_is_fitted(self)
+        paired_with = matched(X, paired_with, "paired_with")
         standards = read_standards(
             self._source, X, y, paired_with, groups, self._read_covariates
         )
