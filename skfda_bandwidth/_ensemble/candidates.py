@@ -29,7 +29,6 @@ from .bank import leading_part
 
 # Enough held-out rows to choose the window and the penalty of a linear fit.
 _CHOOSING_CURVES = 200
-_RIDGE = KernelRidgeSmoother(max_landmarks=SCORED_CURVES)
 
 
 class Candidate(NamedTuple):
@@ -77,25 +76,29 @@ def candidates_under(
     linear = LocalLinearSmoother(max_samples=_CHOOSING_CURVES)
     local = Candidate("local linear", replace(linear, n_neighbors="local"))
     if isinstance(metric, MultiViewDistance):
-        learnt = replace(_RIDGE, bandwidth="learnt")
+        learnt = replace(_ridge(), bandwidth="learnt")
         fits = [Candidate("kernel ridge", learnt, not classifies)]
     elif isinstance(
         part, BandWeightedDistance | JointDistance | MultiViewDistance
     ):
         # The fit that these are made for; under the others it gains nothing.
         is_favourite = classifies and isinstance(metric, JointDistance)
-        fits = [Candidate("kernel ridge", _RIDGE, is_favourite)]
+        fits = [Candidate("kernel ridge", _ridge(), is_favourite)]
     else:
         whole = replace(linear, n_neighbors="all", max_components=300)
         fits += [local, Candidate("linear", whole)]
     return fits + _partially_linear(metric, training)
 
 
+def _ridge() -> KernelRidgeSmoother:
+    return KernelRidgeSmoother(max_landmarks=SCORED_CURVES)
+
+
 def _partially_linear(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
     if columns := _linear_columns(metric, training):
-        return [Candidate("partially linear", _RIDGE, linear=columns)]
+        return [Candidate("partially linear", _ridge(), linear=columns)]
     return []
 
 

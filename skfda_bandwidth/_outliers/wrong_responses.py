@@ -10,7 +10,7 @@ import numpy as np
 
 from .._data.responses import Response
 from .._dependence.training import TrainingSet
-from .._numerics.arrays import Floats, Mask, sample_rows
+from .._numerics.arrays import TIE, Floats, Mask, sample_rows
 from .._smoothers.embedding import fit_metric, sample_under
 from .._smoothers.ridge import Ridge, whitening
 from .._typing import MetricLike
@@ -22,6 +22,8 @@ from .wrong_curves import wrong_curves
 _CLIP = 3
 # In median absolute residuals; for normal errors, four standard deviations.
 _SUSPECT = 6
+# Without the test of step 3, a row must stand out further.
+_SUSPECT_UNTESTED = 8
 _MOST_REFITS = 4
 # With fewer rows, a median residual tells nothing.
 _FEWEST_ROWS = 10
@@ -55,26 +57,35 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # Step 1: start from a fit on which no response has much pull.
     clipped = _clipped(y)
     judge = _Judge(training, metric, clipped)
-    errors = _sizes(y - judge.predict(clipped, every))
+    predicted = judge.predict(clipped, every)
 
     # Step 2: set aside the rows with large errors, and refit without them.
     is_kept = every
     for _ in range(_MOST_REFITS):
+        errors = _sizes(y - predicted)
         is_small = errors <= _SUSPECT * _usual_error(
             errors[is_kept], y[is_kept]
         )
         if np.array_equal(is_small, is_kept):
             break
         is_kept = is_small
-        errors = _sizes(y - judge.predict(y, is_kept))
-    if is_kept.all():
-        return ~every
+        predicted = judge.predict(y, is_kept)
+    ratios = _error_ratios(y, predicted, is_kept)
+    is_suspect = ~is_kept & (ratios > _SUSPECT)
 
     # Step 3: wrong values spoil the other rows' predictions, whereas true
-    # extremes help one another. So all rows must gain, those set aside too.
-    gains = _sizes(y - judge.predict(y, every)) - errors
-    standard_error = gains.std() / len(gains) ** 0.5
-    return ~is_kept if gains.mean() > 2 * standard_error else ~every
+    # extremes help one another. So start again from all rows, and give up the
+    # worst only while the fit of step 2 is better for all of them.
+    errors = _sizes(y - predicted)
+    is_wrong = ~every
+    while (is_left := is_suspect & ~is_wrong).any():
+        gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
+        # It takes clear evidence to say that any row is wrong.
+        margin = 0 if is_wrong.any() else 2 * gains.std() / len(gains) ** 0.5
+        if gains.mean() <= margin:
+            break
+        is_wrong |= is_left & (ratios >= ratios[is_left].max() / 2)
+    return is_wrong
 
 
 def suspect_responses(training: TrainingSet, held_out: Floats) -> Mask:
@@ -82,8 +93,9 @@ def suspect_responses(training: TrainingSet, held_out: Floats) -> Mask:
     if not _can_be_judged(training):
         return np.zeros(len(training), dtype=np.bool_)
     y = training.response.matrix
-    errors = _sizes(y - training.response.coordinates(held_out))
-    return np.asarray(errors > _SUSPECT * _usual_error(errors, y))
+    predicted = training.response.coordinates(held_out)
+    every = np.ones(len(y), dtype=np.bool_)
+    return _error_ratios(y, predicted, every) > _SUSPECT_UNTESTED
 
 
 def _may_be_wrong(training: TrainingSet, held_out: Floats) -> bool:
@@ -113,6 +125,23 @@ def _can_be_judged(training: TrainingSet) -> bool:
         response.classes is None and len(np.unique(response.values)) > 2
     )
     return is_quantity and training.rule.samples.max() + 1 >= _FEWEST_ROWS
+
+
+def _error_ratios(y: Floats, predicted: Floats, is_kept: Mask) -> Floats:
+    """Return each error over the usual one of the kept rows.
+
+    The errors of a positive response often grow with it. So such a row must
+    stand out on the scale of logarithms too.
+    """
+    errors = [_sizes(y - predicted)]
+    if (y > 0).all():
+        errors.append(_sizes(np.log(y / predicted.clip(y.min(axis=0)))))
+    ratios = [
+        each / max(_usual_error(each[is_kept], y[is_kept]), TIE * each.max())
+        for each in errors
+        if each.any()
+    ]
+    return np.min(ratios, axis=0) if ratios else np.zeros(len(y))
 
 
 def _usual_error(errors: Floats, y: Floats) -> float:

@@ -198,7 +198,4 @@ def test_defaults_are_silent_on_real_data(stem):
     )  # For some, 40 are too few.
     if "insectepg" in stem:  # Its curves come in tight sets.
         warnings.simplefilter("ignore", DependentRowsWarning)
-    score = kind().fit(X, y).score(X, y)
-    if "electricity" in stem and score <= 0:
-        pytest.xfail("Its true large responses are set aside as wrong.")
-    assert score > 0
+    assert kind().fit(X, y).score(X, y) > 0

@@ -28,7 +28,7 @@ def output(model, X):
 @pytest.mark.parametrize(("model", "X", "y"), CASES)
 def test_users_can_rebuild_it(model, X, y, scored, monkeypatch):
     for module in (
-        "_rows.training",
+        "_dependence.training",
         "_ensemble.candidates",
     ):
         monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", scored)

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.fixture
 def small_heats(monkeypatch):
     """Make 300 curves take the way of very many."""
-    for module in "_rows.training", "_ensemble.candidates":
+    for module in "_dependence.training", "_ensemble.candidates":
         monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", 150)
     monkeypatch.setattr(embedding, "_BATCH_CURVES", 128)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from skfda.misc.kernels import uniform
+from sklearn.base import clone
 
 from skfda_bandwidth import KernelRidgeRegressor
 from skfda_bandwidth._numerics.arrays import sample_rows
@@ -56,6 +57,13 @@ def test_criterion_and_predictions(groups, gap, size):
         assert found == pytest.approx(w @ (fits - Y[:N]) ** 2)
         if (h, alpha) == (model.bandwidth_, model.alpha_):
             assert found == model.criterion_.min(axis=None)
+            if hasattr(model, "lenient_"):
+                other = clone(model).set_params(
+                    bandwidth=model.lenient_.bandwidth_,
+                    alpha=model.lenient_.alpha_,
+                )
+                other.fit(X[:N], Y[:N], WEIGHTS, groups)
+                fits = (2 * fits + 9 * other.diagnose()["predicted"]) / 11
             assert_allclose(model.diagnose()["predicted"], fits)
             expected = solve(K, ROWS, slice(N, None), penalty)
             if hasattr(model, "lenient_"):  # Two large groups are hedged.

@@ -10,6 +10,7 @@ from skfda import FDataGrid
 from sklearn.base import clone, is_classifier
 
 from skfda_bandwidth import (
+    DependentRowsWarning,
     KernelRidgeRegressor,
     NadarayaWatsonRegressor,
     PartiallyLinearRegressor,
@@ -178,5 +179,10 @@ def test_no_two_scans_of_one_sample(told):
     assert sorted(rows[select_samples(scans, 20, groups=groups)]) == [
         *range(20)
     ]
-    with pytest.raises(ValueError, match="scans of one sample count once"):
-        select_samples(scans, 21, groups=groups)
+    if told == "no":  # They might as well be twenty classes.
+        with pytest.warns(DependentRowsWarning, match="20 sets of look"):
+            picks = select_samples(scans, 30)
+        assert (len(set(picks)), len(set(rows[picks[:20]]))) == (30, 20)
+    else:
+        with pytest.raises(ValueError, match="of one sample count once"):
+            select_samples(scans, 21, groups=groups)
