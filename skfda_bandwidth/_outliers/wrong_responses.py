@@ -7,6 +7,7 @@ The steps are those of "Wrong responses" in the manual's page of methods.
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from .._data.responses import Response
 from .._dependence.training import TrainingSet
@@ -80,9 +81,9 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     is_wrong = ~every
     while (is_left := is_suspect & ~is_wrong).any():
         gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
-        # It takes clear evidence to say that any row is wrong.
-        margin = 0 if is_wrong.any() else 2 * gains.std() / len(gains) ** 0.5
-        if gains.mean() <= margin:
+        # The first wrong row takes more evidence than a further one.
+        standard_errors = 1 if is_wrong.any() else 2
+        if gains.mean() <= standard_errors * stats.sem(gains):
             break
         is_wrong |= is_left & (ratios >= ratios[is_left].max() / 2)
     return is_wrong
