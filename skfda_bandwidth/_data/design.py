@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._numerics.arrays import Floats
+from .._numerics.components import is_only_rounding
 from .tables import to_floats
 
 _TINY = 1e-300
@@ -67,7 +68,10 @@ class Design:
             k for k, s in self.shares.items() if s is not None and len(s) < 2
         ]
         matrix = self.matrix(frame)
-        matrix = matrix - matrix[0]
+        each = np.arange(matrix.shape[1])
+        matrix = (matrix - matrix[0]) * ~is_only_rounding(
+            np.copy, matrix, each
+        )
         matrix -= matrix.mean(axis=0)
         matrix /= np.abs(matrix).max(axis=0).clip(_TINY)
         own = np.zeros(matrix.shape[1])

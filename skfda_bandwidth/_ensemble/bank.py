@@ -24,7 +24,11 @@ from ..metrics import (
     WeightedSumDistance,
 )
 from ..metrics._derivative import has_derivative
-from ..metrics._learnt import AnySemimetric
+from ..metrics._learnt import (
+    AnySemimetric,
+    LearntSemimetric,
+    sees_only_rounding,
+)
 
 Metrics: TypeAlias = (
     MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]
@@ -47,6 +51,9 @@ def default_metrics(
     if isinstance(data, pd.DataFrame):
         return _frame_metrics(data, seed, classifies)
     curves = regular_curves(data)
+    if sees_only_rounding(L2Distance(), curves):
+        # Unlike L2 by itself, a sum can give such curves no weight.
+        return {"L2": EuclideanSumDistance()}
     metrics: dict[str, MetricLike] = {
         **_curve_metrics(curves, seed, classifies)
     }
@@ -95,8 +102,13 @@ def _curve_metrics(
     is_curve = curves.dim_domain == 1
     bank: dict[str, AnySemimetric] = {"L2": L2Distance()}
     for q in 1, 2:
-        if is_curve and has_derivative(curves, q, fine):
-            bank[f"derivative {q}"] = DerivativeDistance(order=q, n_knots=fine)
+        plain = DerivativeDistance(order=q, n_knots=fine)
+        if (
+            is_curve
+            and has_derivative(curves, q, fine)
+            and not sees_only_rounding(plain, curves)
+        ):
+            bank[f"derivative {q}"] = plain
             bank[f"derivative {q}, normalized"] = DerivativeDistance(
                 order=q, n_knots=fine, normalize=True
             )
@@ -129,7 +141,15 @@ def _curve_metrics(
             bank["derivative 1, bands"] = BandWeightedDistance(
                 metric=DerivativeDistance(n_knots=fine), whiten=True
             )
-    return bank
+    # A fit would stretch rounding to any size. The metrics that are fitted see
+    # to that themselves, and L2 stays so that there is always one.
+    return {
+        name: metric
+        for name, metric in bank.items()
+        if name == "L2"
+        or isinstance(metric, LearntSemimetric)
+        or not sees_only_rounding(metric, curves)
+    }
 
 
 def _frame_metrics(

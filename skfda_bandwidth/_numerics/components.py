@@ -1,12 +1,18 @@
 """Principal components of points."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._validation import check_integer
-from .arrays import Floats, in_batches, sample_rows
+from .arrays import Floats, Indices, Mask, in_batches, sample_rows
 
+# Rows differ in earnest by this many times what a nudge of their last digits
+# moves them. The rounding of curves fitted in a basis reaches about 20.
+_NUDGES = 100
+# So few rows nearly always show that, and spare the work on the others.
+_FIRST_ROWS = 8
 # Components with less of the first one's variance are rounding noise.
 _NEGLIGIBLE_VARIANCE = 1e-13
 # The sample that axes come from has 64 MiB. Where points have more
@@ -94,3 +100,40 @@ class PrincipalAxes:
         """Return the projection on up to `size` of them."""
         directions = self._spectrum.directions(size)
         return Projection(self._center, directions / self._spectrum.largest)
+
+
+def is_only_rounding(
+    view: Callable[[Floats], Floats],
+    values: Floats,
+    owners: Indices | None = None,
+) -> Mask:
+    """Tell the parts of a view in which the rows differ only by rounding.
+
+    Whatever scales a part by its spread asks here first. No share of the
+    values' size could tell, as a derivative magnifies rounding by any factor.
+    So the last digits of the values are nudged, to see how far the rows move.
+
+    Args:
+        view: Maps any rows of `values` to points.
+        values: The training rows.
+        owners: The part of each column of the points, ascending from 0. By
+            default they are all one part.
+    """
+    starts = [0] if owners is None else np.unique(owners, return_index=True)[1]
+
+    def lengths(gaps: Floats) -> Floats:
+        squares = gaps.reshape(len(gaps), -1) ** 2
+        return np.asarray(np.sqrt(np.add.reduceat(squares, starts, axis=1)))
+
+    def among(rows: Floats) -> Mask:
+        # Towards 0, so that signs, zeros and bounds such as 1 still hold.
+        digits = np.random.RandomState(0).randint(1, 5, rows.shape)
+        points = view(rows)
+        moves = lengths(view(rows * (1 - digits * 2.0**-52)) - points)
+        gaps = lengths(points - points[moves.sum(axis=1).argmin()])
+        # A row near 0 has the rounding of the terms that cancelled in it.
+        moves = np.maximum(moves, np.median(moves, axis=0))
+        return np.asarray((gaps <= _NUDGES * moves).all(axis=0))
+
+    found = among(values[sample_rows(len(values), _FIRST_ROWS)])
+    return found & among(values) if found.any() else found

@@ -22,7 +22,7 @@ from ._band_learning import learn_band_weights
 from ._derivative import DerivativeDistance
 from ._l2 import L2Distance
 from ._learning_set import LearningSet
-from ._learnt import LearntSemimetric
+from ._learnt import LearntSemimetric, sees_only_rounding
 
 _N_BANDS = 20
 _MOST_BANDS = 200
@@ -104,7 +104,8 @@ class BandWeightedDistance(LearntSemimetric):
         responses = known.means(targets[known.rows])
         points = points - points[0]
         points -= points.mean(axis=0)
-        points /= (unit := np.abs(points).max() or 1)
+        is_blind = sees_only_rounding(metric, curves[known.rows])
+        points /= (unit := np.inf if is_blind else np.abs(points).max() or 1)
         parts = (points[:, owners == band] for band in range(len(bands)))
         grams = np.array([part @ part.T for part in parts])
         variances = grams.trace(axis1=1, axis2=2) / len(points)

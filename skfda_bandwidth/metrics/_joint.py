@@ -6,13 +6,14 @@ from typing import cast
 import numpy as np
 from typing_extensions import Self
 
+from .._data.alignment import regular_curves
 from .._data.inputs import read_training, take_rows
 from .._numerics.arrays import Floats, Seed, sample_rows
 from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y
-from ._learnt import LearntSemimetric, check_euclidean
+from ._learnt import LearntSemimetric, check_euclidean, sees_only_rounding
 from .shapes._features import SAMPLED_CURVES
 from .shapes._interval import IntervalDistance
 from .shapes._pattern import PatternDistance
@@ -102,6 +103,9 @@ class JointDistance(LearntSemimetric):
         spreads = np.sqrt(
             [(part - part[0]).var(axis=0).sum() for part in parts]
         )
+        for j, own in enumerate(fitted):
+            if sees_only_rounding(as_semimetric(own), regular_curves(curves)):
+                spreads[j] = 0
         self._form, self.metrics_ = form, fitted
         self._factors = 1 / np.where(spreads > 0, spreads, np.inf)
         return self._joined(parts)

@@ -2,12 +2,16 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._numerics.arrays import Indices
+from .._fdata.curves import Curves, values_of, with_values
+from .._numerics.arrays import Floats, Indices
+from .._numerics.components import is_only_rounding
 from .._storage import VersionedEstimator
 from .._typing import DataLike
 from ._base import Embedding, Semimetric
+from ._wasserstein import WassersteinDistance
 
 
 class LearntSemimetric(VersionedEstimator, Semimetric[Embedding]):
@@ -59,3 +63,21 @@ def check_euclidean(metric: AnySemimetric) -> None:
             "WassersteinDistance(p=2) or, for a mixed frame, "
             "EuclideanSumDistance; NadarayaWatsonRegressor takes any metric."
         )
+
+
+def sees_only_rounding(metric: AnySemimetric, X: Curves | Floats) -> bool:
+    """Whether curves or numbers are equal under a fitted metric but for that.
+
+    A metric without coordinates may jump at the least change, as one that
+    counts mismatches does. For it the values themselves are judged.
+    """
+    has_points = metric.is_euclidean or isinstance(metric, WassersteinDistance)
+
+    def view(values: Floats) -> Floats:
+        if not has_points:
+            return values
+        rows = values if isinstance(X, np.ndarray) else with_values(X, values)
+        return metric.coordinates(metric.embed(rows))
+
+    values = X if isinstance(X, np.ndarray) else values_of(X)
+    return bool(is_only_rounding(view, values).all())

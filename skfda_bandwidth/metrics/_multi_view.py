@@ -9,6 +9,7 @@ from .._data.alignment import gridded_curves
 from .._data.inputs import read_training, take_rows
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats, Indices
+from .._numerics.components import is_only_rounding
 from .._numerics.likelihood import Covariance, standardized
 from .._rows.inferred_rule import targets_and_rule
 from .._typing import DataLike
@@ -74,10 +75,15 @@ class MultiViewDistance(LearntSemimetric):
         units = np.where(ranges > 0, ranges, np.inf)
 
         views = views_on(*values.shape[1:])
-        points = known.means(views.of((values - origin) / units))
+
+        def view(rows: Floats) -> Floats:
+            return views.of((rows - origin) / units)
+
+        points = known.means(view(values))
         points -= points.mean(axis=0)
         first = len(views.names) * np.arange(size)[:, np.newaxis]
         owners = (first + views.owners).ravel()
+        points[:, is_only_rounding(view, values, owners)[owners]] = 0
         factors, shares = _even_scales(points.var(axis=0), owners)
         scores = standardized(known.means(targets[known.rows]))
         weights, (a, c, g, s) = learn_view_weights(

@@ -14,7 +14,8 @@ from .._numerics.components import count_components
 from .._numerics.euclidean import map_rows
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
-from ._learnt import LearntSemimetric
+from ._l2 import L2Distance
+from ._learnt import LearntSemimetric, sees_only_rounding
 
 _DEFAULT_COMPONENTS = 3
 
@@ -43,7 +44,8 @@ class ProjectionDistance(LearntSemimetric):
             return self
         data, form = read_training(X)
         y = read_rows(X, len(data), y).y
-        points = l2_coordinates(regular_curves(data))
+        curves = regular_curves(data)
+        points = l2_coordinates(curves)
         size = count_components(
             self.n_components, points.shape, _DEFAULT_COMPONENTS
         )
@@ -55,7 +57,7 @@ class ProjectionDistance(LearntSemimetric):
         spread = np.ptp(points, axis=0).max()
         self.directions_ = (
             self._directions((points - mean) / spread, y, size, weights)
-            if spread > 0
+            if spread > 0 and not sees_only_rounding(L2Distance(), curves)
             else np.zeros((points.shape[1], 1))
         )
         self._mean, self._form = mean, form

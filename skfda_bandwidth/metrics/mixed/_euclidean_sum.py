@@ -92,9 +92,10 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             covariate = covariates[j]
             check_euclidean(covariate.metric)
             points = _coordinates(covariate, operands[j])
-            points = points - points[0]  # A constant gives exact zeros.
+            points = points - points[0]  # An offset would only cost digits.
             variance = squared_norms(points - points.mean(axis=0)).mean()
-            factors[j] /= variance**0.5 if variance > 0 else np.inf
+            varies = variance > 0 and not covariate.is_constant(operands[j])
+            factors[j] /= variance**0.5 if varies else np.inf
         self._form, self._covariates = form, covariates
         self.factors_, self.weights_ = factors, weights
         seen = [

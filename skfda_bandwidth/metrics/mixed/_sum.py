@@ -24,7 +24,7 @@ from .._foreign import (
     learns_from_y,
 )
 from .._l2 import L2Distance
-from .._learnt import AnySemimetric, LearntSemimetric
+from .._learnt import AnySemimetric, LearntSemimetric, sees_only_rounding
 from ._scalars import CategoryDistance, NumberDistance
 
 MetricsByCovariate: TypeAlias = MetricLike | Mapping[Hashable, MetricLike]
@@ -46,6 +46,12 @@ class Covariate:
             raise ValueError(
                 f"For the covariate {self.name!r}: {error}"
             ) from error
+
+    def is_constant(self, values: Column) -> bool:
+        """Whether nothing but rounding tells these values apart."""
+        if isinstance(values, pd.Categorical):
+            return len(values.unique()) < 2
+        return sees_only_rounding(self.metric, values)
 
 
 class CovariateSum(LearntSemimetric[Embedding]):

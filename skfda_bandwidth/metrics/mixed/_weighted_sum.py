@@ -138,8 +138,10 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
             for c, values in zip(covariates, operands, strict=True)
         ]
         rows, counts = _representatives(among, room, self.random_state)
-        distances = np.empty((len(rows), len(names), len(rows)))
+        distances = np.zeros((len(rows), len(names), len(rows)))
         for j, (metric, embedding) in enumerate(among):
+            if covariates[j].is_constant(operands[j]):
+                continue
             distances[:, j] = dense_matrix(
                 metric.measure_to(embedding[rows]),
                 embedding[rows],
