@@ -102,13 +102,14 @@ def _curve_metrics(
     is_curve = curves.dim_domain == 1
     bank: dict[str, AnySemimetric] = {"L2": L2Distance()}
     for q in 1, 2:
-        plain = DerivativeDistance(order=q, n_knots=fine)
-        if (
-            is_curve
-            and has_derivative(curves, q, fine)
-            and not sees_only_rounding(plain, curves)
+        if not (is_curve and has_derivative(curves, q, fine)):
+            continue
+        bank[f"derivative {q}"] = DerivativeDistance(order=q, n_knots=fine)
+        # Of a level derivative this leaves a sign, and ties for rounding to
+        # break.
+        if not has_derivative(curves, q + 1) or not sees_only_rounding(
+            DerivativeDistance(order=q + 1, n_knots=0), curves
         ):
-            bank[f"derivative {q}"] = plain
             bank[f"derivative {q}, normalized"] = DerivativeDistance(
                 order=q, n_knots=fine, normalize=True
             )

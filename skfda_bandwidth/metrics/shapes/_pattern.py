@@ -26,6 +26,8 @@ _THRESHOLDS = 8
 _MOST_PATTERNS = 100_000
 # Thresholds are random, so they need not come from every point of a curve.
 _THRESHOLD_POINTS = 128
+# The rounding of a filter's output is far below this share of the offset.
+_ROUNDING = 1e-13
 
 
 class PatternBank(NamedTuple):
@@ -103,6 +105,7 @@ class PatternDistance(FeatureDistance):
         # Three features a pattern would mostly repeat those of the next level.
         n_levels = _THRESHOLDS // 4 if self._is_rich else _THRESHOLDS
         n_filters = max(size // (n_levels * len(kinds)), 1)
+        rounding = _ROUNDING * np.abs(self._origin / self._units).max()
         self._banks = []
         for order, step in kinds:
             filters = generator.normal(
@@ -114,9 +117,8 @@ class PatternDistance(FeatureDistance):
                 filters.reshape(n_filters, -1), step, np.empty(0), order
             )
             stride = 1 + values.shape[1] // _THRESHOLD_POINTS
-            levels = _draw_thresholds(
-                generator, _filtered(examples, bank, stride), n_levels
-            )
+            outputs = _filtered(examples, bank, stride)
+            levels = _draw_thresholds(generator, outputs, n_levels, rounding)
             self._banks.append(bank._replace(thresholds=levels))
 
     def _features(self, values: Floats) -> Floats:
@@ -151,7 +153,10 @@ class PatternDistance(FeatureDistance):
 
 
 def _draw_thresholds(
-    generator: np.random.RandomState, outputs: Floats, n_levels: int
+    generator: np.random.RandomState,
+    outputs: Floats,
+    n_levels: int,
+    rounding: float,
 ) -> Floats:
     """Return random quantiles of each filter's outputs, spread evenly."""
     pooled = np.sort(np.ascontiguousarray(np.vstack(list(outputs)).T))
@@ -159,7 +164,11 @@ def _draw_thresholds(
     levels = generator.random_sample((n_filters, n_levels))
     levels = (levels + np.arange(n_levels)) / n_levels
     found = np.take_along_axis(pooled, (levels * size).astype(np.intp), axis=1)
-    clearance = CLEARANCE * np.abs(pooled).mean(axis=1).clip(CLEARANCE)
+    sizes = np.abs(pooled).mean(axis=1)
+    clearance = CLEARANCE * sizes.clip(CLEARANCE)
+    # On the slopes of straight curves a filter gives only rounding, which
+    # must pass no threshold.
+    clearance = np.maximum(clearance, rounding * (sizes < rounding))
     return np.ascontiguousarray(found.T + clearance)
 
 
