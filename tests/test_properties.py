@@ -1,9 +1,11 @@
 """What must hold for every metric, selector and estimator in the registry."""
 
 import copy
+from functools import cache
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +17,15 @@ from skfda.representation.basis import BSplineBasis
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 
+from skfda_bandwidth import (
+    AutoKernelClassifier,
+    AutoKernelRegressor,
+    KernelRidgeRegressor,
+    LocalLinearRegressor,
+    NadarayaWatsonClassifier,
+    NadarayaWatsonRegressor,
+    curves_from_long,
+)
 from skfda_bandwidth.metrics import HausdorffDistance
 from tests.registry import METRICS, MODELS
 from tests.samples import simulate
@@ -224,3 +235,139 @@ def test_ties_survive_a_change_of_units(model, seed, exponent):
         other.metric.time_scale *= unit
     found = predictions(other, X * unit, y)
     assert_allclose(found, predictions(model, X, y), atol=1e-6)
+
+
+def study(seed, n=45):
+    """Return a few visits of each subject, their covariates, and y.
+
+    Under even seeds the curves are straight, and so are their completions.
+    """
+    rng = np.random.default_rng(seed)
+    level, slope, dose = rng.normal(size=(3, n))
+    who = np.repeat(np.arange(n), rng.integers(3, 7, n))
+    t = rng.uniform(0, 2, len(who))
+    shape = np.sin(3 * t) if seed % 2 else t - 1
+    values = level[who] + slope[who] * shape + rng.normal(0, 0.2, len(t))
+    visits = pd.DataFrame({"id": who, "t": t, "v": values})
+    subjects = pd.DataFrame(
+        {"dose": dose, "arm": rng.choice(["a", "b", "c"], n), "batch": 0.3}
+    )
+    y = level + slope + dose + (subjects["arm"] == "a").to_numpy()
+    return visits, subjects, y + rng.normal(0, 0.3, n)
+
+
+def as_input(form, visits, subjects):
+    curves = curves_from_long(visits, id="id", time="t", values="v")
+    if form == "sparse":
+        return curves
+    if form == "dense frame":
+        ends = visits.sort_values("t").groupby("id")["v"]
+        first, last = ends.first().to_numpy(), ends.last().to_numpy()
+        grid = np.linspace(visits["t"].min(), visits["t"].max(), 20)
+        t = (grid - grid[0]) / np.ptp(grid)
+        curves = FDataGrid(np.outer(first, 1 - t) + np.outer(last, t), grid)
+    return pd.DataFrame({"curve": curves, **subjects})
+
+
+def other_units(visits, subjects):
+    visits = visits.assign(t=visits["t"] * 3.15e7, v=visits["v"] * 1e-12)
+    return visits, subjects.assign(dose=subjects["dose"] * 7e11, batch=3e-9)
+
+
+def other_origins(visits, subjects):
+    visits = visits.assign(t=visits["t"] + 2020, v=visits["v"] + 1e4)
+    return visits, subjects.assign(dose=subjects["dose"] - 1e4, batch=0)
+
+
+def other_names_and_last_digits(visits, subjects):
+    shares = np.random.default_rng(0).uniform(1, 9, len(subjects))
+    subjects = subjects.assign(
+        arm=subjects["arm"].map({"a": "z", "b": "x", "c": "y"}),
+        batch=(0.3 + shares) - shares,
+    )
+    visits = visits.assign(v=visits["v"] * 0.7 / 0.7)
+    return visits.sample(frac=1, random_state=0), subjects
+
+
+@cache
+def as_given(model, form, seed):
+    visits, subjects, y = study(seed)
+    X = as_input(form, visits, subjects)
+    model = fitted(model, X[5:], y[5:])
+    return model, X, y, output(model, X[:5])
+
+
+every_study = pytest.mark.parametrize(
+    ("model", "form", "seed"),
+    [
+        (NadarayaWatsonRegressor(), "sparse", 0),
+        (NadarayaWatsonRegressor(), "dense frame", 1),
+        (NadarayaWatsonClassifier(), "sparse frame", 1),
+        (LocalLinearRegressor(), "dense frame", 0),
+        (KernelRidgeRegressor(), "sparse frame", 1),
+        (AutoKernelRegressor(), "sparse", 1),
+        (AutoKernelRegressor(), "sparse frame", 12),
+        (AutoKernelClassifier(), "dense frame", 0),
+    ],
+)
+
+
+@every_study
+@pytest.mark.parametrize(
+    "change", [other_units, other_origins, other_names_and_last_digits]
+)
+def test_how_a_study_is_recorded_changes_nothing(model, form, seed, change):
+    visits, subjects, y = study(seed)
+    X = as_input(form, *change(visits, subjects))
+    found = predictions(model, X, 1e-9 * (y + 50))
+    if not is_classifier(model):
+        found = found / 1e-9 - 50
+    assert_allclose(found, as_given(model, form, seed)[-1], atol=1e-5)
+
+
+@every_study
+def test_the_order_of_subjects_changes_nothing(model, form, seed):
+    _, X, y, expected = as_given(model, form, seed)
+    order = 5 + np.random.default_rng(seed).permutation(len(y) - 5)
+    with config_context(working_memory=0.002):
+        model = fitted(model, X.take(order), y[order])
+    assert_allclose(output(model, X[:5]), expected, atol=1e-6)
+
+
+@every_study
+def test_a_subject_is_predicted_alike_alone(model, form, seed):
+    model, X, _, expected = as_given(model, form, seed)
+    alone = [output(model, X[i : i + 1])[0] for i in range(5)]
+    assert_allclose(alone, expected, atol=1e-8)
+    if not is_classifier(model):
+        bounds = [model.predict_interval(X[i : i + 1])[0] for i in range(5)]
+        assert_allclose(bounds, model.predict_interval(X[:5]), atol=1e-7)
+
+
+@every_study
+@pytest.mark.filterwarnings("ignore:.*unlike all the training")
+def test_subjects_far_away_get_plausible_predictions(model, form, seed):
+    model, (visits, subjects, y) = as_given(model, form, seed)[0], study(seed)
+    visits["v"] *= 10_000
+    subjects["dose"] *= 10_000
+    found = output(model, as_input(form, visits, subjects))
+    assert np.isfinite(found).all()
+    if is_classifier(model):
+        assert found.min() >= 0
+        assert_allclose(found.sum(axis=1), 1)
+    elif hasattr(model, "predict_bandwidth"):
+        assert y[5:].min() <= found.min() <= found.max() <= y[5:].max()
+
+
+@pytest.mark.parametrize("form", ["sparse", "sparse frame", "dense frame"])
+def test_the_caller_and_the_model_keep_their_own_study(form):
+    visits, subjects, y = study(1)
+    X, new = as_input(form, visits, subjects), as_input(form, *study(1)[:2])
+    model = KernelRidgeRegressor().fit(X, y)
+    expected = model.predict(new)
+    assert_array_equal(model.predict(X), expected)
+    assert_array_equal(y, study(1)[2])
+    y[:] = visits.loc[:, "v"] = 7
+    if form != "sparse":
+        X.loc[:, "dose"] = 7.0
+    assert_array_equal(model.predict(new), expected)
