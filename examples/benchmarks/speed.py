@@ -182,7 +182,7 @@ def weights():
     def by_differences(_, start, *, jac, **options):
         return minimize(loss, start, **options)
 
-    learning = "skfda_bandwidth.metrics.mixed._weight_learning.minimize"
+    learning = "skfda_bandwidth.metrics.mixed._weighted_sum.minimize"
     with mock.patch(learning, by_differences):
         peer = seconds(metric.fit, X, y, repeats=1)
     row("13 weights, n = 1,000", ours, "differences", peer)

@@ -5,6 +5,7 @@ those of the fields, are a promise: when a class changes, translate here.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,10 @@ from sklearn.base import BaseEstimator
 
 from .. import kernels, metrics, selection
 from .._data.completion import Completion
-from .._data.covariates import FrameForm
-from .._data.design import Design
+from .._data.covariates import Design, FrameForm
 from .._data.form import CurveForm
-from .._data.precomputed import MatrixForm
-from .._data.resampled import Resampled
+from .._data.inputs import MatrixForm
+from .._data.recordings import Resampled
 from .._data.responses import Response
 from .._dependence.training import Source, TrainingSet
 from .._ensemble.ensemble import Ensemble
@@ -67,8 +67,7 @@ from .._smoothers.local_linear import (
 )
 from .._typing import Precomputed
 from ..metrics._foreign import ForeignMetric
-from ..metrics.mixed._scalars import CategoryDistance, NumberDistance
-from ..metrics.mixed._sum import Covariate
+from ..metrics.mixed._sum import CategoryDistance, Covariate, NumberDistance
 from ..metrics.shapes._pattern import PatternBank
 from ..metrics.shapes._shapelet import ShapeletBank
 from ..selection._argument import FixedBandwidth
@@ -320,7 +319,8 @@ _FITS = [
     Kind(
         "share of a second fit",
         LenientShare,
-        "training sketch distances shares",
+        "training sketch distances shares keeps_rounding",
+        partial(LenientShare, keeps_rounding=True),
     ),
     Kind("rare classes", _RareClasses, "is_rare model"),
     Kind("ensemble", Ensemble, "parts places held_out_by_member bank report"),

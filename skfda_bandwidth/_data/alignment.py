@@ -23,10 +23,9 @@ from .._numerics.arrays import Floats
 from .._numerics.euclidean import map_rows
 from .._numerics.grids import is_even, without_holes
 from .._typing import DataLike
-from .coverage import check_coverage
 from .curves import read_curves, with_coordinates
 from .headers import match_columns
-from .scattered import Scattered
+from .scattered import Scattered, check_coverage
 from .tables import as_pandas
 
 # Curves that reach this much beyond the training domain are in other units.

@@ -11,8 +11,7 @@ from .._fdata.curves import with_values
 from .._numerics.arrays import Floats
 from .._numerics.gaps import GapModel, VisitModel, completed_rows
 from .._storage import memo
-from .coverage import lacking
-from .scattered import Scattered
+from .scattered import Scattered, lacking
 
 # With more points a curve shows its own shape, and is only patched.
 _MOST_VISITS = 30

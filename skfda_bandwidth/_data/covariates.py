@@ -1,6 +1,6 @@
-"""Read a DataFrame whose columns are curves, numbers and categories."""
+"""Frames of mixed covariates, and their columns as a design matrix."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias, cast
 
@@ -11,6 +11,7 @@ from skfda import FData, FDataGrid
 
 from .._fdata.curves import Curves, values_of, with_values
 from .._numerics.arrays import Floats, Mask
+from .._numerics.components import is_only_rounding
 from .._typing import Data, DataLike
 from .._validation import check_finite, warn
 from .alignment import regular_curves
@@ -28,6 +29,9 @@ Column: TypeAlias = Curves | Floats | pd.Categorical
 
 # With fewer rows, text that never repeats may well be categories.
 _IDENTIFIER_ROWS = 10
+_TINY = 1e-300
+# Single precision, as in many files, leaves this much of an exact relation.
+_ROUNDING = 1e-5
 
 
 def read_column(column: pd.Series) -> Column:
@@ -236,3 +240,67 @@ def _check_text_is_categories(column: pd.Series) -> None:
             f"Column {quoted(column.name)} of X has a different text in "
             "every row, like an identifier. Drop it or make it the index."
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Codes each category against the first of its column, the baseline.
+
+    Attributes:
+        shares: By column: None for numbers, or each category's share.
+    """
+
+    shares: dict[Hashable, pd.Series | None]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, columns: Sequence[Hashable]) -> "Design":
+        """Learn the categories of a checked frame."""
+        shares: dict[Hashable, pd.Series | None] = dict.fromkeys(columns)
+        for label in columns:
+            if isinstance(frame[label].dtype, pd.CategoricalDtype):
+                found = frame[label].value_counts(normalize=True, sort=False)
+                shares[label] = found[found > 0]
+        return cls(shares)
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The name of each column of the matrix."""
+        names: list[Hashable] = []
+        for label, shares in self.shares.items():
+            if shares is None:
+                names.append(label)
+            else:
+                baseline, *others = shares.index
+                names += [
+                    f"{label}: {level} vs {baseline}" for level in others
+                ]
+        return names
+
+    def matrix(self, frame: pd.DataFrame) -> Floats:
+        """Code a checked frame; a new category is the mean of the others."""
+        parts = [np.empty((len(frame), 0))]
+        for label, shares in self.shares.items():
+            if shares is None:
+                parts.append(to_floats(frame[label]))
+                continue
+            levels = pd.Index(list(shares.index), dtype=object)
+            codes = levels.get_indexer(frame[label].astype(object))
+            rows = np.vstack([np.eye(len(shares)), shares])
+            parts.append(rows[codes, 1:])
+        return np.column_stack(parts)
+
+    def redundant(self, frame: pd.DataFrame) -> list[Hashable]:
+        """Name the columns that a constant and the earlier ones determine."""
+        lone = [
+            k for k, s in self.shares.items() if s is not None and len(s) < 2
+        ]
+        matrix = self.matrix(frame)
+        each = np.arange(matrix.shape[1])
+        matrix = (matrix - matrix[0]) * ~is_only_rounding(
+            np.copy, matrix, each
+        )
+        matrix -= matrix.mean(axis=0)
+        matrix /= np.abs(matrix).max(axis=0).clip(_TINY)
+        own = np.zeros(matrix.shape[1])
+        own[: len(matrix)] = np.abs(np.linalg.qr(matrix).R.diagonal())
+        return lone + [self.names[j] for j in np.flatnonzero(own < _ROUNDING)]

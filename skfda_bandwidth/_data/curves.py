@@ -24,8 +24,7 @@ from .._numerics.arrays import Floats
 from .._numerics.grids import same_grid
 from .._typing import DataLike
 from .._validation import LARGEST_MAGNITUDE, check_finite
-from .recordings import as_table, have_times, read_recordings
-from .resampled import Resampled
+from .recordings import Resampled, as_table, have_times, read_recordings
 from .scattered import Scattered
 from .tables import as_pandas, holds_curves, table_to_curves
 

@@ -24,7 +24,6 @@ from .alignment import (
     regular_curves,
 )
 from .completion import Completion
-from .coverage import lacking
 from .curves import (
     check_not_vanishing,
     is_bare,
@@ -40,8 +39,8 @@ from .headers import (
     match_columns,
     whole_run,
 )
-from .resampled import Resampled
-from .scattered import Scattered
+from .recordings import Resampled
+from .scattered import Scattered, lacking
 from .tables import as_pandas, in_order, table_to_curves, table_values
 
 

@@ -1,5 +1,6 @@
-"""The door through which every training X comes."""
+"""The door through which every training X comes: curves, frame or matrix."""
 
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -7,13 +8,25 @@ import pandas as pd
 from skfda import FDataBasis, FDataGrid
 
 from .._fdata.curves import Curves, values_of, with_values
-from .._numerics.arrays import Indices
+from .._numerics.arrays import Floats, Indices
 from .._typing import Data, DataLike, Precomputed
 from ..selection._distances import read_distances
 from .covariates import FrameForm
-from .form import CurveForm, InputForm
-from .precomputed import MatrixForm
+from .form import CurveForm, InputForm, check_width
 from .tables import as_pandas
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixForm(InputForm):
+    """Distances to the training curves."""
+
+    n_features: int
+
+    def conform(self, X: DataLike, owner: str) -> Floats:
+        """Return checked distances, with a column for each training curve."""
+        matrix = read_distances(self._matched(X), "X", square=False)
+        check_width(matrix.shape[1], self.n_features, owner)
+        return matrix.view(Precomputed)
 
 
 def read_training(

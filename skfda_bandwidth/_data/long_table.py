@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 from .._numerics.arrays import Floats
 from .._typing import DataLike
 from .headers import listed, quoted
-from .matching import FROM_LONG, LongTable, id_key
+from .rows import FROM_LONG, LongTable, id_key
 from .tables import as_pandas, holds_numbers, to_floats
 
 # A column with more values names no variables.

@@ -1,13 +1,52 @@
-"""Read a list with an array, a Series or a DataFrame for each curve."""
+"""Series of any length: read from a list, and kept beside a common grid."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from skfda import FDataGrid
+from typing_extensions import Self
 
-from .._numerics.arrays import Floats
+from .._numerics.arrays import Floats, Indices, Mask
 from .headers import whole_run
+
+
+class Resampled(FDataGrid):
+    """Curves put on one grid, which keep their own values in `series`.
+
+    Selecting rows or copying keeps those; whatever else is derived has none.
+    """
+
+    series: list[Floats]
+
+    @classmethod
+    def of(cls, curves: FDataGrid, series: list[Floats]) -> "Resampled":
+        """Attach each curve's own values."""
+        result = cls(
+            curves.data_matrix,
+            curves.grid_points,
+            domain_range=curves.domain_range,
+            argument_names=curves.argument_names,
+            coordinate_names=curves.coordinate_names,
+        )
+        result.series = series
+        return result
+
+    def __getitem__(self, key: int | slice | Indices | Mask) -> "Resampled":
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        return self.of(
+            super().__getitem__(key), [self.series[i] for i in rows]
+        )
+
+    def copy(self, **changes: Any) -> Any:
+        """Return a copy; pandas' plain ones keep the series."""
+        result = FDataGrid.copy(self, **changes)
+        return result if changes else self.of(result, self.series)
+
+    def take(self, indices: Any, *args: Any, **kwargs: Any) -> Self:
+        """Select rows, as pandas does."""
+        return self[np.asarray(indices)]
 
 
 def have_times(items: Sequence[object]) -> bool:

@@ -1,5 +1,6 @@
 """Which rows are near each other, in cheap views that need no metric."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import cast
@@ -11,7 +12,8 @@ from skfda import FData
 from .._data.alignment import gridded_curves
 from .._data.tables import holds_curves, to_floats
 from .._fdata.curves import Curves, values_of
-from .._numerics.arrays import Floats, Indices, Measure, sample_rows
+from .._numerics.arrays import Floats, Indices, Mask, Measure, sample_rows
+from .._numerics.components import is_only_rounding
 from .._numerics.euclidean import EuclideanMeasure
 from .._typing import Data, Precomputed
 from ..selection._distances import DistanceRows, copy_columns
@@ -39,23 +41,46 @@ def curve_sets(data: Data) -> list[Curves]:
     return [data] if isinstance(data, FData) else []
 
 
-def sketches(data: Data, like: Data | None = None) -> list[Floats]:
+def sketches(
+    data: Data, like: Data | None = None, *, keeps_rounding: bool = False
+) -> list[Floats]:
     """Return points for the levels of curves, and others for their shapes.
 
     A frame without curves has one sketch: its standardised columns. The
-    scales are those of `like`; by default, the data's own.
+    scales are those of `like`; by default, the data's own. What varies there
+    only by rounding is 0, unless it `keeps_rounding`.
     """
     parts = _coarse_parts(data)
     known = parts if like is None else _coarse_parts(like)
-    levels = np.hstack(list(map(_standardized, parts, known)))
-    if min(part.shape[1] for part in parts) < 3:
-        return [levels]
-    # Free of the offset and the factor by which two scans may differ.
-    steps = (np.diff(part, axis=1) for part in parts)
-    shapes = [
-        s / _nonzero(np.linalg.norm(s, axis=1, keepdims=True)) for s in steps
+    levels = list(map(_standardized, parts, known))
+    has_shapes = min(part.shape[1] for part in parts) >= 3
+    shapes = [_shapes(part) for part in parts] if has_shapes else []
+    if not keeps_rounding:
+        for level, values in zip(levels, known, strict=True):
+            level[..., _rounding_in(np.asarray, values)] = 0
+        for shape, values in zip(shapes, known, strict=False):
+            shape[..., _rounding_in(_shapes, values)] = 0
+    return [
+        np.hstack([part.reshape(len(part), -1) for part in sketch])
+        for sketch in (levels, shapes)
+        if sketch
     ]
-    return [levels, np.hstack([s.reshape(len(s), -1) for s in shapes])]
+
+
+def _shapes(values: Floats) -> Floats:
+    """Remove the offset and the factor by which two scans may differ."""
+    steps = np.diff(values, axis=1)
+    return steps / _nonzero(np.linalg.norm(steps, axis=1, keepdims=True))
+
+
+def _rounding_in(view: Callable[[Floats], Floats], values: Floats) -> Mask:
+    """Mark the coordinates in which a view of the rows is only rounding."""
+    n_points, n_coordinates = view(values[:1]).shape[1:]
+    return is_only_rounding(
+        lambda rows: view(rows).mT.reshape(len(rows), -1),
+        values,
+        np.arange(n_coordinates).repeat(n_points),
+    )
 
 
 def _coarse_parts(data: Data) -> list[Floats]:
@@ -83,7 +108,7 @@ def _standardized(values: Floats, like: Floats) -> Floats:
     """Give each coordinate of `like` a mean absolute deviation of 1."""
     center = like[0] + (like - like[0]).mean(axis=0)
     units = _nonzero(np.abs(like - center).mean(axis=(0, 1)))
-    return np.reshape((values - center) / units, (len(values), -1))
+    return np.asarray((values - center) / units)
 
 
 def _nonzero(sizes: Floats) -> Floats:

@@ -1,20 +1,23 @@
-"""The fits that the automatic models try under each metric."""
+"""The metrics that the automatic models try, and the fits under each."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from skfda import FDataGrid
 
-from .._data.design import Design
+from .._data.alignment import gridded_curves, regular_curves
+from .._data.covariates import Design
 from .._data.tables import holds_curves
 from .._dependence.training import SCORED_CURVES, TrainingSet
+from .._fdata.curves import Curves
 from .._smoothers.base import Smoother
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._smoothers.local_constant import LocalConstantSmoother
 from .._smoothers.local_linear import LocalLinearSmoother
-from .._typing import MetricLike
+from .._typing import Data, MetricLike
 from ..metrics import (
     BandWeightedDistance,
     DerivativeDistance,
@@ -22,13 +25,177 @@ from ..metrics import (
     JointDistance,
     L2Distance,
     MultiViewDistance,
+    PatternDistance,
+    SpectrumDistance,
+    WassersteinDistance,
+    WeightedSumDistance,
 )
+from ..metrics._derivative import has_derivative
 from ..metrics._foreign import as_semimetric
+from ..metrics._learnt import (
+    AnySemimetric,
+    LearntSemimetric,
+    sees_only_rounding,
+)
 from ..selection import KNeighborsSelector
-from .bank import leading_part
 
+Metrics: TypeAlias = (
+    MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]
+)
+
+# The fewest grid points on which shapes and frequencies mean anything.
+_SHAPE_POINTS = 9
+# How many patterns serve regression, and classification.
+_PATTERNS = 1000, 3000
+# Very many curves get fewer, which then take 500 MB.
+_PATTERN_VALUES = 2**26
+# Fewer curves or points cannot tell which bands matter.
+_FEWEST_TO_LEARN = 16
 # Enough held-out rows to choose the window and the penalty of a linear fit.
 _CHOOSING_CURVES = 200
+
+
+def default_metrics(
+    data: Data, seed: int, *, classifies: bool
+) -> dict[str, MetricLike]:
+    """Return the metrics that suit curves or a mixed frame, by name."""
+    if isinstance(data, pd.DataFrame):
+        return _frame_metrics(data, seed, classifies)
+    curves = regular_curves(data)
+    if sees_only_rounding(L2Distance(), curves):
+        # Unlike L2 by itself, a sum can give such curves no weight.
+        return {"L2": EuclideanSumDistance()}
+    metrics: dict[str, MetricLike] = {
+        **_curve_metrics(curves, seed, classifies)
+    }
+    if curves.dim_codomain > 1:
+        metrics["L2, scaled coordinates"] = EuclideanSumDistance()
+        metrics["L2, learnt weights"] = _learnt_sum(seed)
+    return metrics
+
+
+def named_metrics(metrics: Metrics) -> dict[str, MetricLike]:
+    """Name the user's metric, list of metrics or dict of them."""
+    if isinstance(metrics, Mapping):
+        return {str(name): metric for name, metric in metrics.items()}
+    listed = metrics if isinstance(metrics, list | tuple) else [metrics]
+    named: dict[str, MetricLike] = {}
+    for position, metric in enumerate(listed):
+        name = " ".join(repr(metric).split())
+        named[f"{name} [{position}]" if name in named else name] = metric
+    return named
+
+
+def judging_metric(bank: dict[str, MetricLike]) -> MetricLike:
+    """Return the one that is likeliest to explain the responses by itself."""
+    for name in "all views", "all views, all columns":
+        if name in bank:
+            return bank[name]
+    return next(iter(bank.values()))
+
+
+def leading_part(metric: MetricLike) -> MetricLike:
+    """Return the metric that a sum over covariates has for its curves."""
+    if not isinstance(metric, EuclideanSumDistance):
+        return metric
+    if isinstance(metric.metrics, Mapping):
+        return next(iter(metric.metrics.values()), L2Distance())
+    is_plain = metric.metrics is None and metric.weights is None
+    return L2Distance() if is_plain else metric.metrics or metric
+
+
+def _curve_metrics(
+    curves: Curves, seed: int, classifies: bool
+) -> dict[str, AnySemimetric]:
+    m = len(gridded_curves(curves[:1]).grid_points[0])
+    fine, medium = min(m // 4, 150), min(m // 10, 50)
+    coarse = max(min(m // 25, 16), 3)
+    is_curve = curves.dim_domain == 1
+    bank: dict[str, AnySemimetric] = {"L2": L2Distance()}
+    for q in 1, 2:
+        if not (is_curve and has_derivative(curves, q, fine)):
+            continue
+        bank[f"derivative {q}"] = DerivativeDistance(order=q, n_knots=fine)
+        # Of a level derivative this leaves a sign, and ties for rounding to
+        # break.
+        if not has_derivative(curves, q + 1) or not sees_only_rounding(
+            DerivativeDistance(order=q + 1, n_knots=0), curves
+        ):
+            bank[f"derivative {q}, normalized"] = DerivativeDistance(
+                order=q, n_knots=fine, normalize=True
+            )
+    if is_curve and coarse < fine and isinstance(curves, FDataGrid):
+        bank["derivative 1, smooth"] = DerivativeDistance(n_knots=coarse)
+    bank["Wasserstein of values"] = WassersteinDistance(
+        p=2, of="values", binned=True
+    )
+    if is_curve and has_derivative(gridded_curves(curves[:1]), 1, medium):
+        bank["Wasserstein of derivative 1"] = WassersteinDistance(
+            of="values", p=2, order=1, n_knots=medium, binned=True
+        )
+    if is_curve and m >= _SHAPE_POINTS:
+        bank["spectrum"] = SpectrumDistance()
+        bank["patterns"] = PatternDistance(
+            n_patterns=min(
+                _PATTERNS[classifies], _PATTERN_VALUES // len(curves)
+            ),
+            random_state=seed,
+        )
+        if classifies:
+            bank["shapes"] = JointDistance(random_state=seed)
+    if is_curve and min(m, len(curves)) >= _FEWEST_TO_LEARN:
+        bank["all views"] = MultiViewDistance()
+        if not classifies:
+            bank["L2, standardized, bands"] = BandWeightedDistance(
+                metric=L2Distance(standardize=True), whiten=True
+            )
+        if not classifies and "derivative 1" in bank:
+            bank["derivative 1, bands"] = BandWeightedDistance(
+                metric=DerivativeDistance(n_knots=fine), whiten=True
+            )
+    # A fit would stretch rounding to any size. The metrics that are fitted see
+    # to that themselves, and L2 stays so that there is always one.
+    return {
+        name: metric
+        for name, metric in bank.items()
+        if name == "L2"
+        or isinstance(metric, LearntSemimetric)
+        or not sees_only_rounding(metric, curves)
+    }
+
+
+def _frame_metrics(
+    frame: pd.DataFrame, seed: int, classifies: bool
+) -> dict[str, MetricLike]:
+    by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
+    for label, column in frame.items():
+        if holds_curves(column):
+            for name, metric in _curve_metrics(
+                column.array, seed, classifies
+            ).items():
+                if metric.is_euclidean:
+                    by_view.setdefault(name, {})[label] = metric
+    is_curve = np.array([label in by_view["L2"] for label in frame], float)
+    parts = {"all columns": np.ones(len(is_curve))}
+    if 0 < is_curve.mean() < 1:
+        parts["curves only"] = is_curve
+
+    bank: dict[str, MetricLike] = {
+        f"{name}, {part}": EuclideanSumDistance(
+            metrics=metrics, weights=weights
+        )
+        for name, metrics in by_view.items()
+        for part, weights in parts.items()
+    }
+    if len(parts) > 1:
+        bank["no curves"] = EuclideanSumDistance(weights=1 - is_curve)
+    bank["weighted sum"] = WeightedSumDistance(random_state=seed)
+    bank["L2, learnt weights"] = _learnt_sum(seed)
+    return bank
+
+
+def _learnt_sum(seed: int) -> EuclideanSumDistance:
+    return EuclideanSumDistance(weights="learnt", random_state=seed)
 
 
 class Candidate(NamedTuple):

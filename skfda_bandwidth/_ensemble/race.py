@@ -16,8 +16,7 @@ from .._models.partially_linear import PartiallyLinear, Robinson
 from .._numerics.arrays import TIE, Floats, Indices, centered, squared_norms
 from .._numerics.workers import SERIAL, Workers
 from ..metrics import EuclideanSumDistance
-from ..metrics._foreign import learns_from_y
-from ..metrics._reader import read_for
+from ..metrics._foreign import learns_from_y, read_for
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import (
     N_FOLDS,

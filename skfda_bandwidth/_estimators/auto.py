@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
 from .._dependence.training import TrainingSet
-from .._ensemble.bank import (
+from .._ensemble.candidates import (
     Metrics,
     default_metrics,
     judging_metric,

@@ -16,15 +16,14 @@ from typing_extensions import Self
 
 from .._data.form import InputForm
 from .._data.inputs import among_rows
-from .._data.matching import matched
-from .._data.rows import class_factors, read_rows, row_labels
+from .._data.rows import class_factors, matched, read_rows, row_labels
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.training import Source, TrainingSet
 from .._models.base import Method
 from .._models.rare_classes import RareClassMethod
 from .._numerics.arrays import Floats
 from .._numerics.workers import Workers, shared_by
-from .._outliers.wrong_responses import wrong_rows
+from .._outliers.wrong_rows import wrong_rows
 from .._service.adaptation import (
     are_familiar,
     best_adapted,
@@ -34,10 +33,11 @@ from .._service.adaptation import (
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_flag, check_memory, check_number
-from ..metrics._foreign import is_precomputed
-from ..metrics._reader import read_for
-from .assessment import Columns, assessment_table, diagnosis
+from ..metrics._foreign import is_precomputed, read_for
 from .findings import (
+    Columns,
+    assessment_table,
+    diagnosis,
     warn_of_gross_errors,
     warn_of_no_skill,
     warn_of_strange_curves,

@@ -8,8 +8,8 @@ from .._intervals.probabilities import with_doubt
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number
-from .assessment import Columns
 from .base import KernelEstimator
+from .findings import Columns
 from .target import Assessment, TargetFit
 
 # Out of domain the classes are equally likely, but for their order.

@@ -1,16 +1,30 @@
-"""The warnings by which the estimators say what is amiss."""
+"""What the estimators tell users beside predictions: warnings and tables."""
 
+from collections.abc import Hashable, Mapping
+from typing import TypeAlias, cast
+
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from .._data.covariates import FrameForm
 from .._data.headers import listed, quoted
+from .._data.inputs import take_rows
 from .._data.rows import row_labels
 from .._dependence.training import Source
+from .._fdata.curves import Curves
 from .._numerics.arrays import Mask
-from .._outliers.domain import OutOfDomainWarning
-from .._outliers.wrong_curves import GrossErrorWarning
-from .._typing import DataLike
+from .._outliers.domain import OutOfDomainWarning, strange_regions
+from .._outliers.wrong_rows import GrossErrorWarning
+from .._typing import Data, DataLike
 from .._validation import warn
-from .target import TargetFit
+from .target import Assessment, Review, TargetFit
+
+Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
+
+OUT_OF_DOMAIN, NO_CLASS = "unlike the training curves", "none of these"
+# A label is suspect if another class is this many times as probable.
+_ODDS = 20
 
 
 class NoSkillWarning(UserWarning):
@@ -77,3 +91,113 @@ def warn_of_strange_curves(X: DataLike, is_strange: Mask) -> None:
             "add such curves to the training data.",
             OutOfDomainWarning,
         )
+
+
+def row_table(
+    source: Source, by_target: Columns, by_row: Columns
+) -> pd.DataFrame:
+    """Join columns, of which the first kind has one for each target."""
+    if source.response.n_targets == 1:
+        flat = {
+            k: v.ravel() if isinstance(v, np.ndarray) else v
+            for k, v in by_target.items()
+        }
+        return pd.DataFrame({**flat, **by_row})
+    parts = {
+        k: pd.DataFrame(v, columns=source.names) for k, v in by_target.items()
+    }
+    parts |= {k: pd.DataFrame({"": v}) for k, v in by_row.items()}
+    return pd.concat(parts, axis=1)
+
+
+def assessment_table(
+    source: Source, known: Data, found: list[Assessment], columns: Columns
+) -> pd.DataFrame:
+    """Add to the `columns` of the predictions how far to trust each."""
+    doubt = np.max([each.novelty.doubt for each in found], axis=0)
+    is_unusual, is_out = doubt > 0, doubt == 1
+    if "set" in columns:
+        is_open = np.array([len(classes) > 1 for classes in columns["set"]])
+        words = [NO_CLASS, "unusual curve", "several classes possible"]
+        if is_out.any():
+            labels = np.where(is_out, np.array(None), columns["predicted"])
+            columns = {**columns, "predicted": labels}
+    else:
+        values, y = (
+            np.hstack([each.values for each in found]),
+            source.response.values,
+        )
+        y = y[source.weights > 0]
+        is_beyond = (values < np.nanmin(y, axis=0)) | (
+            values > np.nanmax(y, axis=0)
+        )
+        is_open = is_beyond.any(axis=1) & (source.response.template is None)
+        words = [OUT_OF_DOMAIN, "unusual curve", "beyond the calibrated range"]
+    regions = np.full(len(doubt), None)
+    if len(rows := np.flatnonzero(is_unusual)):
+        regions[rows] = strange_regions(take_rows(found[0].data, rows), known)
+    status = np.select([is_out, is_unusual, is_open], words, "ok").astype(
+        object
+    )
+    if isinstance(source.form, FrameForm):
+        for label, levels in source.form.levels.items():
+            column = cast(pd.DataFrame, found[0].data)[label]
+            for row in np.flatnonzero(~column.isin(levels) & ~is_out):
+                status[row], regions[row] = "new category", label
+    verdicts: Columns = {
+        "typicality": np.min([each.novelty.typicality for each in found], 0),
+        "strangeness": np.max([each.novelty.strangeness for each in found], 0),
+        "status": status,
+        "region": regions,
+    }
+    return row_table(source, columns, verdicts)
+
+
+def of_target(table: pd.DataFrame, target: Hashable = None) -> pd.DataFrame:
+    """Return one target's columns of a `row_table`; by default the first."""
+    if table.columns.nlevels == 1:
+        return table
+    names = list(table["observed"])
+    if target is not None and target not in names:
+        raise ValueError(f"target must be one of {names}, got {target!r}.")
+    own = table.columns.get_level_values(1).isin(
+        [names[0] if target is None else target, ""]
+    )
+    return table.loc[:, own].droplevel(1, axis=1)
+
+
+def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
+    """Return the table that the estimators' ``diagnose`` describes."""
+    response = source.response
+    observed, predicted = (
+        response.values,
+        np.hstack([r.predicted for r in reviews]),
+    )
+    columns: Columns
+    suspect = np.any([r.suspects for r in reviews], axis=0)
+    if response.classes is not None:
+        given = (predicted * observed).sum(axis=1)
+        suspect |= _ODDS * given < predicted.max(axis=1)
+        columns = {
+            "observed": response.decode_labels(observed),
+            "predicted": response.decode_labels(predicted),
+            "residual": 1 - given,
+        }
+    elif response.template is not None:
+        y, fitted = response.matrix, response.coordinates(predicted)
+        columns = {
+            "observed": response.decode(observed),
+            "predicted": response.decode(predicted),
+            "residual": np.linalg.norm(y - fitted, axis=1),
+        }
+    else:
+        columns = {
+            "observed": observed,
+            "predicted": predicted,
+            "residual": observed - predicted,
+        }
+    flags = {
+        "typicality": np.min([r.typicality for r in reviews], axis=0),
+        "suspect": suspect,
+    }
+    return row_table(source, columns, flags).set_axis(source.labels)

@@ -1,6 +1,7 @@
 """A blend of two fits, where it is in doubt which rows are dependent."""
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
@@ -32,12 +33,14 @@ class LenientShare:
         sketch: The sketch in which the two kinds differ most.
         distances: Distances to the nearest training row, ascending.
         shares: The chance at each.
+        keeps_rounding: In a saved model, whether its sketches did.
     """
 
     training: TrainingSet
     sketch: int
     distances: Floats
     shares: Floats
+    keeps_rounding: bool = False
 
     @classmethod
     def fit(cls, training: TrainingSet) -> "LenientShare":
@@ -72,8 +75,9 @@ class LenientShare:
         if isinstance(known, Precomputed):
             queries = np.asarray(self.training.columns_of(data))
         else:
-            measure = EuclideanMeasure(sketches(known)[self.sketch])
-            queries = sketches(data, known)[self.sketch]
+            sketch = partial(sketches, keeps_rounding=self.keeps_rounding)
+            measure = EuclideanMeasure(sketch(known)[self.sketch])
+            queries = sketch(data, known)[self.sketch]
         rows = DistanceRows(queries, measure, self.training.rule)
         nearest = rows.stack(lambda block, _: block.min(axis=1), "")
         return np.asarray(np.interp(nearest, self.distances, self.shares))

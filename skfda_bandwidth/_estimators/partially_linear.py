@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.design import Design
+from .._data.covariates import Design
 from .._data.form import InputForm
 from .._data.headers import quoted
 from .._data.inputs import read_training
@@ -24,8 +24,7 @@ from .._models.partially_linear import (
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_not_class, check_number, warn
 from ..metrics import EuclideanSumDistance
-from ..metrics._foreign import as_semimetric, is_precomputed
-from ..metrics._reader import read_for
+from ..metrics._foreign import as_semimetric, is_precomputed, read_for
 from .base import Plan
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor

@@ -11,14 +11,14 @@ from sklearn.utils import Tags
 
 from .._data.alignment import gridded_curves
 from .._fdata.curves import Curves, with_values
+from .._intervals.distribution import Mixtures
 from .._intervals.peers import NewCurves
 from .._numerics.arrays import Floats
-from .._numerics.mixtures import Mixtures
 from .._typing import DataLike
 from .._validation import Numbers, check_candidates, check_number, warn
 from ..selection._splits import effective_size
-from .assessment import Columns
 from .base import KernelEstimator
+from .findings import Columns
 from .target import Assessment, TargetFit
 
 

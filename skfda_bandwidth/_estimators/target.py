@@ -21,7 +21,7 @@ from .._models.rare_classes import WithRareClasses
 from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
 from .._outliers.domain import Domain, Novelty, Scatter, judged_rows
-from .._outliers.wrong_responses import (
+from .._outliers.wrong_rows import (
     suspect_responses,
 )
 from .._smoothers.embedding import plain_metric

@@ -17,8 +17,8 @@ from sklearn.model_selection import (
     cross_validate,
 )
 
-from .._data.matching import matched
 from .._data.responses import Response
+from .._data.rows import matched
 from .._estimators.nadaraya_watson import NadarayaWatson
 from .._numerics.arrays import Indices, squared_norms
 from .._skfda.search import BandwidthSearch

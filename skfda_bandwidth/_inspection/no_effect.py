@@ -12,8 +12,8 @@ from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from .._data.design import Design
-from .._dependence.time_order import with_serial_gap
+from .._data.covariates import Design
+from .._dependence.inferred_rule import with_serial_gap
 from .._dependence.training import TrainingSet
 from .._models.partially_linear import without_columns
 from .._numerics.arrays import TIE, Floats, Seed, sample_rows
@@ -21,8 +21,7 @@ from .._smoothers.base import Sample
 from .._smoothers.embedding import fit_metric, learnt_on, sample_under
 from .._typing import DataLike
 from .._validation import check_integer, check_several
-from ..metrics._foreign import learns_from_y
-from ..metrics._reader import read_for
+from ..metrics._foreign import learns_from_y, read_for
 from ..selection._local import geometric_counts
 from ..selection._splits import dependent_clusters
 from ..selection._weighting import window_weights

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._data.design import Design
+from .._data.covariates import Design
 from .._data.form import InputForm
 from .._data.responses import Response
-from .._dependence.time_order import with_serial_gap
+from .._dependence.inferred_rule import with_serial_gap
 from .._dependence.training import TrainingSet
 from .._numerics.arrays import Floats, Indices, Mask, in_batches, sample_rows
 from .._numerics.workers import SERIAL, Workers, shared_by

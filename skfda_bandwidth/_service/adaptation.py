@@ -16,7 +16,7 @@ from .._data.covariates import Column, FrameForm
 from .._data.curves import is_bare, read_curves
 from .._data.form import CurveForm, InputForm
 from .._data.headers import listed, whole_run
-from .._data.resampled import Resampled
+from .._data.recordings import Resampled
 from .._data.rows import read_rows
 from .._data.tables import as_pandas
 from .._dependence.neighbors import as_numbers

@@ -26,9 +26,9 @@ from ..metrics._foreign import (
     as_semimetric,
     fitted_clone,
     learns_from_y,
+    read_for,
 )
 from ..metrics._learnt import AnySemimetric
-from ..metrics._reader import read_for
 
 # The first two picks are the farthest pair among this many outermost curves.
 _OUTERMOST = 2000

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
 from .._data.form import CurveForm
-from .._data.matching import sample_names
+from .._data.rows import sample_names
 from .._fdata.curves import Curves, evaluate, on_grid, own_grid
 from .._numerics.arrays import Floats
 from .._numerics.grids import is_even

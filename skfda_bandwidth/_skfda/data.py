@@ -10,8 +10,7 @@ from skfda import FData, FDataGrid
 from typing_extensions import Self
 
 from .._data.inputs import take_rows
-from .._data.matching import matched
-from .._data.rows import read_rows, row_labels
+from .._data.rows import matched, read_rows, row_labels
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.neighbors import as_numbers
 from .._dependence.training import Source, TrainingSet
@@ -20,8 +19,7 @@ from .._smoothers.base import Sample
 from .._smoothers.embedding import embed, sample_under
 from .._typing import Data, DataLike, MetricLike, Precomputed
 from .._validation import check_memory
-from ..metrics._foreign import ForeignMetric, as_semimetric
-from ..metrics._reader import read_for
+from ..metrics._foreign import ForeignMetric, as_semimetric, read_for
 
 _CONTAINERS = ("default", "pandas", "polars")
 

@@ -15,8 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.matching import sample_names
-from .._data.rows import read_rows
+from .._data.rows import read_rows, sample_names
 from .._fdata.curves import Curves
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points

@@ -18,13 +18,12 @@ from typing_extensions import Self
 from .._data.curves import is_bare, read_curves, unwrap_column
 from .._data.form import CurveForm
 from .._data.headers import listed
-from .._data.matching import sample_names
-from .._data.rows import row_labels
+from .._data.rows import row_labels, sample_names
 from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
 from .._numerics.arrays import Floats, Indices, Measure
 from .._numerics.grids import grid_as_points
-from .._outliers.wrong_curves import GrossErrorWarning, spiked_curves
+from .._outliers.wrong_rows import GrossErrorWarning, spiked_curves
 from .._smoothers.along_domain import (
     GridSmoother,
     LocalPolynomial,

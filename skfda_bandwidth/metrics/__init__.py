@@ -2,17 +2,14 @@
 
 from ._band_weighted import BandWeightedDistance
 from ._base import Semimetric
-from ._callable import CallableDistance
 from ._derivative import DerivativeDistance
 from ._dtw import DTWDistance
-from ._fpca import FPCADistance
-from ._fpls import FPLSDistance
+from ._foreign import AnyFormReader, CallableDistance
 from ._hausdorff import HausdorffDistance
 from ._joint import JointDistance
-from ._l2 import L2Distance
+from ._l2 import L2Distance, SpectrumDistance
 from ._multi_view import MultiViewDistance
-from ._reader import AnyFormReader
-from ._spectrum import SpectrumDistance
+from ._projection import FPCADistance, FPLSDistance
 from ._wasserstein import WassersteinDistance
 from .mixed._euclidean_sum import EuclideanSumDistance
 from .mixed._weighted_sum import WeightedSumDistance

@@ -1,6 +1,6 @@
-"""Give any metric that an estimator accepts the face of a Semimetric."""
+"""Take any metric as a Semimetric, and read curves in any form for it."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sequence, Sized
 from functools import lru_cache
 from typing import cast
 
@@ -14,15 +14,19 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import has_fit_parameter
 from typing_extensions import Self
 
-from .._data.alignment import gridded_curves, regular_curves
+from .._data.alignment import align_pair, gridded_curves, regular_curves
+from .._data.form import InputForm
+from .._data.inputs import read_training
+from .._data.tables import holds_covariates
+from .._fdata.curves import Curves
 from .._numerics.arrays import Floats, Measure
 from .._numerics.euclidean import EuclideanMeasure, map_rows
 from .._numerics.grids import weighted_values
-from .._typing import DataLike, Metric, MetricLike
-from .._validation import check_not_class
+from .._typing import Data, DataLike, Metric, MetricLike
+from .._validation import check_not_class, check_returned
 from ..selection._distances import copy_columns
 from ..selection._held_out import HeldOutRule
-from ._base import Semimetric
+from ._base import CurveReader, Semimetric
 from ._learnt import AnySemimetric
 
 # Simpson's weights are found for this many points at a time, with a margin
@@ -185,3 +189,73 @@ def _copy_to_fit(
     semimetric = as_semimetric(fresh)
     takes_rule = has_fit_parameter(semimetric, "held_out")
     return fresh, semimetric, {"held_out": rule} if takes_rule else {}
+
+
+class CallableDistance(Semimetric):
+    """Turn a function of two single curves, such as a DTW, into a metric.
+
+    Args:
+        function: Takes the values of two curves on one grid, each of shape
+            (points,) or (points, coordinates), and returns a non-negative
+            number. It should be symmetric: only one order is computed for a
+            pair of training curves. Series of unequal length reach it
+            interpolated onto a common grid.
+
+    Examples:
+        >>> largest_gap = CallableDistance(
+        ...     function=lambda x, z: abs(x - z).max()
+        ... )
+        >>> largest_gap([[0, 1, 0]], [[0, 4, 1]])
+        array([3.])
+    """
+
+    def __init__(self, *, function: Callable[[Floats, Floats], float]) -> None:
+        self.function = function
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return the values of the curves."""
+        check_not_class(self.function, "function")
+        if not callable(self.function):
+            raise TypeError(
+                "function must be a function of two arrays, got "
+                f"{self.function!r}."
+            )
+        values = gridded_curves(X).data_matrix
+        return values[..., 0] if values.shape[-1] == 1 else values
+
+    def compare(self, a: Floats, b: Floats) -> Floats:
+        """Call the function on every pair."""
+        # Copies, in case the function works in place.
+        rows = [[self.function(x.copy(), z.copy()) for z in b] for x in a]
+        check_returned(rows[0][0], (), "metric's function")
+        return np.array(rows, dtype=np.float64)
+
+    def as_curves(self, X: DataLike) -> FDataGrid:
+        """Return the curves themselves."""
+        return gridded_curves(X)
+
+
+class AnyFormReader(CurveReader):
+    """Also reads tables, series, irregular curves, and two different grids."""
+
+    def one(self, X: DataLike) -> Curves:
+        return regular_curves(X)
+
+    def pair(self, X: DataLike, Y: DataLike) -> tuple[Curves, Curves]:
+        return align_pair(X, Y)
+
+
+def read_for(
+    metrics: Sequence[MetricLike | None], X: DataLike
+) -> tuple[Data, InputForm]:
+    """Read a training X as these metrics need it; None is any default."""
+    given = [as_semimetric(m) for m in metrics if m is not None]
+    has_default = len(given) < len(metrics)
+    return read_training(
+        X,
+        precomputed=any(map(is_precomputed, metrics)),
+        as_series=any(m.takes_any_length for m in given),
+        by_column=any(m.takes_covariates for m in given)
+        or (has_default and holds_covariates(X)),
+        keeps=True,
+    )

@@ -8,7 +8,7 @@ from typing_extensions import Self
 
 from .._data.alignment import regular_curves
 from .._data.inputs import read_training, take_rows
-from .._data.matching import matched
+from .._data.rows import matched
 from .._dependence.inferred_rule import targets_and_rule
 from .._numerics.arrays import Floats, Seed, sample_rows
 from .._typing import DataLike, MetricLike

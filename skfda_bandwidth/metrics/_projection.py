@@ -1,16 +1,19 @@
-"""What the distances between component scores share."""
+"""The distances between principal or partial least squares scores."""
 
 import abc
+import warnings
 
 import numpy as np
+from sklearn.cross_decomposition import PLSRegression
 from typing_extensions import Self
 
 from .._data.alignment import regular_curves
 from .._data.inputs import read_training
+from .._data.responses import Response
 from .._data.rows import read_rows
 from .._fdata.l2 import l2_coordinates
-from .._numerics.arrays import Floats
-from .._numerics.components import count_components
+from .._numerics.arrays import Floats, centered
+from .._numerics.components import count_components, principal_directions
 from .._numerics.euclidean import map_rows
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
@@ -71,3 +74,88 @@ class ProjectionDistance(LearntSemimetric):
             l2_coordinates(regular_curves(curves)) - self._mean,
             self.directions_,
         )
+
+
+class FPCADistance(ProjectionDistance):
+    r"""The distance between the first functional principal component scores.
+
+    .. math::
+        d(x, z)^2 = \sum_{j=1}^{q} \langle x - z, \phi_j \rangle^2
+
+    This semimetric of :footcite:t:`ferraty+vieu_2006` suits rough or noisy
+    curves. It must be fitted; the estimators of this package do that.
+
+    Args:
+        n_components: The number :math:`q`; by default 3, if the data have
+            that many.
+
+    Attributes:
+        directions\_: The components, as columns in L2 coordinates.
+
+    Examples:
+        >>> X = [[0, 0, 0], [1, 1, 1], [3, 3, 3]]
+        >>> FPCADistance(n_components=1).fit(X).pairwise(X)[0].round(6)
+        array([0., 1., 3.])
+
+    References:
+        .. footbibliography::
+    """
+
+    uses_response = False
+
+    def _directions(
+        self, scaled: Floats, y: DataLike | None, size: int, weights: Floats
+    ) -> Floats:
+        return principal_directions(scaled, size)
+
+
+class FPLSDistance(ProjectionDistance):
+    r"""The distance between the first partial least squares scores.
+
+    This semimetric of :footcite:t:`ferraty+vieu_2006` keeps the directions
+    that covary most with the response. It sees `y`, so a leave-one-out error
+    under it is optimistic: tune ``n_components`` by an outer
+    cross-validation.
+
+    Args:
+        n_components: The number of scores; by default 3, if the data have
+            that many.
+
+    Attributes:
+        directions\_: The directions, as columns in L2 coordinates.
+
+    Examples:
+        >>> X = [[0, 0, 1], [1, 0, 1], [0, 0, -1], [1, 0, -1]]
+        >>> metric = FPLSDistance(n_components=1).fit(X, [0, 1, 0, 1])
+        >>> metric.pairwise(X)[0].round(6)
+        array([0. , 0.5, 0. , 0.5])
+
+    References:
+        .. footbibliography::
+    """
+
+    def _directions(
+        self, scaled: Floats, y: DataLike | None, size: int, weights: Floats
+    ) -> Floats:
+        targets, spread = centered(Response.from_any(y, len(scaled)).matrix)
+        if np.ptp(weights):
+            # Mirrored, so that scikit-learn's own centring changes nothing.
+            roots = np.sqrt(weights)[:, np.newaxis]
+            scaled, targets = (
+                np.kron(
+                    [[1], [-1]],
+                    roots * (part - weights @ part / weights.sum()),
+                )
+                for part in (scaled, targets)
+            )
+        covariance = scaled.T @ (targets - targets.mean(axis=0))
+        if np.abs(covariance).max() <= 1e-12 * spread:
+            return np.zeros((scaled.shape[1], 1))
+        size = min(size, int(np.linalg.matrix_rank(scaled, rtol=1e-7)))
+        model = PLSRegression(size, scale=False, tol=1e-20, max_iter=10_000)
+        with warnings.catch_warnings():
+            # Once y is explained the other directions are 0, as they should.
+            warnings.filterwarnings("ignore", "y residual is constant")
+            model.fit(scaled, targets / spread)
+        directions: Floats = model.x_rotations_
+        return directions

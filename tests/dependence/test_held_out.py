@@ -22,7 +22,7 @@ from skfda_bandwidth import (
     compare_selectors,
 )
 from skfda_bandwidth.metrics import L2Distance
-from skfda_bandwidth.metrics.mixed._weight_learning import loss_and_gradient
+from skfda_bandwidth.metrics.mixed._weighted_sum import loss_and_gradient
 from skfda_bandwidth.selection import (
     BootstrapSelector,
     ChagnyRocheSelector,

@@ -1,25 +1,30 @@
 """The defaults leave valid data alone, and withstand faults."""
 
+import traceback
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import skfda_bandwidth
 from examples.benchmarks.safeguards import FAULTS, VALID, N, cost
 from skfda_bandwidth import (
     AutoKernelRegressor,
     DependentRowsWarning,
+    GrossErrorWarning,
     KernelRidgeClassifier,
     KernelRidgeRegressor,
     NadarayaWatsonClassifier,
     NadarayaWatsonRegressor,
     NoSkillWarning,
+    validate,
 )
+from skfda_bandwidth.selection import LeaveOneOutSelector
 from tests.samples import real_data, simulate
 
-# With a fifth of the rows wrong by many sizes, some explain each other.
-WITHSTOOD = sorted(set(FAULTS) - {"20% graded slips", "20% slipped points"})
+PACKAGE = str(Path(skfda_bandwidth.__file__).parent)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,7 +34,7 @@ def test_valid_data_are_left_alone(kind):
     assert cost(KernelRidgeRegressor(), VALID[kind], range(2)) <= 1.1
 
 
-@pytest.mark.parametrize("kind", WITHSTOOD)
+@pytest.mark.parametrize("kind", FAULTS)
 def test_faults_are_withstood(kind):
     assert cost(KernelRidgeRegressor(), FAULTS[kind], range(2)) <= 1.5
 
@@ -107,3 +112,55 @@ def test_a_model_without_skill_says_so(kind):
     kind().fit(X, y)
     with pytest.warns(NoSkillWarning, match="no better"):
         kind().fit(X, np.random.default_rng(0).permutation(y))
+
+
+def tight_classes(n):
+    rng, labels = np.random.default_rng(0), np.arange(n) % 12
+    scores = rng.normal(size=(12, 5))[labels] + rng.normal(0, 0.1, (n, 5))
+    waves = np.sin(np.outer(np.arange(1, 6), np.linspace(0, np.pi, 50)))
+    return scores @ waves + rng.normal(0, 0.003, (n, 50)), labels
+
+
+def test_whole_classes_are_not_replicates():
+    X, labels = tight_classes(120)
+    model = KernelRidgeClassifier().fit(X[:60], labels[:60])
+    for report in validate(model), validate(model, X[60:], labels[60:]):
+        assert report.scores[["accuracy", "samples"]].tolist() == [1, 60]
+
+
+def test_a_class_of_one_sample_among_replicates_is_held_out_whole():
+    X, samples = tight_classes(60)
+    labels = np.where(samples == 0, 2, samples % 2)
+    warnings.simplefilter("ignore", NoSkillWarning)
+    with pytest.warns(DependentRowsWarning, match="12 sets"):
+        model = KernelRidgeClassifier().fit(X, labels)
+    assert validate(model).by_class.loc[2, "recall"] == 0
+
+
+def test_parallel_curves_are_no_replicates():
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=80)
+    X = 10 ** rng.uniform(-1, 2, (80, 1)) + np.sin(np.linspace(0, 3, 30))
+    X = np.stack([X + levels[:, None], 0.1 * X / X], axis=2)
+    model = KernelRidgeRegressor().fit(X, X[:, 0, 0] + rng.normal(size=80))
+    assert_array_equal(model.groups_, range(80))
+    assert not hasattr(model, "lenient_")
+
+
+def test_the_model_is_fitted_once_despite_wrong_responses():
+    calls = []
+
+    class Counted(LeaveOneOutSelector):
+        def fit(self, *args, **kwargs):
+            frames = [frame.filename for frame in traceback.extract_stack()]
+            calls.append(sum(PACKAGE in name for name in frames))
+            return super().fit(*args, **kwargs)
+
+    X, y = simulate(100)
+    y[7] += 30
+    warnings.simplefilter("ignore", NoSkillWarning)
+    with pytest.warns(GrossErrorWarning, match="rows 7 seem"):
+        NadarayaWatsonRegressor(bandwidth=Counted()).fit(X, y)
+    # The estimator's own fit, and five frames below it.
+    assert len(calls) == 1
+    assert calls[0] <= 6

@@ -15,7 +15,7 @@ from skfda_bandwidth import (
     NadarayaWatsonRegressor,
     OutOfDomainWarning,
 )
-from skfda_bandwidth._numerics.mixtures import Mixtures
+from skfda_bandwidth._intervals.distribution import Mixtures
 from skfda_bandwidth.datasets import load_tecator
 from tests.registry import ESTIMATORS
 from tests.samples import simulate

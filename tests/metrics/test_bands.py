@@ -21,7 +21,7 @@ from skfda_bandwidth.metrics import (
     L2Distance,
     SpectrumDistance,
 )
-from skfda_bandwidth.metrics._band_learning import neg_log_posterior
+from skfda_bandwidth.metrics._band_weighted import neg_log_posterior
 from tests.samples import simulate
 
 

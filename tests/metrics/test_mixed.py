@@ -19,7 +19,7 @@ from skfda_bandwidth.metrics import (
     WassersteinDistance,
     WeightedSumDistance,
 )
-from skfda_bandwidth.metrics.mixed._weight_learning import loss_and_gradient
+from skfda_bandwidth.metrics.mixed._weighted_sum import loss_and_gradient
 from skfda_bandwidth.selection._held_out import HeldOutRule
 from tests import naive
 from tests.registry import SELECTORS

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from skfda_bandwidth import AutoKernelRegressor, KernelRidgeRegressor
 from skfda_bandwidth._numerics.likelihood import START
 from skfda_bandwidth.metrics import MultiViewDistance
-from skfda_bandwidth.metrics._view_learning import loss_gradient, weight_design
+from skfda_bandwidth.metrics._multi_view import loss_gradient, weight_design
 from skfda_bandwidth.metrics._views import views_on
 from tests.metrics.test_bands import bumps
 from tests.samples import simulate

@@ -1,4 +1,4 @@
-"""What the distances over several covariates share."""
+"""What the sums over mixed covariates share: a distance for each column."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,16 +7,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from skfda import FData, FDataGrid
+from typing_extensions import Self
 
 from ..._data.alignment import regular_curves
 from ..._data.covariates import Column, read_column
 from ..._data.form import InputForm
-from ..._data.resampled import Resampled
+from ..._data.recordings import Resampled
 from ..._numerics.arrays import Floats
 from ..._typing import Data, DataLike, MetricLike
-from ..._validation import check_number
+from ..._validation import check_memory, check_number
 from ...selection._held_out import HeldOutRule
-from .._base import Embedding
+from .._base import Embedding, Semimetric
 from .._foreign import (
     as_semimetric,
     fitted_clone,
@@ -25,10 +26,58 @@ from .._foreign import (
 )
 from .._l2 import L2Distance
 from .._learnt import AnySemimetric, LearntSemimetric, sees_only_rounding
-from ._scalars import CategoryDistance, NumberDistance
 
 MetricsByCovariate: TypeAlias = MetricLike | Mapping[Hashable, MetricLike]
 Weights: TypeAlias = Sequence[float] | Floats | Mapping[Hashable, float]
+
+
+class NumberDistance(Semimetric):
+    """The absolute difference."""
+
+    is_euclidean = True
+
+    def embed(self, X: DataLike) -> Floats:
+        return np.asarray(X, dtype=np.float64).reshape(-1, 1)
+
+    def compare(self, a: Floats, b: Floats) -> Floats:
+        gaps = a - b.T
+        return np.abs(gaps, out=gaps)
+
+
+class CategoryDistance(Semimetric):
+    """0 or 1, or the difference of ranks; an unseen level differs from all."""
+
+    is_euclidean = True
+
+    uses_response = False
+
+    def fit(self, X: DataLike, y: DataLike | None = None) -> Self:
+        column = pd.Categorical(X)
+        self.ordered_ = bool(column.ordered)
+        self.levels_ = list(column.categories)
+        return self
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return the position of each level, or -1 for an unseen one."""
+        values = np.asarray(X, dtype=object)
+        position = {level: i for i, level in enumerate(self.levels_)}
+        codes = [position.get(value, -1) for value in values]
+        return np.array(codes, dtype=np.float64).reshape(-1, 1)
+
+    def compare(self, a: Floats, b: Floats) -> Floats:
+        if not self.ordered_:
+            return np.asarray(a != b.T, dtype=np.float64)
+        farthest = max(len(self.levels_) - 1, 1)
+        return np.where((a < 0) != (b.T < 0), farthest, np.abs(a - b.T))
+
+    def coordinates(self, codes: Floats) -> Floats:
+        size = len(self.levels_)
+        if self.ordered_:
+            return np.where(codes < 0, (size - 1) / 2, codes)
+        check_memory(
+            len(codes) * size, f"Encoding {size} categories", "Merge some"
+        )
+        return np.asarray((codes == np.arange(size)) / 2**0.5)
 
 
 @dataclass(frozen=True, eq=False)

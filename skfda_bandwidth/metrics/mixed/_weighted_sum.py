@@ -1,4 +1,4 @@
-"""A weighted sum of distances, one for each covariate."""
+"""A weighted sum of distances, with weights learnt by leave-one-out."""
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 from sklearn.base import clone
 from typing_extensions import Self
 
@@ -18,7 +19,9 @@ from ..._numerics.arrays import (
     Indices,
     Measure,
     Seed,
+    centered,
     dense_matrix,
+    in_batches,
     sample_rows,
 )
 from ..._typing import DataLike
@@ -26,7 +29,6 @@ from ...selection._held_out import HeldOutRule
 from ...selection._splits import as_published, rule_among
 from .._learnt import AnySemimetric
 from ._sum import CovariateSum, MetricsByCovariate, Weights
-from ._weight_learning import learn_weights
 
 # Learning holds all distances: 2,000 curves at most, and 512 MiB.
 _LEARNING_CURVES = 2000
@@ -34,6 +36,11 @@ _LEARNING_VALUES = 2**26
 # A value with more rows than this is unlikely to miss a random sample.
 _RARE_ROWS = 100
 _PIVOTS = 16
+# From a large start every weight but the nearest is 0, and so is the gradient.
+_START = 1.0
+_LARGEST_WEIGHT = 1e4
+# A block this small is still in the cache when the gradient reads it again.
+_BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,3 +250,65 @@ def _add_terms(
         block *= factor
         total += block
     return total
+
+
+def loss_and_gradient(
+    weights: Floats, distances: Floats, y: Floats, rule: HeldOutRule
+) -> tuple[float, Floats]:
+    """Return the mean leave-one-out error under exp(-d), and its gradient.
+
+    Args:
+        weights: One for each covariate.
+        distances: Of shape (n, covariates, n).
+        y: The responses, of shape (n, q).
+        rule: What each row may not see.
+    """
+    n = len(y)
+    row_weights = rule.weights[:, np.newaxis]
+    values = np.column_stack([y, np.ones(n)]) * row_weights
+    loss, gradient = 0.0, np.zeros(len(weights))
+    step = max(1, _BLOCK_VALUES // distances[0].size)
+    for rows in in_batches(n, step):
+        block = distances[rows]
+        kernel = -weights @ block
+        kernel[rule.hidden(np.arange(rows.start, rows.stop))] = -np.inf
+        kernel -= kernel.max(axis=1, keepdims=True)
+        sums = np.exp(kernel, out=kernel) @ values
+        fitted = sums[:, :-1] / sums[:, -1:]
+        residuals = y[rows] - fitted
+        loss += float(np.vdot(residuals * row_weights[rows], residuals))
+        residuals *= row_weights[rows]
+        # d fitted_i / d w_j = -sum_l W_il D_ijl (y_l - fitted_i).
+        offsets = -(residuals * fitted).sum(axis=1, keepdims=True)
+        kernel *= (np.hstack([residuals, offsets]) / sums[:, -1:]) @ values.T
+        gradient += (block @ kernel[..., np.newaxis]).sum(axis=(0, 2))
+    return loss / n, 2 * gradient / n
+
+
+def learn_weights(distances: Floats, y: Floats, rule: HeldOutRule) -> Floats:
+    """Return the non-negative factors on `distances`, which it overwrites."""
+    # The search runs in units of the median distance from the most central
+    # curve, which no outlier can inflate. A constant covariate has no
+    # gradient, and stays at 0.
+    units = np.ones(distances.shape[1])
+    start = np.zeros(len(units))
+    for j, totals in enumerate(distances.sum(axis=2).T):
+        central = distances[totals <= totals.min() * (1 + TIE), j]
+        if central.any():
+            units[j], start[j] = np.median(central[central > 0]), 1
+    start *= _START / max(start.sum(), 1)
+    targets, spread = centered(y)
+    if spread == 0:
+        return start / units
+    distances /= units[:, np.newaxis]
+    result = minimize(
+        loss_and_gradient,
+        start,
+        args=(distances, targets / spread, rule),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(0, _LARGEST_WEIGHT)] * len(start),
+        options={"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200},
+    )
+    # A step to the bound may stop short by rounding.
+    return np.asarray(np.where(result.x > TIE, result.x, 0) / units)
