@@ -94,9 +94,9 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     is_wrong = ~every
     while (is_left := is_suspect & ~is_wrong).any():
         gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
-        # The first wrong row takes more evidence than a further one.
-        standard_errors = 1 if is_wrong.any() else 2
-        if gains.mean() <= standard_errors * stats.sem(gains):
+        # It takes clear evidence to say that there are wrong rows at all.
+        margin = 0 if is_wrong.any() else 2 * stats.sem(gains)
+        if gains.mean() <= margin:
             break
         is_wrong |= is_left & (ratios >= ratios[is_left].max() / 2)
     return is_wrong

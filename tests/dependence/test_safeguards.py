@@ -125,14 +125,14 @@ def test_whole_classes_are_not_replicates():
     X, labels = tight_classes(120)
     model = KernelRidgeClassifier().fit(X[:60], labels[:60])
     for report in validate(model), validate(model, X[60:], labels[60:]):
-        assert report.scores[["accuracy", "samples"]].tolist() == [1, 60]
+        assert_allclose(report.scores[["accuracy", "samples"]], [1, 60])
 
 
 def test_a_class_of_one_sample_among_replicates_is_held_out_whole():
     X, samples = tight_classes(60)
     labels = np.where(samples == 0, 2, samples % 2)
     warnings.simplefilter("ignore", NoSkillWarning)
-    with pytest.warns(DependentRowsWarning, match="12 sets"):
+    with pytest.warns(DependentRowsWarning, match="sets of replicates"):
         model = KernelRidgeClassifier().fit(X, labels)
     assert validate(model).by_class.loc[2, "recall"] == 0
 

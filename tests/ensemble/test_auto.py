@@ -14,6 +14,7 @@ from skfda_bandwidth import (
     AutoKernelClassifier,
     AutoKernelRegressor,
     DependentRowsWarning,
+    GrossErrorWarning,
     NadarayaWatsonRegressor,
     NoSkillWarning,
 )
@@ -198,4 +199,11 @@ def test_defaults_are_silent_on_real_data(stem):
     )  # For some, 40 are too few.
     if "insectepg" in stem:  # Its curves come in tight sets.
         warnings.simplefilter("ignore", DependentRowsWarning)
-    assert kind().fit(X, y).score(X, y) > 0
+    if stem.endswith(("milk_robot", "electricity")):
+        # One or two of these responses lie over ten usual errors away.
+        with pytest.warns(GrossErrorWarning):
+            wrong = kind().fit(X, y).gross_errors_
+        assert 27 in wrong
+        assert len(wrong) <= 4
+    else:
+        assert kind().fit(X, y).score(X, y) > 0

@@ -103,7 +103,7 @@ def test_gross_errors_are_set_aside(model, fault):
 
 def test_nadaraya_watson_keeps_and_reports_them():
     warnings.simplefilter("ignore", NoSkillWarning)
-    y = np.where(np.arange(100) == 7, 1000, Y)
+    y = np.where(np.arange(100) == 7, 1000, Y + 3)
     with pytest.warns(GrossErrorWarning, match="rows 7 .* keeps them"):
         model = NadarayaWatsonRegressor().fit(X, y)
     assert_allclose(model.predict(NEW), model.predict_weights(NEW) @ y)
