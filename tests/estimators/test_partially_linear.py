@@ -125,7 +125,7 @@ def test_a_new_category_lies_among_the_others():
 
 def test_a_wrong_lab_value_is_set_aside():
     y = Y_TRAIN + 1000 * (np.arange(100) == 7)
-    with pytest.warns(UserWarning, match="rows 7 seem to have"):
+    with pytest.warns(UserWarning, match=r"\b7\b.* seem to have"):
         model = PartiallyLinearRegressor().fit(X_TRAIN, y)
     assert_allclose(model.coef_, TRUTH, atol=0.2)
 
