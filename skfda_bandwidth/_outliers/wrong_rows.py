@@ -39,6 +39,9 @@ _SUSPECT = 6
 # Without the test of step 3, a row must stand out further.
 _SUSPECT_UNTESTED = 8
 _MOST_REFITS = 4
+# Slips grow with the response, so the curves explain a little of them: at most
+# about their share of the rows.
+_EXPLAINED = 0.25
 # With fewer rows, a median residual tells nothing.
 _FEWEST_ROWS = 10
 # The judge need not be as sharp as the model.
@@ -84,21 +87,26 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
             break
         is_kept = is_small
         predicted = judge.predict(y, is_kept)
-    ratios = _error_ratios(y, predicted, is_kept)
-    is_suspect = ~is_kept & (ratios > _SUSPECT)
+    if not (_error_ratios(y, predicted, is_kept) > _SUSPECT)[~is_kept].any():
+        return ~every
 
     # Step 3: wrong values spoil the other rows' predictions, whereas true
-    # extremes help one another. So start again from all rows, and give up the
-    # worst only while the fit of step 2 is better for all of them.
+    # extremes help one another. So all rows must gain, those set aside too,
+    # and a fit to the responses as they are must not explain the extremes.
     errors = _sizes(y - predicted)
+    gains = _sizes(y - judge.predict(y, every)) - errors
+    if gains.mean() <= 2 * stats.sem(gains):
+        return ~every
+    unexplained = y - _Judge(training, metric, y).predict(y, every)
+    variance = (y - predicted).var(axis=0).sum()
+    if squared_norms(unexplained).mean() < (1 - _EXPLAINED) * variance:
+        return ~every
+
+    # Step 4: give up the worst rows first, and no more than it helps to.
     is_wrong = ~every
-    while (is_left := is_suspect & ~is_wrong).any():
+    while gains.mean() > 0 and (is_left := ~is_kept & ~is_wrong).any():
+        is_wrong |= is_left & (errors >= errors[is_left].max() / 2)
         gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
-        # It takes clear evidence to say that there are wrong rows at all.
-        margin = 0 if is_wrong.any() else 2 * stats.sem(gains)
-        if gains.mean() <= margin:
-            break
-        is_wrong |= is_left & (ratios >= ratios[is_left].max() / 2)
     return is_wrong
 
 
@@ -144,18 +152,19 @@ def _can_be_judged(training: TrainingSet) -> bool:
 def _error_ratios(y: Floats, predicted: Floats, is_kept: Mask) -> Floats:
     """Return each error over the usual one of the kept rows.
 
-    The errors of a positive response often grow with it. So such a row must
-    stand out on the scale of logarithms too.
+    The errors of a positive response often grow with it. So its ratio is at
+    most that on the scale of logarithms.
     """
-    errors = [_sizes(y - predicted)]
-    if (y > 0).all():
-        errors.append(_sizes(np.log(y / predicted.clip(y.min(axis=0)))))
-    ratios = [
-        each / max(_usual_error(each[is_kept], y[is_kept]), TIE * each.max())
-        for each in errors
-        if each.any()
-    ]
-    return np.min(ratios, axis=0) if ratios else np.zeros(len(y))
+
+    def ratios(residuals: Floats) -> Floats:
+        errors = _sizes(residuals)
+        usual = _usual_error(errors[is_kept], y[is_kept])
+        return errors / (max(usual, TIE * errors.max()) or 1)
+
+    if not (y > 0).all():
+        return ratios(y - predicted)
+    logs = np.log(y / predicted.clip(y.min(axis=0)))
+    return np.minimum(ratios(y - predicted), ratios(logs))
 
 
 def _usual_error(errors: Floats, y: Floats) -> float:

@@ -46,6 +46,11 @@ def test_rare_responses_that_the_curves_explain_are_no_errors(kind):
     assert_array_equal(model.support_, range(N))
 
 
+def test_a_rare_step_is_explained_though_clipping_hides_it_from_the_metric():
+    X, y, *_ = VALID["rare step"](np.random.default_rng(0))
+    assert len(AutoKernelRegressor().fit(X[:N], y[:N]).gross_errors_) == 0
+
+
 def test_neither_of_two_values_is_an_error():
     X, y = simulate(100)
     labels = (y > 0.3).astype(float)
