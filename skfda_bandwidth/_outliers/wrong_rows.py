@@ -107,7 +107,11 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     while gains.mean() > 0 and (is_left := ~is_kept & ~is_wrong).any():
         is_wrong |= is_left & (errors >= errors[is_left].max() / 2)
         gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
-    return is_wrong
+
+    # A value that is wrong in most of its rows is a code, as 0 may be.
+    values = np.unique(y, axis=0, return_inverse=True)[1].ravel()
+    is_code = np.bincount(values, is_wrong) > np.bincount(values) / 2
+    return np.asarray(is_wrong | is_code[values])
 
 
 def suspect_responses(training: TrainingSet, held_out: Floats) -> Mask:

@@ -51,6 +51,13 @@ def test_a_rare_step_is_explained_though_clipping_hides_it_from_the_metric():
     assert len(AutoKernelRegressor().fit(X[:N], y[:N]).gross_errors_) == 0
 
 
+def test_a_code_goes_even_where_it_looks_right():
+    X, y, *_, is_right = FAULTS["20% codes of 0"](np.random.default_rng(3))
+    with pytest.warns(GrossErrorWarning):
+        model = KernelRidgeRegressor().fit(X[:N], y[:N])
+    assert_array_equal(model.gross_errors_, np.flatnonzero(~is_right))
+
+
 def test_neither_of_two_values_is_an_error():
     X, y = simulate(100)
     labels = (y > 0.3).astype(float)
