@@ -104,7 +104,11 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
 
     # Step 4: give up the worst rows first, and no more than it helps to.
     is_wrong = ~every
-    while gains.mean() > 0 and (is_left := ~is_kept & ~is_wrong).any():
+    while (is_left := ~is_kept & ~is_wrong).any():
+        # Chance often gives one suspect, which thus needs its own evidence.
+        margin = 2 * stats.sem(gains) if is_left.sum() == 1 else 0
+        if gains.mean() <= margin:
+            break
         is_wrong |= is_left & (errors >= errors[is_left].max() / 2)
         gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
 
