@@ -222,6 +222,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             tried, len(self._source.data), y is not None
         )
         fits = [replace(fit, gross_errors=self.gross_errors_) for fit in fits]
+        model.standards_ = np.arange(len(self._source.data), len(source.data))
         return cast(Self, model._set_fitted_state(source, fits))
 
     def diagnose(self) -> pd.DataFrame:
