@@ -1,9 +1,10 @@
-"""Move the automatic regressor to another instrument or season, and watch it.
+"""Move the automatic regressor to another instrument or season.
 
 Usage: python examples/benchmarks/transfer.py FOLDER [PART ...]
 
 FOLDER is as for accuracy.py. ``transfer/`` and corn hold the same samples as
-other instruments measured them, in ``X_<name>``. Every fourth row tests.
+other instruments measured them, in ``X_<name>``. Gains, tilts and shifts of
+the axis are simulated. Every fourth row tests.
 """
 
 import argparse
@@ -19,8 +20,6 @@ from tuned_pls import tuned_pls
 
 from skfda_bandwidth import (
     AutoKernelRegressor,
-    NadarayaWatsonRegressor,
-    drift_test,
     select_samples,
     validate,
 )
@@ -32,7 +31,22 @@ PAIRS = [
     ("transfer/wheat_idrc2016", 0, "X_A_test"),
     *(("regression/milk_robot", t, "X") for t in range(3)),
     ("regression/cassava_tbc", 0, "X"),
+    *(
+        (name, 0, change)
+        for name in ("regression/corn", "regression/mash_nir")
+        for change in ("gain", "tilt", "axis")
+    ),
 ]
+
+
+def simulated(X, change):
+    """Return the curves as another instrument might have measured them."""
+    axis = np.linspace(-1, 1, X.shape[1])
+    if change == "axis":  # By a hundredth of its length.
+        X = np.array([np.interp(axis + 0.02, axis, x) for x in X])
+    X = X * {"gain": 2, "tilt": 1 + 0.3 * axis, "axis": 1}[change]
+    noise = np.median(np.abs(np.diff(X, 4))) / 70**0.5
+    return X + X.std() + np.random.default_rng(0).normal(0, noise, X.shape)
 
 
 def spread(rows, size=10):
@@ -42,11 +56,9 @@ def spread(rows, size=10):
 def read(folder, name, target, other):
     """Return old and new curves, y, and the rows to train, adapt and test."""
     data = np.load(folder / f"{name}.npz")
-    old, new, y = (
-        data["X"].astype(float),
-        data[other].astype(float),
-        data["y"][:, target],
-    )
+    old = data["X"].astype(float)
+    new = data[other].astype(float) if other in data else simulated(old, other)
+    y = data["y"][:, target]
     if other == "X":  # A later season, which gives the standards too.
         train, late = (
             np.flatnonzero(data["train"]),
@@ -104,102 +116,79 @@ def standardized_pls(X, y, old, new, truth, spectra):
     return found[errors.argmin(), len(old) :]
 
 
+def plain_ways(model, old, new, y, train, some, test, has_pairs):
+    """Predict the test rows in each way, as one would by hand."""
+    standards, values = new[some], y[some]
+    line = np.polyfit(model.predict(standards), values, 1)
+    refit = AutoKernelRegressor().fit(
+        np.vstack([old[train], standards]), np.append(y[train], values)
+    )
+    alone = AutoKernelRegressor().fit(standards, values)
+    found = {
+        "slope and bias": np.polyval(line, model.predict(new[test])),
+        "refit": refit.predict(new[test]),
+        "alone": alone.predict(new[test]),
+    }
+    if has_pairs:
+        moved = standards - standards.mean(axis=0)
+        gain = np.vdot(moved, old[some]) / np.vdot(moved, moved)
+        centered = new[test] - standards.mean(axis=0)
+        for name, factor in ("shift", 1), ("gain", gain):
+            mapped = factor * centered + old[some].mean(axis=0)
+            found[name] = model.predict(mapped)
+    return found
+
+
 def adaptation_scores(folder, name, target, other):
     warnings.simplefilter("ignore")
     old, new, y, train, some, test = read(folder, name, target, other)
     model = AutoKernelRegressor().fit(old[train], y[train])
-    plain, bias = (
-        model.predict(new[test]),
-        np.mean(y[some] - model.predict(new[some])),
-    )
-    refit = AutoKernelRegressor().fit(
-        np.vstack([old[train], new[some]]), np.append(y[train], y[some])
-    )
-    found = {
-        "unchanged": plain,
-        "bias": plain + bias,
-        "refit": refit.predict(new[test]),
+
+    def error(predicted):
+        return np.mean((predicted - y[test]) ** 2) ** 0.5
+
+    has_pairs = other != "X"
+    plain = plain_ways(model, old, new, y, train, some, test, has_pairs)
+    errors = {way: error(found) for way, found in plain.items()}
+    row = {
+        "unchanged": error(model.predict(new[test])),
+        "best way": min(errors, key=errors.get),
+        "best": min(errors.values()),
     }
-    ways = {"values": (y[some], None)}
-    if other != "X":
-        found["PDS"] = standardized_pls(
-            old[train], y[train], old[some], new[some], y[some], new[test]
+    given = {"values": (y[some], None)}
+    if has_pairs:
+        row["PDS"] = error(
+            standardized_pls(
+                old[train], y[train], old[some], new[some], y[some], new[test]
+            )
         )
-        ways |= {"pairs": (None, old[some]), "both": (y[some], old[some])}
-    row, extras = (
-        {k: np.mean((v - y[test]) ** 2) ** 0.5 for k, v in found.items()},
-        [],
-    )
-    for way, (values, pairs) in ways.items():
+        given["both"] = y[some], old[some]
+    for way, (values, pairs) in given.items():
         adapted = model.adapt(new[some], values, paired_with=pairs)
-        report = validate(adapted, new[test], y[test], groups=test)
-        errors = report.table["predicted"] - report.table["observed"]
-        row[way], needed = (
-            report.scores["rmsep"],
-            2 * errors.abs().quantile(0.9),
-        )
-        extras.append(
-            report.scores[["coverage", "width", "strange"]] / [1, needed, 1]
-        )
-    row["least coverage"], row["width"] = (
-        np.min(extras, 0)[0],
-        np.mean(extras, 0)[1],
-    )
-    row["most alarms"] = np.max(extras, 0)[2]
-    row["drift p"] = drift_test(model, new[spread(test, 20)]).pvalue
+        row[way] = error(adapted.predict(new[test]))
+    scores = validate(adapted, new[test], y[test], groups=test).scores
+    row["adapt"] = scores["rmsep"]
+    row["reported"] = validate(adapted).scores["rmsep"]
+    row["coverage"] = scores["coverage"]
+    row["alarms"] = scores["strange"]
     return f"{Path(name).name} {target} {other}", row
 
 
 def adaptation(folder):
-    table = pd.DataFrame(
-        dict(
-            Parallel(-1)(delayed(adaptation_scores)(folder, *p) for p in PAIRS)
-        )
-    ).T
+    rows = Parallel(-1)(delayed(adaptation_scores)(folder, *p) for p in PAIRS)
+    table = pd.DataFrame.from_dict(dict(rows), orient="index")
     print(table.to_string(float_format="{:.3g}".format))
-    squares = table.dropna() ** 2
-    for way in "unchanged", "bias", "PDS", "values", "pairs", "both":
-        best = squares[way] / squares[["bias", "refit"]].min(axis=1)
-        mean = stats.gmean(squares[way] / squares["refit"])
+    for way in "PDS", "values", "adapt":
+        ratios = (table[way] / table["best"]).dropna()
         print(
-            f"{way}: MSE {mean:.2f} of the refit's; "
-            f"at worst {best.max():.2f} of the better"
+            f"{way}: RMSE {stats.gmean(ratios):.2f} of the best plain way's; "
+            f"at worst {ratios.max():.2f}"
         )
-
-
-def drift(folder):
-    """Print how often batches of 20 samples are rejected at 5%."""
-    warnings.simplefilter("ignore")
-    rng = np.random.default_rng(0)
-
-    def rejected(name, change=np.asarray, repeats=100):
-        data = np.load(folder / f"regression/{name}.npz")
-        X, y = data["X"].astype(float), np.nan_to_num(data["y"][:, 0])
-        groups, found = data.get("groups", np.arange(len(y))), []
-        for _ in range(repeats):
-            is_new = np.isin(groups, rng.permutation(np.unique(groups))[:20])
-            model = NadarayaWatsonRegressor().fit(
-                X[~is_new], y[~is_new], groups=groups[~is_new]
-            )
-            found.append(drift_test(model, change(X[is_new])).pvalue <= 0.05)
-        return np.mean(found)
-
-    for name in (
-        "corn",
-        "lime_sp231",
-        "fishoil_raman",
-        "pegase_protein_micronir",
-    ):
-        print(f"Clean batches of {name}: {rejected(name):.2f}", flush=True)
-    shifted = rejected("corn", lambda X: X + 0.1 * np.gradient(X, axis=1), 20)
-    print(f"Corn, shifted by a tenth of a step: {shifted:.2f}")
-    data = np.load(folder / "regression/milk_robot.npz")
-    X, train, weeks = data["X"].astype(float), data["train"], data["period"]
-    model = NadarayaWatsonRegressor().fit(X[train], data["y"][train, 0])
-    for week in np.unique(weeks[~train]):
-        batches = (rng.permutation(X[weeks == week])[:20] for _ in range(20))
-        share = np.mean([drift_test(model, b).pvalue <= 0.05 for b in batches])
-        print(f"milk_robot, week {week}: {share:.2f}")
+    ratios = table["reported"] / table["adapt"]
+    print(
+        f"Reported over test RMSE: {stats.gmean(ratios):.2f}, "
+        f"from {ratios.min():.2f} to {ratios.max():.2f}"
+    )
 
 
 def sampling_ratio(folder, name):
@@ -247,7 +236,7 @@ def sampling(folder):
 
 
 if __name__ == "__main__":
-    parts = {"adaptation": adaptation, "drift": drift, "sampling": sampling}
+    parts = {"adaptation": adaptation, "sampling": sampling}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="holds the data sets")
     parser.add_argument("parts", nargs="*", help=f"some of {list(parts)}")

@@ -18,8 +18,10 @@ from .._data.form import CurveForm
 from .._data.inputs import MatrixForm
 from .._data.recordings import Resampled
 from .._data.responses import Response
+from .._data.transfer import Transfer
 from .._dependence.training import Source, TrainingSet
 from .._ensemble.ensemble import Ensemble
+from .._estimators.adapted import AdaptedFit, Line, Way
 from .._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from .._estimators.base import KernelEstimator
 from .._estimators.hedged import HedgedFit, LenientShare
@@ -44,6 +46,7 @@ from .._models.partially_linear import PartiallyLinear
 from .._models.rare_classes import WithRareClasses
 from .._numerics.arrays import Floats, Indices, Mask
 from .._numerics.gaps import SplineLaw, VisitModel
+from .._numerics.instruments import InstrumentMap
 from .._numerics.likelihood import Covariance
 from .._skfda.completer import CurveCompleter
 from .._skfda.smoother import SelectorSmoother
@@ -315,6 +318,16 @@ _DATA = [
 _FITS = [
     Kind("fit", TargetFit, _fit_fields, _fit),
     Kind("fit", HedgedFit, _fit_fields, _fit),
+    Kind(
+        "adapted fit",
+        AdaptedFit,
+        "ways standards predicted gross_errors error_factor is_measured",
+        AdaptedFit.of,
+    ),
+    Kind("way to adapt", Way, "name fit strangeness_unit transfer line share"),
+    Kind("slope and bias", Line, "rows predicted observed"),
+    Kind("transfer", Transfer, "maps"),
+    Kind("instrument map", InstrumentMap, "source target gains"),
     Kind("correction", Correction, "error_factor strangeness_factor"),
     Kind(
         "share of a second fit",

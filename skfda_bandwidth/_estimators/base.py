@@ -16,7 +16,7 @@ from typing_extensions import Self
 
 from .._data.form import InputForm
 from .._data.inputs import among_rows
-from .._data.rows import class_factors, matched, read_rows, row_labels
+from .._data.rows import class_factors, read_rows, row_labels
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.training import Source, TrainingSet
 from .._models.base import Method
@@ -24,16 +24,12 @@ from .._models.rare_classes import RareClassMethod
 from .._numerics.arrays import Floats
 from .._numerics.workers import Workers, shared_by
 from .._outliers.wrong_rows import wrong_rows
-from .._service.adaptation import (
-    are_familiar,
-    best_adapted,
-    read_standards,
-    with_standards,
-)
 from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed, read_for
+from .adaptation import adapt
+from .adapted import AdaptedFit
 from .findings import (
     Columns,
     assessment_table,
@@ -43,7 +39,14 @@ from .findings import (
     warn_of_strange_curves,
 )
 from .hedged import HedgedFit, other_reading
-from .target import Assessment, TargetFit, common_groups, split_targets
+from .standards import read_standards
+from .target import (
+    Assessment,
+    TargetFit,
+    by_target,
+    common_groups,
+    split_targets,
+)
 
 
 class KernelEstimator(VersionedEstimator, abc.ABC):
@@ -203,26 +206,25 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             groups: The sample of each standard, if some were scanned twice.
         """
         check_is_fitted(self)
-        paired_with = matched(X, paired_with, "paired_with")
-        standards = read_standards(
-            self._source, X, y, paired_with, groups, self._read_covariates
-        )
-        if y is None and paired_with is not None:
-            found = [each.values for each in self._assess(paired_with)]
-            standards = standards._replace(values=np.hstack(found))
-        sources = with_standards(
-            self._source, standards, self.groups_, self.gross_errors_
-        )
         model = clone(self)
-        if not are_familiar(standards, self._source, self._fits):
-            del sources[1:]  # Then the shift is beyond doubt.
-        # The standards err more than the other rows, and are no less right.
-        tried = [(s, model._fit_targets(s, drops=False)) for s in sources]
-        source, fits = best_adapted(
-            tried, len(self._source.data), y is not None
+        is_wrong = np.isin(
+            np.arange(len(self._source.data)), self.gross_errors_
         )
-        fits = [replace(fit, gross_errors=self.gross_errors_) for fit in fits]
-        model.standards_ = np.arange(len(self._source.data), len(source.data))
+        home = self._source._replace(
+            weights=self._source.weights * ~is_wrong, groups=self.groups_
+        )
+        standards = read_standards(
+            home, self._fits, X, y, paired_with, groups, self._read_covariates
+        )
+        # The standards err more than the other rows, and are no less right.
+        fit_targets = partial(model._fit_targets, drops=False)
+        source, fits = adapt(
+            home,
+            self._fits,
+            standards,
+            fit_targets,
+            drops=self.drop_gross_errors,
+        )
         return cast(Self, model._set_fitted_state(source, fits))
 
     def diagnose(self) -> pd.DataFrame:
@@ -332,6 +334,9 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             self.lenient_ = clone(self)._set_fitted_state(
                 source, [fit.lenient]
             )
+        if adapted := [fit for fit in fits if isinstance(fit, AdaptedFit)]:
+            self.standards_ = adapted[0].standards
+            self.ways_ = by_target([f.shares for f in adapted], source)
         self._set_attributes(fits)
         return self
 

@@ -103,6 +103,7 @@ CASES = {
     "ridge_adapted": sb.KernelRidgeRegressor(
         metric=metrics.MultiViewDistance(), bandwidth="learnt"
     ),
+    "linear_adapted": sb.LocalLinearRegressor(n_neighbors="all"),
     "ridge_rare_classifier": sb.KernelRidgeClassifier(),
     "ridge_basis_curves": sb.KernelRidgeRegressor(
         metric=metrics.DerivativeDistance()

@@ -111,9 +111,11 @@ def test_series_of_any_length():
     adapted = (
         clone(model).fit(series[:25], Y[:25]).adapt(series[25:35], Y[25:35])
     )
+    assert set(adapted.ways_.index) <= {"refit", "slope and bias"}
     assert_allclose(
         adapted.predict(series[35:]),
         model.fit(series[:35], Y[:35]).predict(series[35:]),
+        atol=0.15,
     )
 
 

@@ -1,0 +1,174 @@
+"""The fit of an adapted model: a weighted mean of several ways to adapt."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data.inputs import take_rows
+from .._data.transfer import Transfer
+from .._numerics.arrays import Floats, Indices
+from .._numerics.workers import Workers
+from .._typing import Data
+from .target import Assessment, Review, TargetFit
+
+
+class Line(NamedTuple):
+    """The slope and bias correction: least squares on the standards.
+
+    Attributes:
+        rows: The positions of the standards among the rows of X.
+        predicted: What the old model predicts for them, as a vector.
+        observed: Their reference values, as a vector.
+    """
+
+    rows: Indices
+    predicted: Floats
+    observed: Floats
+
+    def weights(self, predicted: Floats) -> Floats:
+        """Return what each standard counts, given a column of predictions."""
+        mean = self.predicted.mean()
+        moved = self.predicted - mean
+        leverage = moved / (moved @ moved or 1)
+        return np.asarray(1 / len(moved) + (predicted - mean) * leverage)
+
+    def __call__(self, predicted: Floats) -> Floats:
+        """Correct a column of the old model's predictions."""
+        return self.weights(predicted) @ self.observed[:, np.newaxis]
+
+
+class Way(NamedTuple):
+    """One way to predict the new instrument's curves.
+
+    Attributes:
+        name: What it is called in ``ways_``.
+        fit: Predicts the curves.
+        strangeness_unit: How strange the standards are to that fit, or 1
+            if they are no stranger than its training curves.
+        transfer: If any, first moves the curves to the old instrument.
+        line: If any, corrects the predictions.
+        share: Its weight in the mean of all ways.
+    """
+
+    name: str
+    fit: TargetFit
+    strangeness_unit: float
+    transfer: Transfer | None = None
+    line: Line | None = None
+    share: float = 1
+
+    def assess(self, data: Data, workers: Workers) -> Assessment:
+        """Predict new curves, and judge how strange they are to the fit."""
+        found = self.fit.assess(self._moved(data), workers)
+        if self.line is None:
+            return found
+        return found._replace(values=self.line(found.values))
+
+    def weights(self, data: Data, workers: Workers) -> tuple[Indices, Floats]:
+        """Return rows of X, and what each counts in each prediction."""
+        if self.line is None:
+            return self.fit.training.rows, self.fit.weights(data, workers)
+        predicted = self.fit.assess(self._moved(data), workers).values
+        return self.line.rows, self.line.weights(predicted)
+
+    def _moved(self, data: Data) -> Data:
+        return data if self.transfer is None else self.transfer(data)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdaptedFit(TargetFit):
+    """Blends the ways, and is otherwise the fit of the first.
+
+    Attributes:
+        ways: The first was fitted on the old rows and the standards.
+        standards: The rows of X that are standards, with or without a weight.
+        predicted: The blend's predictions of them, each held out; NaN for
+            those without a weight.
+        error_factor: Stretches the first way's intervals to those errors.
+        is_measured: Whether their responses are reference values, and not
+            the old model's predictions.
+    """
+
+    ways: list[Way]
+    standards: Indices
+    predicted: Floats
+    error_factor: float
+    is_measured: bool
+
+    @classmethod
+    def of(
+        cls,
+        ways: list[Way],
+        standards: Indices,
+        predicted: Floats,
+        gross_errors: Indices,
+        error_factor: float,
+        is_measured: bool,
+    ) -> "AdaptedFit":
+        """Wrap the fit of the first way."""
+        first = ways[0].fit
+        return cls(
+            first.training,
+            first.model,
+            first.held_out,
+            gross_errors,
+            ways=ways,
+            standards=standards,
+            predicted=predicted,
+            error_factor=float(error_factor),
+            is_measured=is_measured,
+        )
+
+    @property
+    def shares(self) -> pd.Series:
+        """The weight of each way that has any, heaviest first."""
+        shares = {way.name: way.share for way in self.ways if way.share}
+        return pd.Series(shares, name="weight").sort_values(ascending=False)
+
+    def assess(self, data: Data, workers: Workers) -> Assessment:
+        """Predict new curves, and judge how strange they are."""
+        found = [way.assess(data, workers) for way in self.ways]
+        shares = np.array([way.share for way in self.ways])
+        units = np.array([way.strangeness_unit for way in self.ways])
+        values = np.tensordot(shares, [each.values for each in found], 1)
+        strangeness = (shares / units) @ [
+            each.novelty.strangeness for each in found
+        ]
+        scatter = self.ways[0].fit.scatter
+        novelty = scatter.novelty(strangeness * scatter.usual)
+        novelty.spread[:] = self.error_factor
+        return found[0]._replace(values=values, novelty=novelty)
+
+    def weights(self, data: Data, workers: Workers) -> Floats:
+        """Return what each row in use counts in the predictions."""
+        total = np.zeros((len(self.training), len(data)))
+        for way in self.ways:
+            rows, weights = way.weights(data, workers)
+            places = self.training.representatives[rows]
+            np.add.at(total, places, way.share * weights.T)
+        return total.T
+
+    def review(self, workers: Workers) -> Review:
+        """Predict and judge every row of X, be it in use or not."""
+        review = self.ways[0].fit.review(workers)
+        review.predicted[self.standards] = self.predicted
+        unused = self.standards[np.isnan(self.predicted).any(axis=1)]
+        if len(unused):
+            new = take_rows(self.training.given, unused)
+            review.predicted[unused] = self.assess(new, workers).values
+        # The standards err more than the old rows, and are no less right.
+        review.suspects[self.standards] = False
+        review.suspects[self.gross_errors] = True
+        return review
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return AdaptedFit.of, (
+            self.ways,
+            self.standards,
+            self.predicted,
+            self.gross_errors,
+            self.error_factor,
+            self.is_measured,
+        )

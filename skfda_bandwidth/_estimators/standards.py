@@ -1,0 +1,314 @@
+"""Read and check the standards by which a model is adapted."""
+
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+from skfda import FDataGrid
+
+from .._data.alignment import check_within
+from .._data.curves import is_bare, read_curves
+from .._data.form import CurveForm, InputForm
+from .._data.headers import listed, quoted, whole_run
+from .._data.rows import matched, read_rows
+from .._data.tables import as_pandas
+from .._dependence.neighbors import as_numbers
+from .._dependence.replicates import batch_samples, equal_rows
+from .._dependence.training import Source
+from .._fdata.curves import Curves, same_form
+from .._numerics.arrays import TIE, Floats, Indices, Mask
+from .._numerics.workers import SERIAL
+from .._outliers.domain import OutOfDomainWarning
+from .._typing import Data, DataLike, Precomputed
+from .._validation import warn
+from .target import TargetFit
+
+# Fewer tell nothing of the error on the new instrument.
+FEWEST_STANDARDS = 3
+# A reference value this many training ranges outside that range is a slip.
+_FARTHEST = 3
+# With fewer standards, a line through most of them may be luck.
+_FEWEST_TO_JUDGE = 6
+# A slip is this many standard errors off, and this share of the spread of y.
+_SLIP_ERRORS = 4
+_SLIP_SPREADS = 0.5
+# Values in a unit ten times too large have half this share of the spread.
+_LEAST_SPREAD = 0.2
+
+
+class Standards(NamedTuple):
+    """What the new instrument measured: k samples, or other objects.
+
+    Attributes:
+        form: How it lays out its data.
+        data: Its curves or rows.
+        paired: The old instrument's of the same objects, if any.
+        values: Their encoded responses, of shape (k, q). All are NaN in a
+            row that is no sample, such as a glass tile.
+        samples: The sample of each row.
+        labels: The user's names of the rows.
+        twins: The training row that is the same sample, or -1.
+        is_measured: Whether the values are reference values, and not the old
+            model's predictions of the paired curves.
+    """
+
+    form: InputForm
+    data: Data
+    paired: Data | None
+    values: Floats
+    samples: Indices
+    labels: pd.Index
+    twins: Indices
+    is_measured: bool
+
+    @property
+    def is_sample(self) -> Mask:
+        """Mark the rows that have a response."""
+        return np.asarray(~np.isnan(self.values).all(axis=1))
+
+
+def read_standards(
+    source: Source,
+    fits: list[TargetFit],
+    X: DataLike,
+    y: DataLike | None,
+    paired_with: DataLike | None,
+    groups: ArrayLike | None,
+    read: Callable[[DataLike], tuple[Data, InputForm]],
+) -> Standards:
+    """Check the arguments of ``adapt``; `read` reads an X on another grid."""
+    if isinstance(source.data, Precomputed):
+        raise ValueError(
+            "adapt needs curves, but the model has precomputed distances. "
+            "Fit it with a metric."
+        )
+    if y is None and paired_with is None:
+        raise ValueError(
+            "adapt needs the standards' reference values as y, or their "
+            "curves from the old instrument as paired_with, or both."
+        )
+    paired_with = matched(X, paired_with, "paired_with")
+    X = source.form.relabeled(as_pandas(X))
+    if _has_another_grid(X, source.form):
+        data, form = read(X)
+        check_within(cast(Curves, data), cast(Curves, source.data), "X")
+    else:
+        data = source.form.conform(X, "adapt")
+        form = source.form
+    rows = read_rows(X, len(data), y, groups=groups)
+    paired = None
+    if paired_with is not None:
+        paired = source.form.conform(paired_with, "adapt")
+        if len(paired) != len(data):
+            raise ValueError(
+                f"paired_with has {len(paired)} rows and X has {len(data)}. "
+                "Pass the same samples, in the same order."
+            )
+    samples = batch_samples(data, rows)
+    if samples.max() + 1 < FEWEST_STANDARDS:
+        raise ValueError(
+            f"X holds {samples.max() + 1} sample(s). Pass at least "
+            f"{FEWEST_STANDARDS} standards, and better ten; groups says "
+            "which rows are one sample."
+        )
+
+    if y is None:
+        assert paired is not None
+        twins = _rows_with_the_curve(source, paired)
+        values, is_measured = _values_at_home(
+            source, fits, paired, twins, rows.labels
+        )
+    else:
+        values = source.new_responses(rows.y, len(data))
+        is_measured = True
+        _check_responses(source, values, rows.labels, paired is not None)
+        twins = (
+            _rows_with_the_response(source, values)
+            if paired is None
+            else _rows_with_the_curve(source, paired)
+        )
+    return Standards(
+        form, data, paired, values, samples, rows.labels, twins, is_measured
+    )
+
+
+def response_distances(source: Source, values: Floats) -> Floats:
+    """Return the distances from encoded responses to the training ones.
+
+    They are in standard deviations, and infinite for rows without a weight.
+    """
+    known = source.response.matrix
+    spreads = np.nanstd(known, axis=0)
+    spreads[spreads == 0] = 1
+    distances = np.empty((len(values), len(known)))
+    for row, new in enumerate(source.response.coordinates(values)):
+        squares = np.ma.masked_invalid(((known - new) / spreads) ** 2)
+        distances[row] = np.sqrt(squares.mean(axis=1)).filled(np.inf)
+    return np.where(source.weights > 0, distances, np.inf)
+
+
+def slips(
+    observed: Floats, views: list[Floats], error: float, spread: float
+) -> Mask:
+    """Mark the reference values far off the line that the others follow.
+
+    Args:
+        observed: One target's values, with NaN where there is none.
+        views: Several predictions of them by the old model. Each gets a
+            Theil-Sen line. A slip is off all those that scatter at most
+            twice as much as the best.
+        error: The old model's error at home.
+        spread: The standard deviation of the training responses.
+    """
+    is_slip = np.zeros(len(observed), dtype=np.bool_)
+    is_known = ~np.isnan(observed)
+    y = observed[is_known]
+    residuals = []
+    for view in views:
+        predicted = view[is_known]
+        if len(y) >= _FEWEST_TO_JUDGE and np.ptp(predicted) > 0:
+            line = stats.theilslopes(y, predicted, method="joint")
+            residuals.append(abs(y - line.intercept - line.slope * predicted))
+    if residuals:
+        medians = np.median(residuals, axis=1, keepdims=True)
+        scatters = (medians / stats.norm.ppf(0.75)).clip(error)
+        is_off = residuals > (_SLIP_ERRORS * scatters).clip(
+            _SLIP_SPREADS * spread
+        )
+        is_judge = scatters <= 2 * scatters.min()
+        is_slip[is_known] = is_off.all(axis=0, where=is_judge)
+    return is_slip
+
+
+def warn_of_wrong_scale(
+    name: object,
+    observed: Floats,
+    training: Floats,
+    at_home: Floats | None,
+    error: float,
+) -> None:
+    """Warn if one target's reference values seem to be of something else.
+
+    Args:
+        name: The target, or None.
+        observed: The standards' values, with NaN where there is none.
+        training: The training values, likewise.
+        at_home: The old model's predictions of any paired curves.
+        error: The old model's error at home.
+    """
+    is_known = ~np.isnan(observed)
+    if is_known.sum() < FEWEST_STANDARDS:
+        return
+    y = observed[is_known]
+    spread = stats.iqr(training, nan_policy="omit", scale="normal")
+    values = "The standards' values" + (
+        "" if name is None else f" of {quoted(name)}"
+    )
+    if y.std(ddof=1) < _LEAST_SPREAD * spread:
+        warn(
+            f"{values} run only from {y.min():.3g} to {y.max():.3g}, and the "
+            f"training values from {np.nanmin(training):.3g} to "
+            f"{np.nanmax(training):.3g}. Check their units, or take standards "
+            "that span the responses."
+        )
+    elif at_home is not None:
+        usual = np.median(np.abs(y - at_home[is_known]))
+        if usual > max(_SLIP_ERRORS * error, _SLIP_SPREADS * spread):
+            warn(
+                f"{values} differ by about {usual:.3g} from what the model "
+                f"predicts for paired_with, although it errs by {error:.3g}. "
+                "Check the units of y, and that y, X and paired_with are in "
+                "the same order."
+            )
+
+
+def _values_at_home(
+    source: Source,
+    fits: list[TargetFit],
+    paired: Data,
+    twins: Indices,
+    labels: pd.Index,
+) -> tuple[Floats, bool]:
+    """Return the responses of paired curves, and whether they were measured.
+
+    They were if all the samples are training rows.
+    """
+    found = [fit.assess(paired, SERIAL.muted) for fit in fits]
+    is_sample = np.all([each.novelty.doubt < 1 for each in found], axis=0)
+    if not is_sample.all():
+        warn(
+            f"The rows {listed(labels[~is_sample])} of paired_with are unlike "
+            "all the training curves, as glass tiles would be. They serve "
+            "only to map one instrument to the other. If they are samples, "
+            "check their units and how they were measured.",
+            OutOfDomainWarning,
+        )
+    known = source.response.values[twins]
+    is_usable = (twins >= 0) & ~np.isnan(known).any(axis=1)
+    is_measured = bool(is_usable[is_sample].all())
+    values = known if is_measured else np.hstack([a.values for a in found])
+    if source.response.classes is not None:
+        values = np.eye(values.shape[1])[values.argmax(axis=1)]
+    return np.where(is_sample[:, np.newaxis], values, np.nan), is_measured
+
+
+def _rows_with_the_curve(source: Source, curves: Data) -> Indices:
+    n = len(source.data)
+    both = np.vstack([as_numbers(source.data), as_numbers(curves)])
+    codes = equal_rows(both)
+    is_same = (codes[n:, np.newaxis] == codes[:n]) & (source.weights > 0)
+    return np.where(is_same.any(axis=1), is_same.argmax(axis=1), -1)
+
+
+def _rows_with_the_response(source: Source, values: Floats) -> Indices:
+    """Return the training row with each response, if just one group has it."""
+    assert source.groups is not None
+    is_same = response_distances(source, values) < TIE**0.5
+    is_one = [len(np.unique(source.groups[same])) == 1 for same in is_same]
+    return np.where(is_one, is_same.argmax(axis=1), -1)
+
+
+def _has_another_grid(X: DataLike, form: InputForm) -> bool:
+    if (
+        not isinstance(form, CurveForm)
+        or form.is_bare
+        or form.as_series
+        or is_bare(X)
+    ):
+        return False
+    if isinstance(X, pd.DataFrame) and not (
+        (run := whole_run(list(X.columns))) and not run.only_counts
+    ):
+        return False
+    given = read_curves(X)
+    return (
+        isinstance(given, FDataGrid)
+        and isinstance(form.like, FDataGrid)
+        and not same_form(given, form.like)
+    )
+
+
+def _check_responses(
+    source: Source, values: Floats, labels: pd.Index, has_pairs: bool
+) -> None:
+    y = source.response.values
+    if source.response.classes is not None:
+        is_wrong = ~values.any(axis=1)
+        fault = "a class that fit did not see"
+    else:
+        axis = 0 if source.response.template is None else None
+        low = np.nanmin(y, axis=axis)
+        high = np.nanmax(y, axis=axis)
+        beyond = np.maximum(low - values, values - high)
+        is_wrong = (beyond > _FARTHEST * (high - low)).any(axis=1)
+        if not has_pairs:  # A pair without a value still serves the map.
+            is_wrong |= np.isnan(values).all(axis=1)
+        fault = "no value, or one far from all training responses,"
+    if is_wrong.any():
+        raise ValueError(
+            f"y has {fault} for the standards {listed(labels[is_wrong])}. "
+            "Check them and their units, or leave them out."
+        )

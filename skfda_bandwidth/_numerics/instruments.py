@@ -1,0 +1,123 @@
+"""Maps from the curves of one instrument to those of another."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from .arrays import TIE, Floats
+
+# Fewer points cannot tell a tilt, a shift of the axis or a blur from a gain.
+_FEWEST_POINTS = 20
+# Slopes are compared after smoothing over this share of the points.
+_SMOOTHING = 0.02
+# A pair that differs this many times as much as is usual is a mishap.
+_MISHAP = 5
+
+
+class InstrumentMap(NamedTuple):
+    """Moves curves from one mean to another, and rescales their deviations.
+
+    Attributes:
+        source: The mean curve before, of shape (points, coordinates).
+        target: The mean curve after, of the same shape.
+        gains: Of shape (terms, coordinates). The first term is a plain
+            gain. Any others let it vary as a parabola along the axis, shift
+            and stretch the axis, and blur or sharpen the curve.
+    """
+
+    source: Floats
+    target: Floats
+    gains: Floats
+
+    @classmethod
+    def shift(cls, before: Floats, after: Floats) -> "InstrumentMap":
+        """Return the map that adds the mean difference of the pairs.
+
+        Both arrays have the shape (pairs, points, coordinates).
+        """
+        differences = after - before
+        departures = differences - np.median(differences, axis=0)
+        sizes = np.linalg.norm(departures, axis=(1, 2))
+        is_usual = sizes <= _MISHAP * np.median(sizes)
+        return cls(
+            before[is_usual].mean(axis=0),
+            after[is_usual].mean(axis=0),
+            np.ones((1, before.shape[2])),
+        )
+
+    @classmethod
+    def gain(
+        cls, before: Floats, after: Floats, *, is_grid: bool
+    ) -> "InstrumentMap":
+        """Return the map whose gains fit the pairs best, by least squares.
+
+        Both arrays have the shape (pairs, points, coordinates). Unless the
+        points are those of a grid on a line, there is only the plain gain.
+        """
+        is_rich = is_grid and before.shape[1] >= _FEWEST_POINTS
+        gains = [
+            _fitted_gains(before[..., j], after[..., j], is_rich)
+            for j in range(before.shape[2])
+        ]
+        return cls(
+            before.mean(axis=0), after.mean(axis=0), np.transpose(gains)
+        )
+
+    def __call__(self, values: Floats) -> Floats:
+        """Map values of the shape (curves, points, coordinates)."""
+        terms = _terms(values - self.source, is_rich=len(self.gains) > 1)
+        moved = (g * term for g, term in zip(self.gains, terms, strict=True))
+        return np.asarray(self.target + sum(moved))
+
+
+def _terms(values: Floats, *, is_rich: bool) -> list[Floats]:
+    """Return what each gain multiplies; the points are on the second axis."""
+    if not is_rich:
+        return [values]
+    axis = np.linspace(-1, 1, values.shape[1])
+    axis = axis.reshape(-1, *[1] * (values.ndim - 2))
+    slopes = np.gradient(values, axis=1)
+    return [
+        values,
+        values * axis,
+        values * axis**2,
+        slopes,
+        slopes * axis,
+        np.gradient(slopes, axis=1),
+    ]
+
+
+def _fitted_gains(before: Floats, after: Floats, is_rich: bool) -> Floats:
+    """Return the gains of one coordinate, given as (pairs, points).
+
+    The deviations from the mean tell the gains if the pairs are true ones.
+    The mean curves tell them if the instruments differ by no curved offset.
+    So each source counts by how closely the gains can fit it.
+    """
+
+    def flattened(values: Floats) -> Floats:
+        if not is_rich:
+            return values.ravel()
+        # Slopes, because each scan has a baseline of its own.
+        width = max(_SMOOTHING * values.shape[1], 1)
+        return np.ravel(np.diff(gaussian_filter1d(values, width)))
+
+    old_mean = before.mean(axis=0, keepdims=True)
+    new_mean = after.mean(axis=0, keepdims=True)
+    systems = []
+    for old, new in (
+        (before - old_mean, after - new_mean),
+        (old_mean, new_mean),
+    ):
+        columns = [*_terms(old, is_rich=is_rich), new]
+        system = np.column_stack([flattened(each) for each in columns])
+        misfit = np.linalg.norm(system @ np.append(_solved(system), -1))
+        least = TIE * np.linalg.norm(system)
+        systems.append(system / (max(misfit, least) or 1))
+    return _solved(np.vstack(systems))
+
+
+def _solved(system: Floats) -> Floats:
+    """Return the least-squares coefficients of the last column on the rest."""
+    return np.asarray(np.linalg.lstsq(system[:, :-1], system[:, -1])[0])
