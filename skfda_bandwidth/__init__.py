@@ -28,8 +28,10 @@ from ._inspection.no_effect import no_effect_test
 from ._outliers.domain import OutOfDomainWarning
 from ._outliers.wrong_rows import GrossErrorWarning
 from ._service.drift import drift_test
+from ._service.report import ValidationReport
 from ._service.sampling import select_samples
-from ._service.validation import ValidationDisplay, ValidationReport, validate
+from ._service.validation import validate
+from ._service.validation_display import ValidationDisplay
 from ._skfda.completer import CurveCompleter
 from ._skfda.hat_matrix import SelectorHatMatrix
 from ._skfda.search import BandwidthSearch

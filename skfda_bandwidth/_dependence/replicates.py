@@ -1,5 +1,7 @@
 """Find the rows that are scans of one sample, or look as if they were."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -208,12 +210,12 @@ def batch_samples(
 ) -> Indices:
     """Number the samples: as given, or by equal labels and look-alike curves.
 
-    With measured responses `y`, also by a shared response. Look-alikes that
-    make up whole `classes`, which are one-hot, are not one sample.
+    With measured responses `y`, also by a shared response. Rows that make up
+    whole `classes`, which are one-hot, are not one sample.
     """
     if rows.groups is not None:
         return rows.groups
-    named = labelled_samples(rows, y)
+    named = labelled_samples(rows, y, classes=classes)
     if isinstance(data, Precomputed) or can_coincide(
         numbers := as_numbers(data)
     ):
@@ -229,16 +231,55 @@ def batch_samples(
     return renumbered(joined(named, alike[copies]))
 
 
-def labelled_samples(rows: Rows, y: Floats | None = None) -> Indices:
-    """Number the samples: as given, or by runs of equal labels and `y`."""
+def labelled_samples(
+    rows: Rows, y: Floats | None = None, *, classes: Floats | None = None
+) -> Indices:
+    """Number the samples: as given, or by the rows' labels.
+
+    A text label names one sample, wherever its rows stand. Numbers and dates
+    also recur in joined tables, so they link only adjacent rows. Rows that
+    differ in `y` or in their one-hot `classes` are different samples.
+    """
     if rows.groups is not None:
         return rows.groups
-    # Labels also recur in joined tables, so only adjacent ones count.
-    codes = pd.factorize(rows.labels, use_na_sentinel=False)[0]
-    starts = np.diff(codes, prepend=-1) != 0
-    if y is not None:
-        starts[1:] |= (np.abs(np.diff(y, axis=0)) > 0).any(axis=1)
-    return np.asarray(starts.cumsum() - 1, np.intp)
+    codes, labels = rows.labels.to_flat_index().factorize()
+    runs = np.cumsum(np.diff(codes, prepend=-1) != 0)
+    # A few labels on many rows each name kinds of sample, such as sites.
+    are_kinds = len(labels) < min(_FEWEST_SETS, len(codes) / _MOST_SCANS)
+    is_text = np.array([_has_text(label) for label in rows.labels])
+    samples = np.where(is_text & (not are_kinds), -1 - codes, runs)
+    is_blank = (codes < 0) | [not str(label).strip() for label in rows.labels]
+    samples = dissolved(samples, is_blank)
+    if classes is not None:
+        return without_classes(split_by(samples, classes), classes)
+    return samples if y is None else split_by(samples, y)
+
+
+def _has_text(label: Hashable) -> bool:
+    parts = label if isinstance(label, tuple) else [label]
+    return any(isinstance(part, str) for part in parts)
+
+
+def split_by(groups: Indices, values: Floats | Indices) -> Indices:
+    """Split each group into the rows with equal `values`, of shape (n, q).
+
+    A NaN stands for the first value that its group has in that column.
+    """
+    table = pd.DataFrame(values)
+    table = table.fillna(table.groupby(groups).transform("first")).fillna(0)
+    keys = np.column_stack([groups, table])
+    return renumbered(np.unique(keys, axis=0, return_inverse=True)[1].ravel())
+
+
+def are_batches(groups: Indices, y: Floats) -> bool:
+    """Whether the groups hold several samples each, and not scans of one.
+
+    Scans share one reference value. So they are batches if `y`, of shape
+    (n, q), varies within the groups of most of the rows that are not alone.
+    """
+    first = first_scans(split_by(groups, y))
+    is_mixed = np.bincount(groups[first])[groups] > 1
+    return bool(2 * is_mixed.mean() > share_in_groups(groups))
 
 
 def first_scans(samples: Indices) -> Indices:

@@ -2,7 +2,8 @@
 
 import abc
 import math
-from collections.abc import Hashable, Sequence
+import textwrap
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -16,10 +17,20 @@ from typing_extensions import Self
 from .._data.alignment import gridded_curves
 from .._data.tables import holds_curves
 from .._estimators.base import KernelEstimator, target_estimators
-from .._typing import Data
+from .._estimators.findings import NO_CLASS
+from .._numerics.arrays import Floats
+from .._typing import Data, Labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# Longer text takes the room of the picture that it names.
+_LINE_LENGTH = 28
+_TITLE_LENGTH = 44
+# The side of a confusion matrix's cell: room for three digits of small type.
+_CELL_INCHES = 0.28
+# With more classes the cells shrink instead, so that the figure fits a screen.
+_MOST_CELLS = 60
 
 
 class Display(abc.ABC):
@@ -31,6 +42,16 @@ class Display(abc.ABC):
 
     def _n_panels(self) -> int:
         return 1
+
+    def _titled(self, target: Hashable) -> Self:
+        """Name the target that was drawn, if there is one to name."""
+        if target is not None:
+            self.ax_.set_title(target_title(target), fontsize="medium")
+        return self
+
+    def _panel_inches(self) -> tuple[float, float]:
+        """Return the width and height that a panel of a new figure needs."""
+        return 0, 0
 
     def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> Self:
         """Draw on `ax` or on a new figure.
@@ -44,8 +65,10 @@ class Display(abc.ABC):
         columns = math.ceil(size**0.5)
         rows = math.ceil(size / columns)
         if ax is None:
-            width, height = plt.rcParams["figure.figsize"] * np.sqrt(
-                [columns, rows]
+            cells = np.array([columns, rows])
+            width, height = np.maximum(
+                plt.rcParams["figure.figsize"] * np.sqrt(cells),
+                cells * self._panel_inches(),
             )
             ax = plt.figure(
                 figsize=(width, height), layout="constrained"
@@ -58,8 +81,8 @@ class Display(abc.ABC):
                 edges = {"left": box.x0, "right": box.x1, "bottom": box.y0}
                 whole = figure.add_gridspec(top=box.y1, **edges)[0]
             axes[0].remove()
-            cells = whole.subgridspec(rows, columns)
-            axes = [figure.add_subplot(cells[i]) for i in range(size)]
+            grid = whole.subgridspec(rows, columns)
+            axes = [figure.add_subplot(grid[i]) for i in range(size)]
         if len(axes) != size:
             raise ValueError(
                 f"ax holds {len(axes)} axes. Pass one, or {size}."
@@ -97,6 +120,19 @@ def leading_fit(model: KernelEstimator) -> KernelEstimator:
     return cast(KernelEstimator, first)
 
 
+def target_names(model: KernelEstimator) -> list[Hashable]:
+    """Return the names of the targets, or their positions."""
+    source = model._source
+    return source.names or list(range(source.response.n_targets))
+
+
+def first_target(model: BaseEstimator) -> Hashable:
+    """Name the target that a display draws, of several fitted separately."""
+    if not hasattr(model, "by_target_"):
+        return None
+    return target_names(model)[0]
+
+
 def curves_to_draw(
     data: Data, covariate: Hashable
 ) -> tuple[FDataGrid, Hashable]:
@@ -119,6 +155,40 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def wrapped(text: object, width: int = _LINE_LENGTH) -> str:
+    """Return a user's text as `literal` does, in lines of this width."""
+    return literal(textwrap.fill(str(text), width))
+
+
+def target_title(target: Hashable) -> str:
+    """Return a target's name or position as the title of a panel."""
+    text = f"Target {target}" if isinstance(target, int) else target
+    return wrapped(text, _TITLE_LENGTH)
+
+
+def shortened(names: Iterable[Hashable]) -> list[str]:
+    """Return names as `literal` does, the long ones without their middle.
+
+    They stay whole if they could not be told apart otherwise.
+    """
+    whole = [str(name) for name in names]
+    half = _LINE_LENGTH // 2
+    short = [
+        f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
+        if len(name) > _LINE_LENGTH + 1
+        else name
+        for name in whole
+    ]
+    are_distinct = len(set(short)) == len(set(whole))
+    return [literal(name) for name in (short if are_distinct else whole)]
+
+
+def limits_around(values: Floats) -> tuple[float, float]:
+    """Return the limits of an axis that shows these values, with a margin."""
+    margin = 0.08 * np.ptp(values) or 1
+    return values.min() - margin, values.max() + margin
+
+
 def draw_bands(ax: "Axes", heights: pd.Series, label: str) -> None:
     """Draw a bar over each interval of the domain."""
     spans = heights.index
@@ -133,13 +203,56 @@ def draw_bands(ax: "Axes", heights: pd.Series, label: str) -> None:
     ax.set_ylabel(label)
 
 
+def confusion_counts(table: pd.DataFrame, classes: Labels) -> pd.DataFrame:
+    """Count a table's rows by ``observed`` (down) and ``predicted`` class."""
+    predicted = table["predicted"].to_numpy(object)
+    counts = pd.DataFrame(
+        (predicted[:, np.newaxis] == classes.astype(object)).astype(int),
+        columns=pd.Index(classes, name="predicted"),
+    )
+    if (is_none := pd.isna(predicted)).any():
+        counts[NO_CLASS] = is_none.astype(int)
+    observed = pd.Index(table["observed"].to_numpy(object), name="observed")
+    return counts.groupby(observed).sum()
+
+
+def confusion_inches(counts: pd.DataFrame) -> tuple[float, float]:
+    """Return the width and height that `draw_confusion` needs."""
+    longest = max(map(len, shortened([*counts.index, *counts.columns])))
+    margin = 1.5 + longest / 12  # Type has about 12 letters to the inch.
+    height, width = margin + _CELL_INCHES * np.clip(
+        counts.shape, 8, _MOST_CELLS
+    )
+    return width, height
+
+
 def draw_confusion(ax: "Axes", counts: pd.DataFrame) -> None:
-    """Draw counts that have a row for each observed class."""
-    image = ax.imshow(counts.T, cmap="Blues", origin="lower")
-    ax.figure.colorbar(image, ax=ax, label="Curves", shrink=0.7)
-    for axis, names in (ax.xaxis, counts.index), (ax.yaxis, counts.columns):
-        step = math.ceil(len(names) / 10)  # More names would overlap.
-        axis.set_ticks(
-            range(0, len(names), step), [literal(c) for c in names[::step]]
+    """Draw a table of counts as it prints: a row for each observed class."""
+    values = counts.to_numpy()
+    ax.imshow(values, cmap="Blues", vmin=0, aspect="auto")
+    # The type shrinks with the cells, in points; labels take about a third.
+    inches = np.array(ax.bbox.size) / ax.figure.dpi
+    width, height = 72 * 2 / 3 * inches / values.shape[::-1]
+    size = min(10, 0.8 * width, 0.8 * height)
+    digits = len(str(values.max()))
+    # In a large matrix, zeros would hide the few counts among them.
+    is_written = (values > 0) | (max(values.shape) <= 10)
+    for row, column in np.argwhere(is_written):
+        count = values[row, column]
+        ax.text(
+            column,
+            row,
+            str(count),
+            color="white" if count > values.max() / 2 else "black",
+            fontsize=min(size, 1.6 * width / digits),
+            ha="center",
+            va="center",
         )
-    ax.set(xlabel="Observed", ylabel="Predicted")
+    observed = shortened(counts.index)
+    predicted = shortened(counts.columns)
+    ax.set_yticks(range(len(observed)), observed, fontsize=size)
+    ax.set_xticks(range(len(predicted)), predicted, fontsize=size)
+    # A letter is about half as wide as the type is high.
+    if size / 2 * max(map(len, predicted)) > width:
+        ax.tick_params(axis="x", labelrotation=90)
+    ax.set(xlabel="Predicted", ylabel="Observed")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.tables import holds_curves
 from .._estimators.findings import of_target
-from .._numerics.arrays import Floats, squared_norms
+from .._numerics.arrays import Floats, Mask, squared_norms
 from .._skfda.search import BandwidthSearch
 from .._typing import DataLike, Labels
 from ..selection._global import GlobalSelector
@@ -18,15 +18,19 @@ from ..selection._local import LocalSelector
 from .base import (
     Display,
     check_estimator,
+    confusion_counts,
+    confusion_inches,
     draw_confusion,
+    first_target,
     leading_fit,
-    literal,
+    limits_around,
+    shortened,
+    target_names,
 )
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.transforms import Bbox
 
 _NAMED_SUSPECTS = 10
 
@@ -89,8 +93,14 @@ class BandwidthDisplay(Display):
         """
         if isinstance(model, BandwidthSearch):
             check_is_fitted(model)
-        else:
-            model = leading_fit(check_estimator(model))
+            return cls._of_fit(model, X).plot(ax)
+        fit = leading_fit(check_estimator(model))
+        return cls._of_fit(fit, X).plot(ax)._titled(first_target(model))
+
+    @classmethod
+    def _of_fit(
+        cls, model: BaseEstimator, X: DataLike | None
+    ) -> "BandwidthDisplay":
         if not hasattr(model, "selector_"):
             errors = model.criterion_.min(axis=1)
             is_count = errors.index.name == "n_neighbors"
@@ -99,7 +109,7 @@ class BandwidthDisplay(Display):
                 series={"criterion": errors.to_numpy()},
                 xlabel="Number of neighbours" if is_count else "Bandwidth",
                 chosen=model.n_neighbors_ if is_count else model.bandwidth_,
-            ).plot(ax)
+            )
         selector = model.selector_
         if isinstance(selector, GlobalSelector):
             by_count = selector.varies_by_curve
@@ -110,7 +120,7 @@ class BandwidthDisplay(Display):
                 chosen=selector.n_neighbors_
                 if by_count
                 else selector.bandwidth_,
-            ).plot(ax)
+            )
 
         weighting, distances = model._windows(X)
         bandwidths = weighting.bandwidths(distances)
@@ -119,12 +129,10 @@ class BandwidthDisplay(Display):
             series = {name: term[0] for name, term in terms.items()}
             if len(series) > 1:
                 series["criterion"] = np.sum(list(series.values()), axis=0)
-            return cls(
-                x=candidates[0], series=series, chosen=bandwidths[0]
-            ).plot(ax)
+            return cls(x=candidates[0], series=series, chosen=bandwidths[0])
         sums = weighting.reduce(distances, squared_norms, "Weights")[:, 0]
         series = {"Effective number of neighbours": 1 / sums}
-        return cls(x=bandwidths, series=series).plot(ax)
+        return cls(x=bandwidths, series=series)
 
     def _draw(self, *axes: "Axes") -> None:
         (ax,) = axes
@@ -156,13 +164,15 @@ class BandwidthDisplay(Display):
 class DiagnosticsDisplay(Display):
     """Draw held-out against observed values, and residual against typicality.
 
-    Suspects are red, and named by the user's index. For labels the first
-    panel is a confusion matrix, and curve responses have only the second.
-    Create it with :meth:`from_estimator`.
+    Suspects are red, and named by the user's index. Those far beyond the
+    other rows are drawn nearer, as crosses with their values. For labels the
+    first panel is a confusion matrix, and curve responses have only the
+    second. Create it with :meth:`from_estimator`.
 
     Args:
         table: What an estimator's ``diagnose`` returned, for one target.
         classes: The labels, if the responses are classes.
+        is_standard: For an adapted model, which rows are its standards.
 
     Examples:
         >>> from skfda_bandwidth import LocalLinearRegressor
@@ -174,10 +184,15 @@ class DiagnosticsDisplay(Display):
     """
 
     def __init__(
-        self, *, table: pd.DataFrame, classes: Labels | None = None
+        self,
+        *,
+        table: pd.DataFrame,
+        classes: Labels | None = None,
+        is_standard: Mask | None = None,
     ) -> None:
         self.table = table
         self.classes = classes
+        self.is_standard = is_standard
 
     @classmethod
     def from_estimator(
@@ -194,55 +209,100 @@ class DiagnosticsDisplay(Display):
             target: One of several targets; by default the first.
             ax: The axes to draw on.
         """
-        table = of_target(check_estimator(model).diagnose(), target)
-        table = table.dropna(subset="residual")
-        return cls(table=table, classes=getattr(model, "classes_", None)).plot(
-            ax
+        whole = check_estimator(model).diagnose()
+        table = of_target(whole, target)
+        names = target_names(model)
+        name = names[0] if target is None else target
+        if hasattr(model, "by_target_"):
+            # A row is a suspect of the whole model if it is one of any target.
+            table = model.by_target_[names.index(name)].diagnose()
+        is_known = table["residual"].notna().to_numpy()
+        standards = getattr(model, "standards_", [])
+        display = cls(
+            table=table[is_known],
+            classes=getattr(model, "classes_", None),
+            is_standard=np.isin(np.flatnonzero(is_known), standards),
         )
+        return display.plot(ax)._titled(None if names == [0] else name)
 
     def _n_panels(self) -> int:
         return 1 if holds_curves(self.table["observed"]) else 2
 
+    def _panel_inches(self) -> tuple[float, float]:
+        if self.classes is None:
+            return 0, 0
+        return confusion_inches(confusion_counts(self.table, self.classes))
+
     def _draw(self, *axes: "Axes") -> None:
         if self.classes is not None:
-            self._draw_confusion(axes[0], self.classes)
+            draw_confusion(axes[0], confusion_counts(self.table, self.classes))
+            axes[0].set_xlabel("Held-out prediction")
         elif len(axes) > 1:
             self._scatter(axes[0], "observed", "predicted")
             start = self.table["observed"].median()
             axes[0].axline((start, start), slope=1, color="0.6", zorder=0)
-        self._scatter(axes[-1], "typicality", "residual")
-        axes[-1].axhline(0, color="0.6", zorder=0)
-        axes[-1].set_xscale("log")
+            axes[0].set_ylabel("Held-out prediction")
+        ax = axes[-1]
+        ax.set_xscale("log")
+        ax.axhline(0, color="0.6", zorder=0)
+        self._scatter(ax, "typicality", "residual")
+        meaning = "observed - predicted"
+        if self.classes is not None:
+            meaning = "1 - probability of the label"
+        elif len(axes) == 1:
+            meaning = "L2 distance"
+        ax.set_ylabel(f"Held-out residual: {meaning}")
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend(fontsize="small")
 
     def _scatter(self, ax: "Axes", x: str, y: str) -> None:
-        table = self.table
-        ax.scatter(
-            table[x],
-            table[y],
-            16,
-            np.where(table["suspect"], "C3", "C0"),
-            alpha=0.7,
-        )
-        suspects = table[table["suspect"]].sort_values("residual", key=abs)
-        for name, row in suspects.iloc[-_NAMED_SUSPECTS:].iterrows():
-            ax.annotate(
-                literal(name),
-                (row[x], row[y]),
+        points = self.table[[x, y]].to_numpy(np.float64)
+        is_suspect = self.table["suspect"].to_numpy()
+        drawn = points.copy()
+        if self.classes is None and not is_suspect.all():
+            # One slipped decimal point would squeeze the rest into a line.
+            for j in (1,) if x == "typicality" else (0, 1):
+                low, high = limits_around(points[~is_suspect, j])
+                reach = high - low
+                drawn[:, j] = points[:, j].clip(low - reach, high + reach)
+        is_beyond = (drawn != points).any(axis=1)
+        ax.scatter(*drawn[~is_suspect].T, color="C0", marker=".", alpha=0.7)
+        for label, rows, color, marker in [
+            ("standard", self.is_standard, "k", "+"),
+            ("suspect", is_suspect & ~is_beyond, "C3", "."),
+            ("suspect, farther out than drawn", is_beyond, "C3", "x"),
+        ]:
+            if rows is not None and rows.any():
+                ax.scatter(
+                    *drawn[rows].T, color=color, marker=marker, label=label
+                )
+        ax.margins(0.12)
+        ax.set_xlabel(x.capitalize())
+        self._name_suspects(ax, points, drawn)
+
+    def _name_suspects(
+        self, ax: "Axes", points: Floats, drawn: Floats
+    ) -> None:
+        """Name the worst suspects, but for those that a name would cover."""
+        order = np.argsort(-self.table["residual"].abs().to_numpy())
+        rows = order[self.table["suspect"].to_numpy()[order]][:_NAMED_SUSPECTS]
+        ax.autoscale_view()
+        taken: list[Bbox] = []
+        for row, name in zip(
+            rows, shortened(self.table.index[rows]), strict=True
+        ):
+            hidden = points[row][points[row] != drawn[row]]
+            text = ax.annotate(
+                name + "".join(f"\n{value:.4g}" for value in hidden),
+                drawn[row],
                 (0, 4),
                 textcoords="offset points",
                 color="C3",
+                fontsize="small",
                 ha="center",
             )
-        ax.margins(0.08)
-        ax.set(
-            xlabel=x.capitalize(),
-            ylabel=f"Held-out {y.replace('predicted', 'prediction')}",
-        )
-
-    def _draw_confusion(self, ax: "Axes", classes: Labels) -> None:
-        counts = pd.crosstab(
-            *self.table[["predicted", "observed"]].to_numpy().T
-        )
-        counts = counts.reindex(index=classes, columns=classes, fill_value=0)
-        draw_confusion(ax, counts.T)
-        ax.set_ylabel("Held-out prediction")
+            box = text.get_window_extent()
+            if box.count_overlaps(taken):
+                text.remove()
+            else:
+                taken.append(box)

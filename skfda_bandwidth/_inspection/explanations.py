@@ -20,8 +20,11 @@ from .base import (
     check_estimator,
     curves_to_draw,
     draw_bands,
+    first_target,
     leading_fit,
     literal,
+    shortened,
+    wrapped,
 )
 
 if TYPE_CHECKING:
@@ -29,10 +32,6 @@ if TYPE_CHECKING:
 
 _MOST_CURVES = 200
 _NAMED_CLASSES = 5
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
 _MOST_BARS = 20
 
 
@@ -93,7 +92,7 @@ class NeighborsDisplay(Display):
                 automatic model, the metric of its heaviest estimator.
             ax: The axes to draw on.
         """
-        model = check_estimator(model)
+        target = first_target(check_estimator(model))
         model = target_estimators(model)[0]
         new = model.conform(X)
         if len(new) != 1:
@@ -120,12 +119,16 @@ class NeighborsDisplay(Display):
                 check_integer(covariate, "covariate", minimum=0, maximum=last)
             ]
 
-        return cls(
-            curve=drawn(new),
-            neighbors=drawn(take_rows(model.X_fit_, rows)),
-            weights=weights[rows],
-            labels=model.y_fit_[rows] if is_classifier(model) else None,
-        ).plot(ax)
+        return (
+            cls(
+                curve=drawn(new),
+                neighbors=drawn(take_rows(model.X_fit_, rows)),
+                weights=weights[rows],
+                labels=model.y_fit_[rows] if is_classifier(model) else None,
+            )
+            .plot(ax)
+            ._titled(target)
+        )
 
     def _n_panels(self) -> int:
         return self.curve.dim_codomain
@@ -145,30 +148,37 @@ class NeighborsDisplay(Display):
                     array=self.weights, cmap="Blues", clim=(-0.3 * top, top)
                 )
             else:
-                names, codes = np.unique(self.labels, return_inverse=True)
-                lines.set_color([f"C{code}" for code in codes])
+                lines.set_color(self._class_colors(ax, self.labels))
                 lines.set_alpha(0.1 + 0.9 * (self.weights / top))
-                shares = np.bincount(codes, self.weights) / self.weights.sum()
-                for code in np.argsort(-shares)[:_NAMED_CLASSES]:
-                    name = f"class {literal(names[code])}: {shares[code]:.0%}"
-                    ax.plot([], [], color=f"C{code}", label=name)
             ax.add_collection(lines)
             ax.plot(
                 grid,
                 self.curve.data_matrix[0, :, i],
                 "k",
                 linewidth=2,
-                label="predicted curve",
+                label="new curve",
             )
             ax.set_xlabel(literal(self.neighbors.argument_names[0] or ""))
             unnamed = f"Coordinate {i}" if len(axes) > 1 else ""
             ax.set_ylabel(
                 literal(self.neighbors.coordinate_names[i] or unnamed)
             )
-        axes[0].legend()
+        axes[0].legend(fontsize="small")
         if self.labels is None:
             bar = axes[0].figure.colorbar(lines, ax=list(axes), label="Weight")
             bar.ax.set_ylim(0, top)
+
+    def _class_colors(self, ax: "Axes", labels: Labels) -> list[str]:
+        """Name the heaviest classes in the legend; the others are grey."""
+        classes, codes = np.unique(labels, return_inverse=True)
+        shares = np.bincount(codes, self.weights) / self.weights.sum()
+        names = shortened(classes)
+        colors = ["0.5"] * len(classes)
+        for rank, code in enumerate(np.argsort(-shares)[:_NAMED_CLASSES]):
+            colors[code] = f"C{rank}"
+            label = f"class {names[code]}: {shares[code]:.0%} of the weight"
+            ax.plot([], [], color=colors[code], label=label)
+        return [colors[code] for code in codes]
 
 
 class WeightsDisplay(Display):
@@ -202,14 +212,23 @@ class WeightsDisplay(Display):
         metric. A metric of one piece has all the weight.
         """
         check_is_fitted(model)
-        model = target_estimators(model)[0]
-        if hasattr(model, "report_"):
-            used = model.report_[model.report_["weight"] > 0]
+        first = target_estimators(model)[0]
+        if hasattr(first, "report_"):
+            used = first.report_[first.report_["weight"] > 0]
             names = used["metric"] + ": " + used["fit"]
-            return cls(weights=used["weight"].set_axis(names)).plot(ax)
-        metric = getattr(model, "metric_", model)
-        whole = pd.Series({type(metric).__name__: 1.0})
-        return cls(weights=getattr(metric, "weights_", whole)).plot(ax)
+            weights = used["weight"].set_axis(names)
+        else:
+            metric = getattr(first, "metric_", first)
+            whole = pd.Series({type(metric).__name__: 1.0})
+            weights = getattr(metric, "weights_", whole)
+        return cls(weights=weights).plot(ax)._titled(first_target(model))
+
+    def _panel_inches(self) -> tuple[float, float]:
+        if isinstance(self.weights.index, pd.IntervalIndex):
+            return 0, 0
+        names = self.weights.nlargest(_MOST_BARS).index
+        n_lines = 1 + max(wrapped(name).count("\n") for name in names)
+        return 0, 1 + len(names) * n_lines / 6  # Six lines to the inch.
 
     def _draw(self, *axes: "Axes") -> None:
         (ax,) = axes
@@ -218,7 +237,7 @@ class WeightsDisplay(Display):
             ax.set_xlabel("Domain")
             return
         ordered = self.weights.sort_values()[-_MOST_BARS:]
-        names = [literal(name) for name in ordered.index]
+        names = [wrapped(name) for name in ordered.index]
         bars = ax.barh(range(len(names)), ordered.to_numpy(), tick_label=names)
         ax.bar_label(bars, fmt="%.3g", padding=3)
         ax.margins(x=0.2)

@@ -56,9 +56,10 @@ def select_samples(
         model: A fitted estimator. Its training curves count as picked already,
             so that the picks are the best additions to it.
         groups: The sample of each row, of which one scan at most is picked. By
-            default, adjacent rows with one index label are scans. Curves that
-            only look alike may be scans or a class, so one of each set is
-            picked before any second one, which gives a warning.
+            default, rows with one text label in the index are scans, as are
+            adjacent rows with one number there. Curves that only look alike
+            may be scans or a class, so one of each set is picked before any
+            second one, which gives a warning.
 
     Returns:
         The positions of the picks in X, in the order of picking.

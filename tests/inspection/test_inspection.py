@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose, assert_array_equal
 from skfda import FDataGrid
 from sklearn.base import clone, is_classifier
@@ -126,7 +127,38 @@ def test_suspects_are_named_by_the_index():
     display = DiagnosticsDisplay.from_estimator(
         LocalLinearRegressor().fit(X, y)
     )
-    assert [text.get_text() for text in display.ax_.texts] == [r"\$s4\$"]
+    (text,) = display.ax_.texts
+    assert text.get_text() == "\\$s4\\$\n500"
+    assert display.ax_.get_xlim()[1] < 10
+
+
+@pytest.mark.filterwarnings("ignore::skfda_bandwidth.GrossErrorWarning")
+def test_a_display_names_its_target_and_marks_only_its_suspects():
+    y = pd.DataFrame({"fat": Y, "water": -Y})
+    y.loc[4, "fat"] = 500
+    model = LocalLinearRegressor().fit(X, y)
+    for target, n_suspects in ("fat", 1), ("water", 0):
+        ax = DiagnosticsDisplay.from_estimator(model, target=target).ax_
+        assert ax.get_title() == target
+        assert len(ax.texts) == n_suspects
+    for display in (
+        BandwidthDisplay.from_estimator(model),
+        WeightsDisplay.from_estimator(model),
+        NeighborsDisplay.from_estimator(model, X[0]),
+    ):
+        assert display.ax_.get_title() == "fat"
+
+
+def test_the_classes_in_a_legend_differ_in_colour():
+    labels = np.arange(21)
+    display = NeighborsDisplay(
+        curve=X[0],
+        neighbors=X[:21],
+        weights=np.where(labels % 10 == 0, 0.3, 0.005),
+        labels=labels,
+    ).plot()
+    lines = display.ax_.get_legend().get_lines()
+    assert len({to_hex(line.get_color()) for line in lines}) == len(lines)
 
 
 @pytest.mark.parametrize("model", ESTIMATORS)

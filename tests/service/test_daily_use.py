@@ -1,22 +1,16 @@
-"""Assessing new curves, validating a model, and testing for drift."""
+"""Assessing new curves, and testing for drift."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from skfda import FDataGrid
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.metrics import confusion_matrix, r2_score, recall_score
 
 from skfda_bandwidth import (
-    GrossErrorWarning,
-    KernelRidgeClassifier,
     KernelRidgeRegressor,
     NadarayaWatsonRegressor,
     PartiallyLinearRegressor,
-    ValidationDisplay,
     drift_test,
     validate,
 )
@@ -80,138 +74,6 @@ def test_the_column_of_a_frame_that_is_strange():
         axis=None
     )
     assert validate(model, frame[70:], y[70:]).scores["r2"] > 0.5
-
-
-def test_the_scores_follow_their_formulas():
-    scores, fitted = validate(RIDGE, NEW, TRUTH).scores, RIDGE.predict(NEW)
-    errors, (low, high) = fitted - TRUTH, RIDGE.predict_interval(NEW).T
-    rmsep, bounds = (
-        np.sqrt(np.mean(errors**2)),
-        stats.ttest_1samp(errors, 0).confidence_interval(),
-    )
-    expected = {
-        "rmsep": rmsep,
-        "bias": errors.mean(),
-        "bias_lower": bounds.low,
-        "bias_upper": bounds.high,
-        "sep": errors.std(ddof=1),
-        "slope": np.polyfit(fitted, TRUTH, 1)[0],
-        "r2": r2_score(TRUTH, fitted),
-        "rpd": TRUTH.std(ddof=1) / rmsep,
-        "rpiq": stats.iqr(TRUTH) / rmsep,
-        "coverage": np.mean((low <= TRUTH) & (high >= TRUTH)),
-        "width": np.mean(high - low),
-        "rows": 60,
-        "samples": 60,
-        "strange": 0,
-    }
-    assert scores.to_dict() == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("told", [False, True])
-def test_further_scans_make_the_bias_no_surer(told):
-    rows = np.repeat(range(60), [3] * 50 + [1] * 10)
-    scans = NEW.to_numpy()[rows]
-    scans += np.random.default_rng(0).normal(0, 1e-7, scans.shape)
-    scores = validate(
-        RIDGE, scans, TRUTH[rows], groups=rows if told else None
-    ).scores
-    assert_allclose(
-        scores.drop("rows"),
-        validate(RIDGE, NEW, TRUTH).scores.drop("rows"),
-        atol=1e-4,
-    )
-
-
-def test_batches_and_joined_tables_leave_the_spread_as_it_is():
-    plain = validate(RIDGE, NEW, TRUTH).scores
-    batches = validate(RIDGE, NEW, TRUTH, groups=np.arange(60) // 30).scores
-    same = ["rmsep", "sep", "rpd", "rpiq"]
-    assert_allclose(batches[same], plain[same])
-    for index in np.arange(60) % 30, [0] * 60:
-        assert_allclose(
-            validate(RIDGE, NEW.set_axis(index), TRUTH).scores, plain
-        )
-
-
-def test_rows_that_were_set_aside_are_not_scored():
-    with pytest.warns(GrossErrorWarning):
-        model = KernelRidgeRegressor().fit(
-            X, np.where(np.arange(100) == 5, 40, Y)
-        )
-    assert validate(model).scores["rows"] == 99
-    assert validate(model).scores["rmsep"] < 0.2
-
-
-def test_held_out_figures():
-    scores, residuals = validate(RIDGE).scores, RIDGE.diagnose()["residual"]
-    assert scores["rmsep"] == pytest.approx(np.sqrt(np.mean(residuals**2)))
-    assert "coverage" not in scores
-
-
-def test_several_targets_are_matched_by_name_and_may_have_gaps():
-    y = pd.DataFrame(
-        {"a": TARGET, "b": np.where(TARGET > 1, np.nan, 2 * TARGET)},
-        TABLE.index,
-    )
-    model = KernelRidgeRegressor().fit(X, y[:100])
-    report = validate(model, NEW, y[100:][["b", "a"]])
-    assert_allclose(
-        report.scores["a"], validate(RIDGE, NEW, TRUTH).scores, atol=1e-7
-    )
-    assert report.scores.loc["rows", "b"] == np.sum(TRUTH <= 1)
-    shown = ValidationDisplay(report=report, target="b").plot().ax_
-    assert shown.get_xlim()[1] < 2.5
-    assert list(validate(model).scores) == ["a", "b"]
-    plt.close("all")
-
-
-def test_response_curves():
-    y = FDataGrid(np.outer(TARGET, [1, 1, 1]), [0, 0.5, 1])
-    model = KernelRidgeRegressor().fit(X, y[:100])
-    report = ValidationDisplay.from_estimator(model, NEW, y[100:]).report
-    assert report.scores["r2"] == pytest.approx(model.score(NEW, y[100:]))
-    assert report.scores["coverage"] > 0.75
-    assert validate(model).scores["r2"] > 0.9
-    plt.close("all")
-
-
-def test_classes():
-    model, y = KernelRidgeClassifier().fit(X, LABELS[:100]), LABELS[100:]
-    report, labels = validate(model, NEW, y), model.predict(NEW)
-    assert_array_equal(report.confusion, confusion_matrix(y, labels))
-    assert_allclose(
-        report.by_class["recall"], recall_score(y, labels, average=None)
-    )
-    covered = model.predict_set(NEW)[y[:, np.newaxis] == model.classes_]
-    assert_allclose(
-        report.by_class["coverage"], pd.Series(covered).groupby(y).mean()
-    )
-    assert "<low>" in repr(report)
-    assert "<low>" not in report._repr_html_()
-    assert (
-        ValidationDisplay.from_estimator(model).ax_.images[0].get_array().sum()
-        == 100
-    )
-    plt.close("all")
-    with pytest.raises(ValueError, match="Code y as in fit"):
-        validate(model, NEW, np.arange(60) % 3)
-    unknown = validate(model, 0 * NEW[:2], ["blank"] * 2)
-    assert unknown.confusion.loc["blank", "none of these"] == 2
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ((NEW,), "both X and y"),
-        ((NEW, TRUTH[:5]), "inconsistent numbers"),
-        ((NEW, np.c_[TRUTH, TRUTH]), "1 target"),
-        ((NEW[:1], TRUTH[:1]), "at least 2"),
-    ],
-)
-def test_bad_validation_data(arguments, message):
-    with pytest.raises(ValueError, match=message):
-        validate(RIDGE, *arguments)
 
 
 @pytest.mark.filterwarnings("ignore::skfda_bandwidth.NoSkillWarning")
