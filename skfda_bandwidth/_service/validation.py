@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._data.headers import quoted
+from .._data.headers import listed, quoted
 from .._data.responses import Response
 from .._estimators.base import KernelEstimator
 from .._estimators.findings import of_target
@@ -215,7 +215,7 @@ def _heading(
         )
     unused = labels[model._source.weights == 0]
     if evidence.basis == CROSS_VALIDATED and len(unused):
-        heading["No weight or value"] = _listing(unused)
+        heading["No weight or value"] = f"row(s) {listed(unused)}"
     return heading
 
 

@@ -240,7 +240,8 @@ def test_the_cross_validated_error_is_that_of_fresh_data(scans):
     scores = validate(model).scores
     fresh = rms(y[100:] - model.predict(values[100:]))
     assert scores["rmsecv"] == pytest.approx(fresh, rel=0.25)
-    assert scores["samples"] == 99
+    assert 3 in model.gross_errors_
+    assert scores["samples"] == 100 - len(set(rows[model.gross_errors_]))
 
 
 def test_precomputed_distances_in_batches():
@@ -344,7 +345,7 @@ def test_classes():
     )
     assert "<low>" in repr(report)
     assert "<low>" not in report._repr_html_()
-    assert validate(CLASSIFIER).confusion.sum(axis=None) == 100
+    assert validate(CLASSIFIER).confusion.to_numpy().sum() == 100
     with pytest.raises(ValueError, match="Code y as in fit"):
         validate(CLASSIFIER, NEW, np.arange(60) % 3)
     unknown = validate(CLASSIFIER, 0 * NEW[:2], ["blank"] * 2)
