@@ -26,7 +26,7 @@ from skfda_bandwidth.datasets import load_tecator
 curves, contents = load_tecator(return_X_y=True)
 grid, names = curves.grid_points[0], [f"S{i}" for i in range(len(curves))]
 spectra = pd.DataFrame(curves.data_matrix[..., 0], names, grid)
-fat = pd.Series(contents[:, 0], names)
+fat = pd.Series(contents[:, 0], names, name="fat")
 archive, later = spectra[:160], spectra[160:]
 
 # %%

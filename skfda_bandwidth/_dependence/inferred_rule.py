@@ -31,6 +31,7 @@ from .replicates import (
     exact_copies,
     joined,
     look_alikes,
+    named_scans,
     share_in_groups,
     with_shared_responses,
     without_classes,
@@ -70,8 +71,12 @@ def inferred_rules(
     copies: Indices,
     groups: Indices | None,
     gap: int | None,
+    labels: pd.Index | None = None,
 ) -> Rules:
-    """Return both rules, with what the user left open found from the data."""
+    """Return both rules, with what the user left open found from the data.
+
+    `labels` are the user's names of the rows.
+    """
     # Distinct rows only: copies would hide any other pattern.
     first = np.unique(copies, return_index=True)[1]
     distinct, y, n = among_rows(data, first), response.subset(first), len(data)
@@ -89,11 +94,19 @@ def inferred_rules(
             else:
                 alike = without_classes(look_alikes(neighbors, None), y.values)
             likely = joined(sure, alike)
+        named = (
+            np.arange(n) if labels is None else named_scans(labels, response)
+        )
+        # Rows of one name and class may also be one variety of it.
+        sure = renumbered(sure[copies])
+        if y.classes is None:
+            sure = joined(sure, named)
+        likely = joined(likely[copies], named)
         # The papers' data have some copies, which stay separate rows there.
         few_copies = (
-            share_in_groups(copies) < 0.25 and share_in_groups(likely) == 0
+            share_in_groups(copies) < 0.25
+            and share_in_groups(likely[first]) == 0
         )
-        sure, likely = renumbered(sure[copies]), renumbered(likely[copies])
     else:
         sure = likely = renumbered(groups)
     if gap is None:

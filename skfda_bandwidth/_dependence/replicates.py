@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import bdtrc
 
 from .._data.inputs import among_rows
+from .._data.responses import Response
 from .._data.rows import Rows
 from .._numerics.arrays import TIE, Floats, Indices, Mask
 from .._typing import Data, Precomputed
@@ -253,6 +254,20 @@ def labelled_samples(
     if classes is not None:
         return without_classes(split_by(samples, classes), classes)
     return samples if y is None else split_by(samples, y)
+
+
+def named_scans(labels: pd.Index, response: Response) -> Indices:
+    """Group the training rows that share a text label and their response."""
+    alone = np.arange(len(labels))
+    if labels.is_unique or not any(map(_has_text, labels)):
+        return alone
+    rows = Rows(None, np.ones(len(labels)), None, labels)
+    if response.classes is None:
+        groups = labelled_samples(rows, response.values)
+    else:
+        groups = labelled_samples(rows, classes=response.values)
+    groups = dissolved(groups, np.bincount(groups)[groups] > _MOST_SCANS)
+    return groups if groups.max() + 1 >= _FEWEST_GROUPS else alone
 
 
 def _has_text(label: Hashable) -> bool:

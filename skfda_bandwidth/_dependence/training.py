@@ -77,6 +77,8 @@ class Source(NamedTuple):
                 weights = read_weights(weights * ~is_absent, n)
         columns = getattr(rows.y, "columns", None)
         names = None if columns is None else list(columns)
+        if isinstance(rows.y, pd.Series) and isinstance(rows.y.name, str):
+            names = [rows.y.name]
         return cls(
             form, data, response, weights, rows.groups, rows.labels, names
         )
@@ -141,7 +143,12 @@ class TrainingSet:
         given = None if source.groups is None else source.groups[rows]
         copies = exact_copies(as_numbers(data), response.values)
         rule, lenient = inferred_rules(
-            data, response.without_units(), copies, given, gap
+            data,
+            response.without_units(),
+            copies,
+            given,
+            gap,
+            source.labels[rows],
         )
         merged = np.arange(len(rows))
         if merge and rule.gap == 0 and not rule.few_copies:

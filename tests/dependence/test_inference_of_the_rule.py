@@ -129,3 +129,19 @@ def test_real_scans_stay_together_in_any_order(name):
     assert (
         pd.Series(found).groupby(data["groups"][rows]).nunique() == 1
     ).all()
+
+
+@pytest.mark.parametrize("labels", ["samples", "classes", "sites", "numbers"])
+def test_a_text_label_that_recurs_is_one_sample(labels):
+    rng = np.random.default_rng(0)
+    sample = np.tile(np.arange(30), 3)
+    y = np.array(["a", "b"])[sample % 2]
+    index = {
+        "samples": [f"lot {i}" for i in sample],
+        "classes": y,
+        "sites": rng.choice(["north", "south", "west"], 90),
+        "numbers": sample,
+    }[labels]
+    X = pd.DataFrame(rng.normal(size=(90, 12)) + sample[:, None] % 2, index)
+    expected = sample if labels == "samples" else np.arange(90)
+    assert_array_equal(rule_of(X, y).groups_, expected)
