@@ -266,7 +266,8 @@ def named_scans(labels: pd.Index, response: Response) -> Indices:
         groups = labelled_samples(rows, response.values)
     else:
         groups = labelled_samples(rows, classes=response.values)
-    groups = dissolved(groups, np.bincount(groups)[groups] > _MOST_SCANS)
+    codes = labels.to_flat_index().factorize(use_na_sentinel=False)[0]
+    groups = dissolved(groups, np.bincount(codes)[codes] > _MOST_SCANS)
     return groups if groups.max() + 1 >= _FEWEST_GROUPS else alone
 
 

@@ -106,10 +106,12 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     is_wrong = ~every
     while (is_left := ~is_kept & ~is_wrong).any():
         # Chance often gives one suspect, which thus needs its own evidence.
-        margin = 2 * stats.sem(gains) if is_left.sum() == 1 else 0
+        margin = stats.sem(gains) * (2 if is_left.sum() == 1 else 1)
         if gains.mean() <= margin:
             break
-        is_wrong |= is_left & (errors >= errors[is_left].max() / 2)
+        # A suspect that the other suspects explain is a true extreme.
+        least = np.minimum(errors, errors + gains)
+        is_wrong |= is_left & (least >= least[is_left].max() / 2)
         gains = _sizes(y - judge.predict(y, ~is_wrong)) - errors
 
     # A value that is wrong in most of its rows is a code, as 0 may be.
