@@ -1,17 +1,17 @@
 """A blend of two fits, where it is in doubt which rows are dependent."""
 
 from dataclasses import dataclass, fields, replace
-from functools import partial
 
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
 from .._dependence.neighbors import Neighbors, sketches
 from .._dependence.training import TrainingSet
-from .._numerics.arrays import Floats, Mask, Measure
+from .._numerics.arrays import Floats, Indices, Mask, Measure
 from .._numerics.euclidean import EuclideanMeasure
 from .._numerics.workers import Workers
 from .._outliers.domain import Novelty
+from .._storage import memo
 from .._typing import Data, Precomputed
 from ..selection._distances import DistanceRows, copy_columns
 from .target import Assessment, TargetFit
@@ -70,28 +70,40 @@ class LenientShare:
         """Return the chance for each new curve."""
         if len(self.shares) == 1:
             return np.full(len(data), self.shares[0])
-        known = self.training.data
-        measure: Measure = copy_columns
-        if isinstance(known, Precomputed):
+        if isinstance(data, Precomputed):
             queries = np.asarray(self.training.columns_of(data))
         else:
-            sketch = partial(sketches, keeps_rounding=self.keeps_rounding)
-            measure = EuclideanMeasure(sketch(known)[self.sketch])
-            queries = sketch(data, known)[self.sketch]
-        rows = DistanceRows(queries, measure, self.training.rule)
-        nearest = rows.stack(lambda block, _: block.min(axis=1), "")
-        return np.asarray(np.interp(nearest, self.distances, self.shares))
+            queries = self._sketched(data, self.training.data)
+        return self._chances(queries)
 
     def held_out(self) -> Floats:
         """Return the chance for each training row, were its group new."""
-        rule = self.training.rule
+        n = len(self.training)
         if len(self.shares) == 1:
-            return np.full(len(rule), self.shares[0])
-        _, nearest = Neighbors(self.training.data).nearest(
-            1, rule.groups, rule.gap, of_all=True
-        )[self.sketch]
-        shares = np.interp(nearest[:, 0], self.distances, self.shares)
-        return np.asarray(shares)
+            return np.full(n, self.shares[0])
+        return self._chances(self._known[0], np.arange(n))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return LenientShare, tuple(getattr(self, f.name) for f in fields(self))
+
+    @memo
+    def _known(self) -> tuple[Floats, Measure]:
+        """The training rows' sketch and the distance to it; never stored."""
+        data = self.training.data
+        if isinstance(data, Precomputed):
+            return np.asarray(data), copy_columns
+        points = self._sketched(data)
+        return points, EuclideanMeasure(points)
+
+    def _sketched(self, data: Data, like: Data | None = None) -> Floats:
+        found = sketches(data, like, keeps_rounding=self.keeps_rounding)
+        return found[self.sketch]
+
+    def _chances(self, queries: Floats, own: Indices | None = None) -> Floats:
+        """Look up the nearest distances; the `own` rows are held out."""
+        rows = DistanceRows(queries, self._known[1], self.training.rule, own)
+        nearest = rows.stack(lambda block, _: block.min(axis=1), "")
+        return np.asarray(np.interp(nearest, self.distances, self.shares))
 
     def is_decisive(self, shares: Floats) -> Mask:
         """Mark the curves whose errors are clearly those of the lenient rule.
