@@ -1,4 +1,4 @@
-"""Sparse subjects beside an oracle, and spectra with 5% of points missing.
+"""Sparse subjects beside an oracle, and spectra with points or bands missing.
 
 Usage: python examples/benchmarks/gaps.py FOLDER
 
@@ -16,6 +16,8 @@ import pandas as pd
 from skfda_bandwidth import AutoKernelRegressor
 
 SPREADS, NOISE = np.array([2, 1.4, 1, 0.5]), 0.5
+# A band is blanked in each of this many equal parts of the spectrum, in turn.
+N_BANDS = 4
 EFFECTS = np.array([0.5, 0.6, -0.5, 0.3])
 
 
@@ -79,7 +81,26 @@ def spectra_scores(folder, name, target):
         model = AutoKernelRegressor().fit(gapped[~test], y[~test])
         row[f"{kind}, new curves"] = error(whole, gapped) / error(whole, X)
         row[f"{kind}, all"] = error(model, gapped) / error(whole, X)
-    return row
+    return row | band_scores(whole, X[test], y[test])
+
+
+def band_scores(model, X, y):
+    """Blank each band of the new spectra, and return the extreme figures."""
+    bands = np.arange(X.shape[1]) * N_BANDS // X.shape[1]
+    usual = np.diff(model.predict_interval(X)).mean()
+    coverages = []
+    widths = []
+    for band in range(N_BANDS):
+        low, high = model.predict_interval(
+            np.where(bands == band, np.nan, X)
+        ).T
+        coverages.append(np.mean((low <= y) & (y <= high)))
+        widths.append(np.mean(high - low) / usual)
+    return {
+        "a band, least coverage": min(coverages),
+        "a band, least width": min(widths),
+        "a band, most width": max(widths),
+    }
 
 
 if __name__ == "__main__":

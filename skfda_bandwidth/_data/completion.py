@@ -1,8 +1,8 @@
 """Complete the curves that were not observed on the whole training grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from skfda import FDataGrid
@@ -18,6 +18,9 @@ _MOST_VISITS = 30
 # Fewer curves tell nothing of how curves vary, and are interpolated.
 _FEWEST_CURVES = 10
 
+# The points at which a curve has each coordinate; None for a whole curve.
+Seen: TypeAlias = list[Floats] | None
+
 
 @dataclass(frozen=True, eq=False)
 class Completion:
@@ -27,7 +30,8 @@ class Completion:
 
     Attributes:
         curves: The completed training curves.
-        unseen: For each, the share of its variance that was not observed.
+        unseen: For each, the share that was not observed: of its points, or
+            with visits of its variance.
         visits: If they were sparse, a model for each coordinate.
     """
 
@@ -51,7 +55,7 @@ class Completion:
             )
         if len(given) < _FEWEST_CURVES:
             by_coordinate = np.moveaxis(given.evaluate(grid), 2, 0)
-            parts = [_or_mean(v, _as_they_are) for v in by_coordinate]
+            parts = [_or_mean(v, np.copy) for v in by_coordinate]
             return cls(*_as_curves(parts, like), [])
         if usual > _MOST_VISITS or 2 * usual >= len(grid):
             by_coordinate = _with_gaps(given, grid)
@@ -61,29 +65,26 @@ class Completion:
         parts = [m.complete(*s) for m, s in zip(visits, series, strict=True)]
         return cls(*_as_curves(parts, like), visits)
 
-    def __call__(self, given: Scattered) -> tuple[FDataGrid, Floats]:
-        """Return new curves on the grid, and the share unseen of each."""
+    def __call__(self, given: Scattered) -> tuple[FDataGrid, "Gaps"]:
+        """Return new curves on the grid, and where they were observed."""
+        series = [given.coordinate(j) for j in range(given.dim_codomain)]
         if self.visits:
-            parts = [
-                m.complete(*given.coordinate(j))
-                for j, m in enumerate(self.visits)
-            ]
-            return _as_curves(parts, self.curves)
-        parts = [
-            _or_mean(
-                values, self._gap_models[j].complete, self._gap_models[j].mean
-            )
-            if np.isnan(values).any()
-            else _as_they_are(values)
-            for j, values in enumerate(
-                _with_gaps(given, self.curves.grid_points[0])
-            )
-        ]
-        return _as_curves(parts, self.curves)
+            pairs = zip(self.visits, series, strict=True)
+            parts = [model.complete(*each)[0] for model, each in pairs]
+        else:
+            parts = list(_with_gaps(given, self.curves.grid_points[0]))
+            for j, values in enumerate(parts):
+                if np.isnan(values).any():
+                    model = self.gap_models[j]
+                    parts[j] = _or_mean(values, model.complete, model.mean)[0]
+        curves = with_values(self.curves, np.stack(parts, axis=-1))
+        by_row = zip(*(times for times, _ in series), strict=True)
+        seen: list[Seen] = [list(points) for points in by_row]
+        return cast(FDataGrid, curves), [Completed(None, self, seen)]
 
     @memo
-    def _gap_models(self) -> list[GapModel]:
-        """Learnt at the first gap, which most models never meet."""
+    def gap_models(self) -> list[GapModel]:
+        """Each coordinate's law: learnt at the first gap, which few meet."""
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
         return [GapModel.fit(values) for values in by_coordinate]
 
@@ -91,26 +92,40 @@ class Completion:
         return Completion, (self.curves, self.unseen, self.visits)
 
 
-def _as_they_are(values: Floats) -> tuple[Floats, Floats]:
-    return values, np.zeros(len(values))
+class Completed(NamedTuple):
+    """What was observed of some new curves that have been completed.
+
+    Attributes:
+        label: Their column, if they are part of a frame.
+        completion: What completed them.
+        seen: The points of each curve.
+    """
+
+    label: Hashable
+    completion: Completion
+    seen: list[Seen]
+
+
+# An entry for each column of curves that was completed.
+Gaps: TypeAlias = list[Completed]
 
 
 def _or_mean(
     values: Floats,
-    complete: Callable[[Floats], tuple[Floats, Floats]],
+    complete: Callable[[Floats], Floats],
     mean: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Complete the rows that have any value, and give the others the mean.
 
     By default that is the mean of the completed rows. The second result is
-    the share of each row's variance that was not observed.
+    the share of each row's points that was not observed.
     """
     is_seen = ~np.isnan(values).all(axis=1)
-    filled, unseen = values.copy(), np.ones(len(values))
+    filled = values.copy()
     if is_seen.any():
-        filled[is_seen], unseen[is_seen] = complete(values[is_seen])
+        filled[is_seen] = complete(values[is_seen])
     filled[~is_seen] = filled[is_seen].mean(axis=0) if mean is None else mean
-    return filled, unseen
+    return filled, np.isnan(values).mean(axis=1)
 
 
 def _with_gaps(given: Scattered, grid: Floats) -> Floats:

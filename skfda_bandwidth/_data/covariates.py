@@ -15,7 +15,7 @@ from .._numerics.components import is_only_rounding
 from .._typing import Data, DataLike
 from .._validation import check_finite, warn
 from .alignment import regular_curves
-from .completion import Completion
+from .completion import Completed, Completion, Gaps, Seen
 from .form import CurveForm, InputForm
 from .headers import check_columns, quoted
 from .tables import (
@@ -97,8 +97,8 @@ class FrameForm(InputForm):
         """Return a new table with the training columns, each in its form."""
         return self.observe(X, owner)[0]
 
-    def observe(self, X: DataLike, owner: str) -> tuple[pd.DataFrame, Floats]:
-        """Return that, and the mean share of its curves that was unseen."""
+    def observe(self, X: DataLike, owner: str) -> tuple[pd.DataFrame, Gaps]:
+        """Return a new table in this form, and the gaps in its curves."""
         frame = self._matched(X)
         if not isinstance(frame, pd.DataFrame):
             raise ValueError(
@@ -106,23 +106,27 @@ class FrameForm(InputForm):
                 f"DataFrame. Pass one with the columns {self.columns}."
             )
         columns: dict[Hashable, Column] = {}
-        unseen = np.zeros(len(frame))
+        gaps: Gaps = []
         for label, column in frame.items():
             if label in self.curves and (
                 holds_curves(column) or _is_absent(column).all()
             ):
-                columns[label], share = _observe_curves(
+                columns[label], own = _observe_curves(
                     self.curves[label], column, owner
                 )
-                unseen += share / len(self.curves)
+                gaps += [each._replace(label=label) for each in own]
             else:
                 columns[label] = self._covariate(column)
-        return pd.DataFrame(columns), unseen
+        return pd.DataFrame(columns), gaps
 
     @property
-    def unseen(self) -> Floats | float:
-        """That share in the training rows."""
-        return sum(f.unseen / len(self.curves) for f in self.curves.values())
+    def completions(self) -> dict[Hashable, Completion]:
+        """What fills the gaps of each column of curves."""
+        return {
+            label: form.completion
+            for label, form in self.curves.items()
+            if form.completion is not None
+        }
 
     def warn_of_news(self, data: Data) -> None:
         """Name the categories that fit did not see."""
@@ -181,31 +185,38 @@ def _read_curves(
     )
     if not is_absent.any():
         return curves, form
-    curves, unseen = _with_means(form, column, values_of(curves), form.unseen)
+    curves = _with_means(form, column, values_of(curves))
+    completion = cast(Completion, form.completion)
+    unseen = np.ones(len(column))
+    unseen[~is_absent] = completion.unseen
     completion = replace(
-        cast(Completion, form.completion),
-        curves=cast(FDataGrid, curves),
-        unseen=unseen,
+        completion, curves=cast(FDataGrid, curves), unseen=unseen
     )
     return curves, replace(form, completion=completion)
 
 
 def _observe_curves(
     form: CurveForm, column: pd.Series, owner: str
-) -> tuple[Curves, Floats]:
-    """Return a column of new curves, and the share of each that is unseen."""
+) -> tuple[Curves, Gaps]:
+    """Return a column of new curves, and the gaps that were completed."""
     is_absent = _is_absent(column)
     if not is_absent.any():
         return form.observe(column, owner, _name(column))
-    if is_absent.all():
-        return _with_means(form, column, values_of(form.like)[:0], 0.0)
-    curves, unseen = form.observe(column[~is_absent], owner, _name(column))
-    return _with_means(form, column, values_of(curves), unseen)
+    values = values_of(form.like)[:0]
+    gaps: Gaps = []
+    if not is_absent.all():
+        present, gaps = form.observe(column[~is_absent], owner, _name(column))
+        values = values_of(present)
+    curves = _with_means(form, column, values)
+    nothing: Seen = [np.zeros(0)] * form.like.dim_codomain
+    of_present = iter(gaps[0].seen if gaps else [])
+    seen = [
+        nothing if lacks else next(of_present, None) for lacks in is_absent
+    ]
+    return curves, [Completed(None, cast(Completion, form.completion), seen)]
 
 
-def _with_means(
-    form: CurveForm, column: pd.Series, values: Floats, unseen: Floats | float
-) -> tuple[Curves, Floats]:
+def _with_means(form: CurveForm, column: pd.Series, values: Floats) -> Curves:
     """Put the mean training curve between the `values` of the present ones."""
     is_absent = _is_absent(column)
     if form.completion is None or form.as_series:
@@ -216,9 +227,7 @@ def _with_means(
     mean = form.completion.curves.data_matrix.mean(axis=0)
     filled = np.repeat(mean[np.newaxis], len(column), axis=0)
     filled[~is_absent] = values
-    shares = np.ones(len(column))
-    shares[~is_absent] = unseen
-    return with_values(form.like, filled), shares
+    return with_values(form.like, filled)
 
 
 def _name(column: pd.Series) -> str:

@@ -23,7 +23,7 @@ from .alignment import (
     pooled_template,
     regular_curves,
 )
-from .completion import Completion
+from .completion import Completion, Gaps
 from .curves import (
     check_not_vanishing,
     is_bare,
@@ -60,15 +60,14 @@ class InputForm(abc.ABC):
     def conform(self, X: DataLike, owner: str) -> Data:
         """Return a new X in this form, for the estimator named `owner`."""
 
-    def observe(self, X: DataLike, owner: str) -> tuple[Data, Floats]:
-        """Return that, and the share of each curve that was not observed."""
-        data = self.conform(X, owner)
-        return data, np.zeros(len(data))
+    def observe(self, X: DataLike, owner: str) -> tuple[Data, Gaps]:
+        """Return a new X in this form, and the gaps that were completed."""
+        return self.conform(X, owner), []
 
     @property
-    def unseen(self) -> Floats | float:
-        """That share in the training rows."""
-        return 0.0
+    def completions(self) -> dict[Hashable, Completion]:
+        """What fills gaps: by column of a frame, or else under None."""
+        return {}
 
     def warn_of_news(self, data: Data) -> None:  # noqa: B027
         """Warn of anything in conformed data that fit did not see."""
@@ -168,9 +167,9 @@ class CurveForm(InputForm):
         return form._with_series(curves, given), form
 
     @property
-    def unseen(self) -> Floats | float:
-        """The share of each training curve that was not observed."""
-        return 0.0 if self.completion is None else self.completion.unseen
+    def completions(self) -> dict[Hashable, Completion]:
+        """What fills gaps, if anything does, under None."""
+        return {} if self.completion is None else {None: self.completion}
 
     @property
     def order(self) -> Indices | None:
@@ -187,25 +186,26 @@ class CurveForm(InputForm):
 
     def observe(
         self, X: DataLike, owner: str, name: str = "X"
-    ) -> tuple[Curves, Floats]:
-        """Return those, and the share of each that had to be completed."""
+    ) -> tuple[Curves, Gaps]:
+        """Return new curves in this form, and the gaps that were completed."""
         X, is_list = (
             self._as_trained(X),
             isinstance(unwrap_column(X), list | tuple),
         )
         X = self._with_all_coordinates(X)
         given = read_curves(X, name, self.like.dim_codomain)
-        unseen, lacks_grid = np.zeros(len(given)), is_bare(X)
+        lacks_grid = is_bare(X)
+        gaps: Gaps = []
         if self.as_series and (self.is_bare or not lacks_grid):
             # The grid then only serves to notice strange curves.
             return self._with_series(
                 align(given, self.like, name), given
-            ), unseen
+            ), gaps
         if isinstance(X, pd.DataFrame) and self.columns is None:
             run = whole_run(list(X.columns))
             lacks_grid = run is None or self._only_orders(run)
         if lacks_grid and self.any_length and is_bare(X):
-            return align(given, self.like, name), unseen
+            return align(given, self.like, name), gaps
         if lacks_grid:
             given = self._by_position(given, owner, name)
         if (
@@ -216,10 +216,10 @@ class CurveForm(InputForm):
             check_covers(given, self.like, name)
             curves = align(given, self.like, name)
         else:
-            curves, unseen = self._completed(
+            curves, gaps = self._completed(
                 given, name, is_one_grid=not (is_list or lacks_grid)
             )
-        return self._with_series(curves, curves), unseen
+        return self._with_series(curves, curves), gaps
 
     def relabeled(self, X: DataLike) -> DataLike:
         """Return X; if its labels are the training grid rounded, with that."""
@@ -275,7 +275,7 @@ class CurveForm(InputForm):
 
     def _completed(
         self, given: FDataGrid | Scattered, name: str, *, is_one_grid: bool
-    ) -> tuple[Curves, Floats]:
+    ) -> tuple[Curves, Gaps]:
         completion, grid = (
             cast(Completion, self.completion),
             own_grid(self.like)[0],
@@ -290,7 +290,7 @@ class CurveForm(InputForm):
             check_covers(given, self.like, name)
         if completion.visits or lacking(given.grid_points[0], grid).any():
             return completion(Scattered.on_grid(given, name))
-        return align(given, self.like, name), np.zeros(len(given))
+        return align(given, self.like, name), []
 
     def _with_series(
         self, curves: Curves, given: Curves | Scattered

@@ -14,14 +14,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
+from .._data.completion import Gaps
 from .._data.form import InputForm
 from .._data.inputs import among_rows
-from .._data.rows import class_factors, matched, read_rows, row_labels
+from .._data.rows import class_factors, matched, read_rows
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.training import Source, TrainingSet
 from .._models.base import Method
 from .._models.rare_classes import RareClassMethod
-from .._numerics.arrays import Floats
+from .._numerics.arrays import Floats, Mask
 from .._numerics.workers import Workers, shared_by
 from .._outliers.wrong_rows import wrong_rows
 from .._service.adaptation import (
@@ -36,13 +37,15 @@ from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed, read_for
 from .findings import (
     Columns,
-    assessment_table,
     diagnosis,
     warn_of_gross_errors,
     warn_of_no_skill,
     warn_of_strange_curves,
 )
 from .hedged import HedgedFit, other_reading
+from .hidden import allow_for_gaps
+from .scans import Samples, averaged
+from .status import assessment_table, typicality_of
 from .target import Assessment, TargetFit, common_groups, split_targets
 
 
@@ -78,8 +81,10 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         """Set the attributes that tell what was chosen."""
 
     @abc.abstractmethod
-    def _columns(self, found: list[Assessment], level: float) -> Columns:
-        """Return what `assess` says of the predictions."""
+    def _columns(
+        self, found: list[Assessment], level: float, samples: Samples
+    ) -> Columns:
+        """Return what `assess` says of the prediction of each sample."""
 
     def fit(
         self,
@@ -152,14 +157,16 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         It is a conformal p-value: of curves from the same source as the
         training curves, about 5% have one below 0.05.
         """
-        data = self.conform(X)
-        found = [fit.assess(data, self._workers.muted) for fit in self._fits]
-        return np.asarray(
-            np.min([each.novelty.typicality for each in found], 0)
-        )
+        found = self._judge(X, self._workers.muted, minds_gaps=False)
+        return typicality_of(self._fits, found)
 
     def assess(
-        self, X: DataLike, confidence_level: float = 0.9
+        self,
+        X: DataLike,
+        confidence_level: float = 0.9,
+        *,
+        significance: float = 0.05,
+        groups: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """Return all that is known of each new curve, under the index of X.
 
@@ -168,14 +175,37 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         which also ranks far-off curves, and is below 1 for 95% of the training
         curves; a ``status`` in words; and for an unusual curve the ``region``
         that departs most. With several targets, the first three have a column
-        for each. The status takes the place of :class:`OutOfDomainWarning`. A
-        curve of the status "none of these" has no predicted class.
+        for each, and the status names those that it concerns. The status takes
+        the place of :class:`OutOfDomainWarning`. A curve of the status "none
+        of these" has no predicted class.
+
+        Args:
+            X: New curves.
+            confidence_level: That of the intervals or sets.
+            significance: No curve with a typicality up to this is "ok", and
+                so neither is about this share of sound curves.
+            groups: The sample of each scan. The table then has a row for each
+                sample, under its label: the mean of its scans' predictions,
+                with the interval of that mean. A scan that is unlike the
+                training curves is left out, if the sample has another.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        found = self._judge(X, self._workers.muted)
-        columns = self._columns(found, level)
-        table = assessment_table(self._source, self.X_fit_, found, columns)
-        return table.set_axis(row_labels(X, X, len(table)))
+        significance = check_number(
+            significance, "significance", minimum=0, below=1
+        )
+        found = self._judge(X, self._workers.muted, minds_gaps=True)
+        samples = Samples.read(X, groups, _are_out_of_domain(found))
+        pairs = zip(self._fits, found, strict=True)
+        means = [averaged(fit, each, samples) for fit, each in pairs]
+        return assessment_table(
+            self._source,
+            self.X_fit_,
+            self._fits,
+            found,
+            samples,
+            self._columns(means, level, samples),
+            significance,
+        )
 
     def adapt(
         self,
@@ -236,7 +266,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         """
         check_is_fitted(self)
         reviews = [fit.review(self._workers) for fit in self._fits]
-        return diagnosis(self._source, reviews)
+        return diagnosis(self._source, self._fits, reviews)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -341,29 +371,34 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _given_gap(self) -> int | None:
         return self.gap
 
-    def _observe(self, X: DataLike) -> tuple[Data, Floats]:
+    def _observe(self, X: DataLike) -> tuple[Data, Gaps]:
         check_is_fitted(self)
-        data, unseen = self._source.form.observe(X, type(self).__name__)
+        data, gaps = self._source.form.observe(X, type(self).__name__)
         self._source.form.warn_of_news(data)
-        return data, unseen
+        return data, gaps
 
-    def _judge(self, X: DataLike, workers: Workers) -> list[Assessment]:
-        """Conform X and predict it by each fit."""
-        data, unseen = self._observe(X)
+    def _judge(
+        self, X: DataLike, workers: Workers, *, minds_gaps: bool
+    ) -> list[Assessment]:
+        """Conform X and predict it by each fit.
+
+        To mind what gaps hide takes many more predictions, and changes no
+        predicted number or class.
+        """
+        data, gaps = self._observe(X)
         found = [fit.assess(data, workers) for fit in self._fits]
-        if unseen.any() or np.any(self._source.form.unseen):
-            known = np.broadcast_to(
-                self._source.form.unseen, len(self._source.data)
-            )
-            for fit, each in zip(self._fits, found, strict=True):
-                each.novelty.spread[:] *= fit.spread_if_unseen(unseen, known)
-        return found
+        if not minds_gaps:
+            return found
+        return allow_for_gaps(
+            self._source, self._fits, found, gaps, workers.muted.quiet
+        )
 
-    def _assess(self, X: DataLike) -> list[Assessment]:
+    def _assess(
+        self, X: DataLike, *, minds_gaps: bool = False
+    ) -> list[Assessment]:
         """Predict X, and warn once if any curve is out of domain."""
-        found = self._judge(X, self._workers)
-        doubt = np.max([each.novelty.doubt for each in found], axis=0)
-        warn_of_strange_curves(X, doubt == 1)
+        found = self._judge(X, self._workers, minds_gaps=minds_gaps)
+        warn_of_strange_curves(X, _are_out_of_domain(found))
         return found
 
     @property
@@ -374,6 +409,10 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     @property
     def _workers(self) -> Workers:
         return Workers(self.n_jobs, self.verbose)
+
+
+def _are_out_of_domain(found: list[Assessment]) -> Mask:
+    return np.asarray(np.max([each.novelty.doubt for each in found], 0) == 1)
 
 
 class Plan(NamedTuple):

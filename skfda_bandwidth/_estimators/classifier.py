@@ -10,6 +10,7 @@ from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number
 from .base import KernelEstimator
 from .findings import Columns
+from .scans import Samples
 from .target import Assessment, TargetFit
 
 # Out of domain the classes are equally likely, but for their order.
@@ -24,9 +25,10 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
     def predict_proba(self, X: DataLike) -> Floats:
         """Return the probability of each of ``classes_``, for each curve.
 
-        None is 0, and they even out for a curve unlike the training curves.
+        None is 0, and they even out for a curve unlike the training curves,
+        or one whose gaps hide its class.
         """
-        return self._probabilities(*self._assess(X))
+        return self._probabilities(*self._assess(X, minds_gaps=True))
 
     def predict(self, X: DataLike) -> Labels:
         """Return the most probable class; the first, if tied."""
@@ -56,7 +58,7 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         """
         level = check_number(confidence_level, "confidence_level", below=1)
         each = check_flag(by_class, "by_class")
-        return self._sets(self._assess(X)[0], level, each)
+        return self._sets(self._assess(X, minds_gaps=True)[0], level, each)
 
     def score(
         self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
@@ -76,14 +78,17 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
         return found.by_reading(sets)
 
-    def _columns(self, found: list[Assessment], level: float) -> Columns:
+    def _columns(
+        self, found: list[Assessment], level: float, samples: Samples
+    ) -> Columns:
         (new,) = found
         sets = [
             tuple(self.classes_[s].tolist())
-            for s in self._sets(new, level, False)
+            for s in samples.any(self._sets(new, level, False))
         ]
+        values = samples.mean(new.values)
         return {
-            "predicted": self._source.response.decode_labels(new.values),
-            "probability": self._probabilities(new).max(axis=1),
+            "predicted": self._source.response.decode_labels(values),
+            "probability": samples.mean(self._probabilities(new)).max(axis=1),
             "set": np.fromiter(sets, object, len(sets)),
         }

@@ -1,24 +1,22 @@
 """What the estimators tell users beside predictions: warnings and tables."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._data.covariates import FrameForm
 from .._data.headers import listed, quoted
-from .._data.inputs import take_rows
 from .._data.rows import row_labels
 from .._dependence.training import Source
 from .._fdata.curves import Curves
 from .._numerics.arrays import Mask
-from .._outliers.domain import OutOfDomainWarning, strange_regions
+from .._outliers.domain import OutOfDomainWarning
 from .._outliers.wrong_rows import GrossErrorWarning
-from .._typing import Data, DataLike
+from .._typing import DataLike
 from .._validation import warn
-from .target import Assessment, Review, TargetFit
+from .target import Review, TargetFit, joint_scatter
 
 Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
 
@@ -93,6 +91,31 @@ def warn_of_strange_curves(X: DataLike, is_strange: Mask) -> None:
         )
 
 
+class TargetTable(pd.DataFrame):  # type: ignore[misc]
+    """A table with two levels of columns, which ``query`` can filter.
+
+    pandas cannot name a column such as ``("status", "")`` in an expression.
+    Here its first level does.
+    """
+
+    @property
+    def _constructor(self) -> type["TargetTable"]:
+        return TargetTable
+
+    def eval(self, expr: str, **options: object) -> object:
+        """Evaluate an expression, as :meth:`pandas.DataFrame.eval` does."""
+        shared = {
+            key[0]: self[key]
+            for key in self.columns
+            if isinstance(key, tuple) and key[1:] == ("",)
+        }
+        given = cast(Iterable[object], options.get("resolvers", ()))
+        options["resolvers"] = (*given, shared)
+        # A name with @ is looked up in the caller, now one call further up.
+        options["level"] = cast(int, options.get("level", 0)) + 1
+        return super().eval(expr, **options)
+
+
 def row_table(
     source: Source, by_target: Columns, by_row: Columns
 ) -> pd.DataFrame:
@@ -107,50 +130,7 @@ def row_table(
         k: pd.DataFrame(v, columns=source.names) for k, v in by_target.items()
     }
     parts |= {k: pd.DataFrame({"": v}) for k, v in by_row.items()}
-    return pd.concat(parts, axis=1)
-
-
-def assessment_table(
-    source: Source, known: Data, found: list[Assessment], columns: Columns
-) -> pd.DataFrame:
-    """Add to the `columns` of the predictions how far to trust each."""
-    doubt = np.max([each.novelty.doubt for each in found], axis=0)
-    is_unusual, is_out = doubt > 0, doubt == 1
-    if "set" in columns:
-        is_open = np.array([len(classes) > 1 for classes in columns["set"]])
-        words = [NO_CLASS, "unusual curve", "several classes possible"]
-        if is_out.any():
-            labels = np.where(is_out, np.array(None), columns["predicted"])
-            columns = {**columns, "predicted": labels}
-    else:
-        values, y = (
-            np.hstack([each.values for each in found]),
-            source.response.values,
-        )
-        y = y[source.weights > 0]
-        is_beyond = (values < np.nanmin(y, axis=0)) | (
-            values > np.nanmax(y, axis=0)
-        )
-        is_open = is_beyond.any(axis=1) & (source.response.template is None)
-        words = [OUT_OF_DOMAIN, "unusual curve", "beyond the calibrated range"]
-    regions = np.full(len(doubt), None)
-    if len(rows := np.flatnonzero(is_unusual)):
-        regions[rows] = strange_regions(take_rows(found[0].data, rows), known)
-    status = np.select([is_out, is_unusual, is_open], words, "ok").astype(
-        object
-    )
-    if isinstance(source.form, FrameForm):
-        for label, levels in source.form.levels.items():
-            column = cast(pd.DataFrame, found[0].data)[label]
-            for row in np.flatnonzero(~column.isin(levels) & ~is_out):
-                status[row], regions[row] = "new category", label
-    verdicts: Columns = {
-        "typicality": np.min([each.novelty.typicality for each in found], 0),
-        "strangeness": np.max([each.novelty.strangeness for each in found], 0),
-        "status": status,
-        "region": regions,
-    }
-    return row_table(source, columns, verdicts)
+    return TargetTable(pd.concat(parts, axis=1))
 
 
 def of_target(table: pd.DataFrame, target: Hashable = None) -> pd.DataFrame:
@@ -166,7 +146,9 @@ def of_target(table: pd.DataFrame, target: Hashable = None) -> pd.DataFrame:
     return table.loc[:, own].droplevel(1, axis=1)
 
 
-def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
+def diagnosis(
+    source: Source, fits: list[TargetFit], reviews: list[Review]
+) -> pd.DataFrame:
     """Return the table that the estimators' ``diagnose`` describes."""
     response = source.response
     observed, predicted = (
@@ -196,8 +178,9 @@ def diagnosis(source: Source, reviews: list[Review]) -> pd.DataFrame:
             "predicted": predicted,
             "residual": observed - predicted,
         }
-    flags = {
-        "typicality": np.min([r.typicality for r in reviews], axis=0),
-        "suspect": suspect,
-    }
+    typicality = reviews[0].typicality
+    if len(fits) > 1:
+        largest = np.max([fit.row_strangeness for fit in fits], axis=0)
+        typicality = joint_scatter(fits).p_values(largest, extra=0)
+    flags = {"typicality": typicality, "suspect": suspect}
     return row_table(source, columns, flags).set_axis(source.labels)

@@ -19,6 +19,7 @@ from .._validation import Numbers, check_candidates, check_number, warn
 from ..selection._splits import effective_size
 from .base import KernelEstimator
 from .findings import Columns
+from .scans import Samples
 from .target import Assessment, TargetFit
 
 
@@ -43,8 +44,9 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
 
         They are central ranges of the distribution of
         :meth:`predict_quantiles`, calibrated conformally on held-out rows, and
-        grow as a curve gets stranger. The share holds on average over
-        curves like the training ones, not for each curve.
+        grow as a curve gets stranger, or as its gaps hide more of the
+        prediction. The share holds on average over curves like the training
+        ones, not for each curve.
 
         Returns:
             The lower and upper ends, of shape (n, 2), or (n, targets, 2)
@@ -52,7 +54,8 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             upper)`` of FDataGrid that holds a whole curve at once.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        return self._intervals(self._assess(X), level)
+        found = self._assess(X, minds_gaps=True)
+        return self._as_intervals(self._bounds(found, level))
 
     def predict_quantiles(
         self, X: DataLike, quantiles: Numbers = (0.05, 0.5, 0.95)
@@ -111,13 +114,17 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def _intervals(
-        self, found: list[Assessment], level: float
-    ) -> Floats | tuple[FDataGrid, FDataGrid]:
+    def _bounds(self, found: list[Assessment], level: float) -> Floats:
+        """Return the two ends, by curve and by target or point."""
+
         def interval(fit: TargetFit, new: NewCurves) -> Floats:
             return fit.residuals_at(level).interval(new, level, self._workers)
 
-        bounds = np.hstack([each.by_reading(interval) for each in found])
+        return np.hstack([each.by_reading(interval) for each in found])
+
+    def _as_intervals(
+        self, bounds: Floats
+    ) -> Floats | tuple[FDataGrid, FDataGrid]:
         if (template := self._source.response.template) is not None:
             like = gridded_curves(template)
             lower, upper = (
@@ -127,9 +134,12 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             return lower, upper
         return bounds[:, 0] if bounds.shape[1] == 1 else bounds
 
-    def _columns(self, found: list[Assessment], level: float) -> Columns:
-        response, bounds = self._source.response, self._intervals(found, level)
-        values = np.hstack([each.values for each in found])
+    def _columns(
+        self, found: list[Assessment], level: float, samples: Samples
+    ) -> Columns:
+        response = self._source.response
+        bounds = self._as_intervals(samples.mean(self._bounds(found, level)))
+        values = samples.mean(np.hstack([each.values for each in found]))
         lower, upper = (
             bounds if isinstance(bounds, tuple) else np.moveaxis(bounds, -1, 0)
         )
@@ -146,7 +156,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         values: ArrayLike = 0,
     ) -> Floats:
         """Return ``function(mixtures, values)``, by curve and target."""
-        assessments = self._assess(X)
+        assessments = self._assess(X, minds_gaps=True)
         if self._source.response.template is not None:
             raise ValueError(
                 "A conditional distribution needs numbers as y, but y held "

@@ -18,7 +18,7 @@ from .._intervals.peers import NewCurves
 from .._intervals.residuals import ResidualModel
 from .._models.base import Model
 from .._models.rare_classes import WithRareClasses
-from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
+from .._numerics.arrays import Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
 from .._outliers.domain import Domain, Novelty, Scatter, judged_rows
 from .._outliers.wrong_rows import (
@@ -64,17 +64,22 @@ class Assessment(NamedTuple):
         values: The predicted response values.
         novelty: How each compares with the training curves.
         readings: The fits whose residuals apply, each with its rows.
+        hidden: A variance that adds to that of the residuals, as for a gap, by
+            curve and by target, class or point.
     """
 
     data: Data
     values: Floats
     novelty: Novelty
     readings: list[tuple["TargetFit", Indices]]
+    hidden: Floats | float = 0.0
 
     def by_reading(
         self, function: Callable[["TargetFit", NewCurves], NDArray[S]]
     ) -> NDArray[S]:
         """Join the results of `function` on the curves of each reading."""
+        width = self.readings[0][0].squared_errors.size
+        hidden = np.broadcast_to(self.hidden, (len(self.values), width))
         results = [
             function(
                 fit,
@@ -83,6 +88,7 @@ class Assessment(NamedTuple):
                     self.values[rows],
                     Novelty(*(x[rows] for x in self.novelty)),
                     rows,
+                    hidden[rows],
                 ),
             )
             for fit, rows in self.readings
@@ -198,21 +204,40 @@ class TargetFit:
             review.typicality[unused] = new.novelty.typicality
         return review
 
-    def spread_if_unseen(self, unseen: Floats, known: Floats) -> Floats:
-        """Return the factor on the errors of curves with this share unseen.
+    @memo
+    def squared_errors(self) -> Floats:
+        """The mean squared held-out error, by target, class or point."""
+        scored = self.training.scored
+        response = self.training.response
+        errors = response.at_points(response.values[scored] - self.held_out)
+        return self.training.rule.mean(errors**2, scored)
 
-        The squared error is linear in that share, which is `known` for the
-        rows of X. With nothing seen, it is the variance of the response.
+    def relative(self, variances: Floats) -> Floats:
+        """Divide variances by the `squared_errors`, by curve and target.
+
+        The classes, or the points of a response curve, are summed first.
         """
-        scored, response = self.training.scored, self.training.response
-        y, own = response.matrix[scored], known[self.training.rows[scored]]
-        error = squared_norms(y - response.coordinates(self.held_out)).mean()
-        ratio = y.var(axis=0).sum() / error if error else 1
-        slope = max(ratio - 1, 0) / max(1 - own.mean(), TIE)
-        # Well-seen curves keep the noise, which is some part of the error.
-        least = 0.5 if own.any() else 1
-        squares = 1 + slope * (unseen - own.mean())
-        return np.asarray(np.sqrt(squares.clip(least)))
+        errors = self.squared_errors
+        response = self.training.response
+        if response.n_targets == 1:
+            variances = variances.sum(axis=1, keepdims=True)
+            errors = errors.sum(keepdims=True)
+        if response.classes is not None:
+            # Add 1 / n to the Brier score, as a clean record is no certainty.
+            errors = errors + 1 / effective_size(self.training.rule)
+        # Where nothing was missed, as of a constant, only rounding varies.
+        return np.asarray(variances / np.where(errors > 0, errors, np.inf))
+
+    @memo
+    def row_strangeness(self) -> Floats:
+        """How strange each row of X is, on the scale of new curves."""
+        places = self.training.representatives
+        own = self.own_strangeness(np.arange(len(self.training)))
+        found = own[places] / self.scatter.usual
+        if len(unused := np.flatnonzero(places < 0)):
+            data = take_rows(self.training.given, unused)
+            found[unused] = self.assess(data, SERIAL.muted).novelty.strangeness
+        return found
 
     def has_no_skill(self) -> bool:
         """Whether the held-out error is not clearly below that of a constant.
@@ -254,6 +279,18 @@ class TargetFit:
         return ResidualModel(
             training.subset(rows), held_out, self.model.metrics
         )
+
+
+def joint_scatter(fits: list[TargetFit]) -> Scatter:
+    """Return each training curve's largest strangeness under any of the fits.
+
+    Ranking a new curve's largest among these is one test for all targets,
+    where the least of their own p-values would raise too many alarms.
+    """
+    fullest = max(fits, key=lambda fit: len(fit.training))
+    rows = fullest.training.rows[judged_rows(fullest.training.rule)]
+    largest = np.max([fit.row_strangeness[rows] for fit in fits], axis=0)
+    return Scatter(largest, fullest.scatter.rule)
 
 
 def split_targets(source: Source, separates: bool) -> list[Source]:

@@ -224,12 +224,23 @@ class ConditionalDistribution:
         log_odds = float(conformal_quantile(self._log_odds, self._rule, level))
         if log_odds == np.inf:
             return np.tile([-np.inf, np.inf], (len(new.rows), 1))
-        levels = expit(np.array([-1, 1]) * log_odds)
-        return self.evaluate(
-            lambda found, _: found._replace(sharpness=1).quantiles(levels),
-            new,
-            workers,
-        )
+
+        def central(odds: float) -> Floats:
+            levels = expit(np.array([-1, 1]) * odds)
+            return self.evaluate(
+                lambda found, _: found._replace(sharpness=1).quantiles(levels),
+                new,
+                workers,
+            )
+
+        bounds = central(log_odds)
+        # One atom may hold enough held-out rows for a range of no width, which
+        # says nothing of a curve whose gaps hide its atom.
+        nominal = float(logit((1 + level) / 2))
+        is_open = self._hidden_shares(new) > 1 - level
+        if len(self._atoms) and log_odds < nominal and is_open.any():
+            return np.where(is_open, central(nominal), bounds)
+        return bounds
 
     def evaluate(
         self,
@@ -241,6 +252,8 @@ class ConditionalDistribution:
         means = self._scaled(new.values[:, self._target])
         _, excess, doubts, spreads, _ = (x[:, np.newaxis] for x in new.novelty)
         reach = np.maximum(self._y.max() - means, means - self._y.min())
+        hidden = np.sqrt(new.hidden[:, [self._target]]) / self._unit
+        doubts = np.maximum(doubts, self._hidden_shares(new))
 
         def work(block: Floats, rows: slice) -> Floats:
             window = self._window(block, self._choice.n_neighbors)
@@ -255,8 +268,11 @@ class ConditionalDistribution:
                 excess[rows], needed[:, np.newaxis]
             )
             centers = middle + factor * offsets
-            scales = self._unit * factor * plain.scales
-            # A strange curve may well have a response that is no atom.
+            # The hidden part is convolved with each component. The sharpness
+            # corrects the residuals alone, so it is undone for that part.
+            added = self._sharpness * _LOGISTIC * hidden[rows]
+            scales = self._unit * np.hypot(factor * plain.scales, added)
+            # A strange or half-seen curve may have a response that is no atom.
             plain.weights[:, -1] += (doubt * plain.masses).sum(axis=1)
             found = plain._replace(
                 centers=self._origin + self._unit * centers,
@@ -270,6 +286,11 @@ class ConditionalDistribution:
         return self._peers.to(self._view, new, workers).stack(
             work, "Distributions"
         )
+
+    def _hidden_shares(self, new: NewCurves) -> Floats:
+        """Return the hidden share of each curve's variance, as a column."""
+        hidden = new.hidden[:, [self._target]] / self._unit / self._unit
+        return np.asarray(hidden / (hidden + self._spreads[True] ** 2))
 
     def _held_out_log_odds(self) -> Floats:
         """Return how far in a tail of its distribution each response lies."""

@@ -53,12 +53,22 @@ def conformal_quantile(
 
 
 class NewCurves(NamedTuple):
-    """Some rows of a batch, their predictions, and how strange they are."""
+    """Some rows of a batch, their predictions, and how strange they are.
+
+    Attributes:
+        data: The curves.
+        values: The predicted response values.
+        novelty: How each compares with the training curves.
+        rows: Their places in the batch.
+        hidden: A variance that adds to that of the residuals, as for a gap, by
+            curve and by target or point.
+    """
 
     data: Data
     values: Floats
     novelty: Novelty
     rows: Indices
+    hidden: Floats
 
 
 class Peers:

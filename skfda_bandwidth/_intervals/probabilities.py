@@ -11,6 +11,8 @@ from ..selection._held_out import HeldOutRule
 from ..selection._splits import effective_size
 
 _TIE_BREAK = 1e-6
+# Enough of the first probabilities to settle a tie, and too little to see.
+_CASTING_VOTE = 1e-3
 _DOUBTS = np.geomspace(1e-4, 0.99, 100)
 
 # Ridge fits of classes are too timid; one of these factors undoes that.
@@ -83,6 +85,21 @@ def with_doubt(probabilities: Floats, doubt: Floats | float) -> Floats:
     """Mix in equal probabilities, which keeps the order of the classes."""
     equal = 1 / probabilities.shape[1]
     return np.asarray(probabilities + doubt * (equal - probabilities))
+
+
+def with_same_favorite(probabilities: Floats, first: Floats) -> Floats:
+    """Return the nearest probabilities under which no predicted class changes.
+
+    The likeliest class under `first` is pooled with any that have passed it,
+    as in isotonic regression. Both arrays have the shape (curves, classes).
+    """
+    is_favorite = np.arange(first.shape[1]) == first.argmax(1)[:, np.newaxis]
+    order = np.argsort(np.where(is_favorite, -np.inf, -probabilities), axis=1)
+    totals = np.take_along_axis(probabilities, order, axis=1).cumsum(axis=1)
+    means = totals / np.arange(1, first.shape[1] + 1)
+    top = means.max(axis=1, keepdims=True)
+    pooled = np.where(is_favorite, top, np.minimum(probabilities, top))
+    return np.asarray(pooled + _CASTING_VOTE * (first - pooled))
 
 
 def likeliest_doubt(

@@ -3,6 +3,7 @@
 from typing import cast
 
 import numpy as np
+from scipy.stats import chi
 from skfda.misc.kernels import epanechnikov
 
 from .._dependence.training import TrainingSet
@@ -17,6 +18,10 @@ from ..selection._windows import neighbor_radii, window_means
 from .distribution import ConditionalDistribution
 from .peers import NewCurves, Peers, conformal_quantile
 from .probabilities import class_scores
+
+# What a gap hides of a response curve is smooth. A band holds all of it, by
+# Scheffe's bound, if it varies in this many ways.
+_HIDDEN_DIMENSIONS = 3
 
 
 class Bands:
@@ -66,6 +71,8 @@ class Bands:
         reach = np.maximum(known.max(0) - middle, middle - known.min(0))
         radii *= new.novelty.spread[:, np.newaxis]
         radii *= stretch(new.novelty.excess[:, np.newaxis], reach / radii)
+        hidden = chi.ppf(level, _HIDDEN_DIMENSIONS) * np.sqrt(new.hidden)
+        radii = np.hypot(radii, hidden)
         return np.stack([middle - radii, middle + radii], axis=-1)
 
     def _levels(self, distances: DistanceRows, counts: Indices) -> Floats:

@@ -1,6 +1,7 @@
 """Complete curves from the others: those with gaps, and with few visits."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 from .arrays import TIE, Floats, Indices, Mask, sample_rows
+from .banded import banded_solver
 
 # More curves, or more directions, cost time and change little.
 _MOST_CURVES, _MOST_DIRECTIONS = 600, 200
+# The errors of this many curves tell their size to about 5%.
+_DONORS = 200
 _PENALTIES = np.logspace(-8, 1, 10)
 # In further rounds, curves with the same gap only chase each other.
 _ROUNDS = 3
@@ -33,14 +37,12 @@ class GapModel(NamedTuple):
         roughness: The prior's precision, times `penalty`.
         loadings: Their Gram matrix is what the curves take off that.
         penalty: The weight of the prior.
-        doubt: Turns an inverse precision into a share of the whole variance.
     """
 
     mean: Floats
     roughness: sparse.csr_array
     loadings: Floats
     penalty: float
-    doubt: float
 
     @classmethod
     def fit(cls, values: Floats, is_seen: Mask | bool = True) -> "GapModel":
@@ -49,43 +51,111 @@ class GapModel(NamedTuple):
         is_seen = np.broadcast_to(is_seen, values.shape)[rows]
         return min(_candidates(values[rows], is_seen), key=lambda c: c[0])[1]
 
-    def complete(self, values: Floats) -> tuple[Floats, Floats]:
-        """Fill in each NaN; return also the share of variance left unknown."""
+    def complete(self, values: Floats) -> Floats:
+        """Fill in each NaN of new curves, of shape (curves, points)."""
         start = self.mean + interpolated(values - self.mean)
         gaps = np.isnan(values)
         return self.refill(np.where(gaps, start, values), gaps, np.arange(0))
 
-    def refill(
-        self, values: Floats, gaps: Mask, own: Indices
-    ) -> tuple[Floats, Floats]:
-        """Do that from a start; the `own` rows of the fit are held out."""
-        filled, unseen = values.copy(), np.zeros(len(values))
-        for row in np.flatnonzero(gaps.any(axis=1)):
-            at, curve = np.flatnonzero(gaps[row]), values[row] - self.mean
-            pull = (
-                self.roughness @ curve - self.loadings @ curve @ self.loadings
-            )
-            part = self.loadings[:, at]
-            precision = self.roughness[at][:, at].toarray() - part.T @ part
-            covariance = np.linalg.inv(precision + TIE * np.eye(len(at)))
-            step = covariance @ pull[at]
-            if row in own:
-                leverage = (pull @ curve - pull[at] @ step) / self.penalty
-                step /= _shrinkage(leverage, len(own))
-            filled[row, at] -= step
-            unseen[row] = min(self.doubt * covariance.trace(), 1)
-        return filled, unseen
+    def refill(self, values: Floats, gaps: Mask, own: Indices) -> Floats:
+        """Replace the values in the gaps by their conditional expectations.
+
+        The `own` rows are those of the fit, and each is held out of it.
+        """
+        filled = values.copy()
+        alike: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(gaps.any(axis=1)).tolist():
+            alike.setdefault(gaps[row].tobytes(), []).append(row)
+        for rows in alike.values():
+            at = np.flatnonzero(gaps[rows[0]])
+            solve = self.solver(at)
+            # One by one, so that not even rounding depends on the batch.
+            for row in rows:
+                curve = values[row] - self.mean
+                pull = self.times_precision(curve)
+                step = solve(pull[at])
+                if row in own:
+                    leverage = (pull @ curve - pull[at] @ step) / self.penalty
+                    step /= _shrinkage(leverage, len(own))
+                filled[row, at] -= step
+        return filled
+
+    def times_precision(self, curves: Floats) -> Floats:
+        """Multiply a centred curve, or each row, by the precision matrix."""
+        explained = curves @ self.loadings.T @ self.loadings
+        return np.asarray((self.roughness @ curves.T).T - explained)
+
+    def solver(self, at: Indices) -> Callable[[Floats], Floats]:
+        """Return what divides by the precision matrix among these points."""
+        return banded_solver(self.roughness[at][:, at], self.loadings[:, at])
 
 
-def completed_rows(values: Floats) -> tuple[Floats, Floats]:
+def donor_rows(groups: Indices) -> Indices:
+    """Return whole groups of the rows that a `GapModel` was fitted on.
+
+    The rows of the group -1 are left out, unless there are no others.
+    """
+    rows = sample_rows(len(groups), _MOST_CURVES)
+    if (groups[rows] >= 0).any():
+        rows = rows[groups[rows] >= 0]
+    names = np.unique(groups[rows])
+    size = math.ceil(len(names) * _DONORS / len(rows))
+    return rows[np.isin(groups[rows], names[sample_rows(len(names), size)])]
+
+
+class GapErrors:
+    """Cross-validates the completion of any gap, on some training curves.
+
+    Args:
+        model: The law of the curves.
+        values: The curves that it was given, of shape (curves, points).
+        donors: The rows to complete, from `donor_rows`.
+        groups: The group of each donor, which is held out with it.
+    """
+
+    def __init__(
+        self, model: GapModel, values: Floats, donors: Indices, groups: Indices
+    ) -> None:
+        self._model = model
+        self._n_fitted = min(len(values), _MOST_CURVES)
+        self._curves = values[donors] - model.mean
+        self._pulls = model.times_precision(self._curves)
+        self._products = self._pulls @ self._curves.T
+        members = [np.flatnonzero(groups == g) for g in np.unique(groups)]
+        # Groups of one size are held out in one call.
+        self._by_size = [
+            np.array([rows for rows in members if len(rows) == size])
+            for size in {len(rows) for rows in members}
+        ]
+
+    def __call__(self, at: Indices) -> Floats:
+        """Return the errors at these points, of shape (donors, points)."""
+        if len(at) == self._curves.shape[1]:  # Such a curve gets the mean.
+            return self._curves
+        pulls = self._pulls[:, at]
+        errors = self._model.solver(at)(pulls.T).T
+        # Completion is a ridge regression on the other points. So a group's
+        # residuals, over the identity less its block of the hat matrix, are
+        # those of a fit without it.
+        hat = (self._products - pulls @ errors.T) / self._model.penalty
+        rest = np.eye(len(hat)) - hat - 1 / self._n_fitted
+        for rows in self._by_size:
+            blocks = rest[rows[:, :, np.newaxis], rows[:, np.newaxis]]
+            factors, axes = np.linalg.eigh(blocks)
+            scaled = axes / factors.clip(TIE, 1)[:, np.newaxis]
+            errors[rows] = scaled @ (axes.mT @ errors[rows])
+        return errors
+
+
+def completed_rows(values: Floats) -> Floats:
     """Fill each curve from the others, in rounds, as those have gaps too."""
     gaps, filled = np.isnan(values), interpolated(values)
     own = sample_rows(len(values), _MOST_CURVES)
     for is_last in [False] * (_ROUNDS - 1) + [True]:
         model = GapModel.fit(filled, ~gaps)
         asked = gaps & (is_last | np.isin(np.arange(len(gaps)), own))[:, None]
-        filled, unseen = model.refill(filled, asked, own)
-    return filled, unseen
+        filled = model.refill(filled, asked, own)
+    return filled
 
 
 def interpolated(values: Floats) -> Floats:
@@ -102,7 +172,6 @@ def _candidates(
 ) -> Iterator[tuple[float, GapModel]]:
     (n, m), mean = values.shape, values.mean(axis=0)
     centered, root = values - mean, sparse.eye_array(m, format="csr")
-    total = np.square(centered).sum() / n or 1
     for _ in range(min(3, m)):
         left, sizes, right = np.linalg.svd(
             centered @ root.T, full_matrices=False
@@ -117,13 +186,10 @@ def _candidates(
             steps = pulls / precisions
             norms = (pulls * centered).sum(axis=1, keepdims=True)
             errors = steps / _shrinkage((norms - steps * pulls) / penalty, n)
-            # Single points understate the error of a wide gap.
-            shown = np.mean(errors**2 * precisions, where=is_seen)
-            doubt = max(shown, penalty / n) / total
             loadings = np.sqrt(shares[:, np.newaxis]) * axes
             yield (
                 np.abs(errors).mean(where=is_seen),
-                GapModel(mean, rough, loadings, penalty, doubt),
+                GapModel(mean, rough, loadings, penalty),
             )
         root = root[1:] - root[:-1]
 
@@ -241,6 +307,36 @@ class VisitModel:
             self.law.covariance * gram
         ).sum()
         return self.level + self.unit * (means @ design.T), unseen
+
+    def root(self, times: Floats) -> Floats:
+        """Return a root of the covariance of a curve, given visits at times.
+
+        Its shape is (splines, grid), and its Gram matrix is the covariance.
+        """
+        design = self.splines(times.clip(*self.grid[[0, -1]]))
+        prior = np.linalg.inv(self.law.covariance)
+        information = design.T @ design / self.law.noise
+        return self._on_grid(np.linalg.inv(prior + information))
+
+    def usual_root(self, completed: Floats, most_unseen: float) -> Floats:
+        """Return what `root` does, for the training subjects on average.
+
+        By the law of total variance, their mean conditional covariance is what
+        the `completed` curves lack of the whole. Sampling error may not raise
+        its share of the variance above `most_unseen`.
+        """
+        scaled = (completed - completed.mean(axis=0)) / self.unit
+        means = np.linalg.lstsq(self.splines(self.grid), scaled.T)[0]
+        covariance = self.law.covariance
+        root = self._on_grid(covariance - means @ means.T / len(completed))
+        most = most_unseen**0.5 * np.linalg.norm(self._on_grid(covariance))
+        return root * min(1, float(most / (np.linalg.norm(root) or 1)))
+
+    def _on_grid(self, covariance: Floats) -> Floats:
+        """Turn a covariance of coefficients into a root of that of values."""
+        variances, axes = np.linalg.eigh(covariance)
+        values = self.splines(self.grid) @ (axes * np.sqrt(variances.clip(0)))
+        return np.asarray(self.unit * values.T)
 
     def _moments(self, times: list[Floats], values: list[Floats]) -> _Moments:
         counts = np.array([len(t) for t in times])

@@ -190,7 +190,7 @@ class Novelty(NamedTuple):
         excess: Its strangeness over what 95% of the training curves stay
             within, and at least 1.
         doubt: 0 well within the domain, rising to 1 at its edge.
-        spread: A further factor on its errors, as for what was not observed.
+        spread: A further factor on its errors, as after an adaptation.
         strangeness: What `excess` is, but also below 1.
     """
 

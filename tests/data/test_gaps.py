@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from skfda import FDataGrid
 from skfda.representation.irregular import FDataIrregular
 from sklearn.base import clone
@@ -16,7 +17,8 @@ from skfda_bandwidth import (
     SelectorSmoother,
     curves_from_long,
 )
-from skfda_bandwidth._numerics.gaps import GapModel, VisitModel
+from skfda_bandwidth._numerics.banded import banded_solver
+from skfda_bandwidth._numerics.gaps import GapErrors, GapModel, VisitModel
 from tests.registry import ESTIMATORS
 from tests.samples import simulate
 
@@ -86,15 +88,49 @@ def test_a_gap_gets_its_conditional_expectation():
             covariance[~gap][:, ~gap], (curve - model.mean)[~gap]
         )
         expected = model.mean[gap] + covariance[gap][:, ~gap] @ pull
-        found = model.complete(curve[np.newaxis])[0][0]
+        found = model.complete(curve[np.newaxis])[0]
         assert_allclose(found[gap], expected, atol=1e-5)
         assert_array_equal(found[~gap], curve[~gap])
 
 
 def test_a_training_curve_has_no_say_in_its_own_gap():
     model = GapModel.fit(WHOLE)
-    found = model.refill(WHOLE, IS_GAP, np.arange(80))[0]
+    found = model.refill(WHOLE, IS_GAP, np.arange(80))
     assert 0.005 < (found - WHOLE)[IS_GAP].std() < 0.02  # The noise is 0.01.
+
+
+@pytest.mark.parametrize("size", [1, 3, 4, 40])
+def test_the_banded_solver_is_the_dense_one(size):
+    rng = np.random.default_rng(0)
+    root = np.diff(np.eye(60), 2, axis=0)
+    at = np.sort(rng.choice(60, size, replace=False))
+    banded = (root.T @ root + np.eye(60))[np.ix_(at, at)]
+    loadings = rng.normal(0, 0.05, (3, size))
+    right = rng.normal(size=(size, 2))
+    assert_allclose(
+        banded_solver(sparse.csr_array(banded), loadings)(right),
+        np.linalg.solve(banded - loadings.T @ loadings, right),
+    )
+
+
+def test_the_errors_of_a_gap_are_those_of_refitting_without_each_group():
+    model = GapModel.fit(WHOLE[:20])
+    groups = np.arange(20) // 3
+    gap = abs(T - 0.5) < 0.2
+    found = GapErrors(model, WHOLE[:20], np.arange(20), groups)(
+        np.flatnonzero(gap)
+    )
+    prior = np.linalg.inv(model.roughness.toarray() + 1e-8 * np.eye(25))
+    for group in range(7):
+        others = WHOLE[:20][groups != group]
+        centered = others - others.mean(axis=0)
+        covariance = centered.T @ centered + model.penalty * prior
+        own = WHOLE[:20][groups == group] - others.mean(axis=0)
+        slopes = np.linalg.solve(
+            covariance[~gap][:, ~gap], covariance[~gap][:, gap]
+        )
+        expected = own[:, gap] - own[:, ~gap] @ slopes
+        assert_allclose(found[groups == group], expected, atol=1e-5)
 
 
 def test_visits_recover_straight_lines():
