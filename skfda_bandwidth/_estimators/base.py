@@ -220,19 +220,24 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     ) -> Self:
         """Return a new model for the instrument or season that gave X.
 
-        It is fitted on the standards and the training rows, whose curves are
-        shifted towards the new instrument unless the standards speak against
-        that. Held-out standards set its intervals and alarms. This model stays
-        as it is.
+        It blends a few plain ways by their errors on held-out standards: a
+        refit with the standards as further rows, after a shift or a gain or
+        neither; the same three with a slope and bias correction in place of
+        the refit; and the standards alone. Those errors also set its intervals
+        and alarms. The new model has the weight of each way in ``ways_``, and
+        the positions of the standards among its rows in ``standards_``. This
+        model stays as it is.
 
         Args:
             X: The standards, as the new instrument measured them, on any grid
                 within the training domain. Take about ten samples that span
                 the responses, as :func:`select_samples` picks them.
-            y: Their reference values. Without them, this model's predictions
-                of `paired_with` serve, which ``diagnose`` calls observed.
+            y: Their reference values. Without them, those of the training
+                rows in `paired_with` serve, or else this model's predictions.
             paired_with: The same samples, in the same order, as the old
-                instrument measured them.
+                instrument measured them. Objects unlike the training samples,
+                such as glass tiles, only serve to map one instrument to the
+                other; give them NaN in any `y`.
             groups: The sample of each standard, if some were scanned twice.
         """
         check_is_fitted(self)

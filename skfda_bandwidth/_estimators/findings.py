@@ -16,6 +16,7 @@ from .._outliers.domain import OutOfDomainWarning
 from .._outliers.wrong_rows import GrossErrorWarning
 from .._typing import DataLike
 from .._validation import warn
+from .adapted import AdaptedFit
 from .target import Review, TargetFit, joint_scatter
 
 Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
@@ -151,26 +152,30 @@ def diagnosis(
 ) -> pd.DataFrame:
     """Return the table that the estimators' ``diagnose`` describes."""
     response = source.response
-    observed, predicted = (
-        response.values,
-        np.hstack([r.predicted for r in reviews]),
-    )
+    predicted = np.hstack([r.predicted for r in reviews])
+    observed = response.values.copy()
+    if isinstance(first := fits[0], AdaptedFit) and not first.is_measured:
+        observed[first.standards] = np.nan  # The old model predicted those.
     columns: Columns
     suspect = np.any([r.suspects for r in reviews], axis=0)
     if response.classes is not None:
         given = (predicted * observed).sum(axis=1)
         suspect |= _ODDS * given < predicted.max(axis=1)
+        labels = response.decode_labels(observed)
+        if (is_unknown := np.isnan(given)).any():
+            labels = np.where(is_unknown, np.array(None), labels)
         columns = {
-            "observed": response.decode_labels(observed),
+            "observed": labels,
             "predicted": response.decode_labels(predicted),
             "residual": 1 - given,
         }
     elif response.template is not None:
-        y, fitted = response.matrix, response.coordinates(predicted)
+        errors = response.coordinates(response.values - predicted)
+        errors[np.isnan(observed).any(axis=1)] = np.nan
         columns = {
             "observed": response.decode(observed),
             "predicted": response.decode(predicted),
-            "residual": np.linalg.norm(y - fitted, axis=1),
+            "residual": np.linalg.norm(errors, axis=1),
         }
     else:
         columns = {

@@ -277,11 +277,7 @@ def test_an_adapted_model_reports_its_standards_alone(adapted):
 @pytest.mark.parametrize("classifies", [False, True])
 def test_standards_without_reference_values_are_refused(classifies):
     model = CLASSIFIER if classifies else RIDGE
-    adapted = model.adapt(X[:10] + 1, paired_with=X[:10])
-    table = adapted.diagnose()
-    is_standard = np.isin(np.arange(len(table)), adapted.standards_)
-    table["observed"] = table["observed"].mask(is_standard)
-    adapted.diagnose = lambda: table
+    adapted = model.adapt(NEW[:10] + 1, paired_with=NEW[:10])
     with pytest.raises(ValueError, match=r"no reference.*validate\(model, X"):
         validate(adapted)
 
