@@ -1,35 +1,91 @@
 """A test of whether a batch of curves has moved from the training curves."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.interpolate import make_interp_spline
+from skfda import FDataBasis, FDataGrid
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
+from typing_extensions import Self
 
+from .._data.alignment import align
+from .._data.covariates import FrameForm
+from .._data.form import CurveForm, InputForm
+from .._data.headers import whole_run
 from .._data.inputs import take_rows
 from .._data.rows import read_rows
+from .._data.tables import as_pandas, holds_curves
 from .._dependence.neighbors import numbers_of
 from .._dependence.replicates import batch_samples, first_scans
+from .._ensemble.ensemble import Ensemble
+from .._estimators.base import KernelEstimator
+from .._estimators.target import common_groups
+from .._fdata.curves import Curves, values_of, with_values
 from .._inspection.base import check_estimator
-from .._numerics.arrays import TIE, Floats, Seed, sample_rows
-from .._typing import DataLike, Precomputed
-from .._validation import check_integer
+from .._models.base import Model
+from .._models.partially_linear import PartiallyLinear
+from .._numerics.arrays import TIE, Floats, Indices, Seed, sample_rows
+from .._numerics.grids import same_grid
+from .._numerics.two_means import compare_means
+from .._outliers.domain import strange_regions
+from .._smoothers.embedding import embed
+from .._typing import Data, DataLike, Precomputed
+from .._validation import check_integer, warn
+from ..metrics._foreign import as_semimetric
 
 # The work grows with the cube of the samples; this many of each side serve.
 _MOST_SAMPLES = 400
 _MOST_RESAMPLES = 20_000
-# Penalties, as shares of the total variance: from a shift along the leading
-# components to one where the curves hardly vary, as instruments differ.
-_ALPHAS = 1, 1e-2, 1e-4, 1e-6
+# Above this p-value the largest departure is chance, and has no region.
+_SIGNIFICANCE = 0.05
+# Few enough to tell no more than the visits of a sparse training curve.
+_VISITS = 5
+# No release has adapted a model with fewer standards.
+_SURE_STANDARDS = 3
+# Rounding to this many further decimals is too fine to move any mean.
+_DECIMALS = 4
+# Single precision leaves a rounded value this share of its last digit off.
+_LAST_DIGIT_SLACK = 0.05
+_NAME = "drift_test"
 
 
-class DriftResult(NamedTuple):
-    """The largest standardised statistic, and its p-value."""
-
+class _Test(NamedTuple):
     statistic: float
     pvalue: float
+
+
+class DriftResult(_Test):
+    """A statistic and its p-value, which also tell the size and the place.
+
+    As with SciPy's results, only the first two are items of the tuple.
+
+    Attributes:
+        statistic: The largest standardised :math:`T^2`.
+        pvalue: Its p-value.
+        size: How far the batch's mean has moved, where 1 is the distance
+            from the mean that 95% of single training curves stay within.
+        region: Where it has moved most; None if the p-value is over 0.05.
+    """
+
+    size: float = np.nan
+    region: object = None
+
+    def located(self, size: float, region: object) -> Self:
+        """Set the size and the region, and return the result."""
+        self.size = size
+        self.region = region
+        return self
+
+    def __repr__(self) -> str:
+        return (
+            f"DriftResult(statistic={self.statistic:.3g}, "
+            f"pvalue={self.pvalue:.3g}, size={self.size:.2f}, "
+            f"region={self.region!r})"
+        )
 
 
 def drift_test(
@@ -40,25 +96,31 @@ def drift_test(
     n_resamples: int = 999,
     random_state: Seed = 0,
 ) -> DriftResult:
-    r"""Test whether the mean curve of a batch is that of the training curves.
+    r"""Test whether a batch has moved, as the model's metrics see curves.
 
-    It takes Hotelling's :math:`T^2` between the two, with several ridges, on
-    the curves and on their differences. The statistic is the largest, each
-    standardised by its permutations. A batch of other samples has moved too,
-    so a small p-value asks for a few reference values, not for a new model.
+    It compares the batch's mean with that of the training curves by
+    Hotelling's :math:`T^2`, with several ridges. What the metrics ignore is
+    no drift, and nor are gaps, rounding or another grid. An adapted model
+    compares the batch with its standards. A batch of other samples has moved
+    too, so a small p-value asks for reference values, not for a new model.
 
     Args:
         model: A fitted estimator of this package.
-        X: The batch. One scan of each sample is used, and at most 400. Of a
-            mixed frame, the curves and numbers count.
+        X: The batch; about 20 samples serve. One scan of each is used, and
+            at most 400. Of a mixed frame, the curves and numbers count. A
+            single sample has its typicality as the p-value.
         groups: The sample of each row. By default scans are found as in
             :func:`select_samples`, and adjacent rows are taken to depend on
             each other as the training rows do.
-        n_resamples: The number of permutations.
+        n_resamples: The number of random rotations that give the p-value.
         random_state: Seeds them.
 
     Returns:
-        A result with ``statistic`` and ``pvalue``.
+        A result that unpacks to ``statistic`` and ``pvalue``. Its ``size``
+        is how far the mean has moved beyond chance: near 0 for a clean batch,
+        and 1 if as far as the 5% most unusual training curves lie from their
+        mean. With a p-value up to 0.05, its ``region`` is the interval of the
+        domain, or the column of a frame, that has moved most.
 
     Examples:
         >>> from skfda_bandwidth import NadarayaWatsonRegressor
@@ -67,68 +129,240 @@ def drift_test(
         >>> model = NadarayaWatsonRegressor().fit(X[::2], y[::2, 0])
         >>> drift_test(model, X[1::2]).pvalue > 0.05
         True
+        >>> batch = X[1::2].copy()
+        >>> batch.data_matrix[:, 40:43] += 0.01  # From 931 to 935 nm.
+        >>> 933 in drift_test(model, batch).region
+        True
     """
     estimator = check_estimator(model)
-    size = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
-    data, training = estimator.conform(X), estimator._fits[0].training
+    count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
+    generator = check_random_state(random_state)
+    data = estimator.conform(X)
     if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
             "distances. Fit it with a metric."
         )
-    rule = training.rule
-    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
-    # Dependence fades within the gap, as in `effective_size`.
-    apart = 1 + rule.gap // 2
-    step = max(round(rule.scans_per_sample), apart) if groups is None else 1
-    scans = step * first_scans(samples[::step])
-    old, new = (
-        numbers_of(
-            take_rows(curves, rows[sample_rows(len(rows), _MOST_SAMPLES)])
-        )
-        for curves, rows in (
-            (training.data, first_scans(rule.samples)[::apart]),
-            (data, scans),
-        )
-    )
-    if not old:
+    if not numbers_of(data):
         raise ValueError(
             "drift_test needs curves or numbers, but X has only categories."
         )
-    n_new, n = len(new[0]), len(new[0]) + len(old[0])
-    generator = check_random_state(random_state)
-    orders = [np.arange(n), *(generator.permutation(n) for _ in range(size))]
-    is_new = np.where(np.array(orders) < n_new, 1.0, 0) - n_new / n
-    pooled = [np.vstack(pair) for pair in zip(new, old, strict=True)]
-    table = np.array(
-        [t for points in _views(pooled) for t in _statistics(points, is_new)]
-    )
-    largest = table.max(axis=0)
-    return DriftResult(
-        float(largest[0]), float(np.mean(largest >= largest[0] - TIE))
-    )
+    new = take_rows(data, _batch_rows(estimator, X, data, groups))
+    reference, further = _training_rows(estimator)
+    known = take_rows(estimator._source.data, np.append(reference, further))
+    cuts = [len(reference), len(known)]
 
-
-def _views(parts: list[Floats]) -> Iterator[Floats]:
-    """Yield the values and their differences, each coordinate of one size."""
-    for view in parts, [np.diff(p, axis=1) for p in parts if p.shape[1] > 1]:
-        if view:
-            moved = [part - part.mean(axis=0) for part in view]
-            sizes = [np.abs(part).mean(axis=(0, 1)) for part in moved]
-            yield np.hstack(
-                [
-                    (part / np.where(size > 0, size, 1)).reshape(len(part), -1)
-                    for part, size in zip(moved, sizes, strict=True)
-                ]
-            )
-
-
-def _statistics(points: Floats, contrasts: Floats) -> Iterator[Floats]:
-    """Yield by penalty the standardised statistic of each permutation."""
-    variances, vectors = np.linalg.eigh(points @ points.T)
-    variances, squares = variances.clip(0), (contrasts @ vectors) ** 2
-    for alpha in _ALPHAS:
-        found = squares @ (
-            variances / (variances + alpha * (variances.sum() or 1))
+    form = estimator._source.form
+    moves = [
+        compare_means(
+            *np.split(_coordinates(estimator, *sides), cuts),
+            # Completed curves tell nothing finer than what was left to guess.
+            least_alpha=float(np.mean(form.unseen)),
+            is_series=estimator.gap_ > 0,
+            n_resamples=count,
+            generator=generator,
         )
-        yield (found - found.mean()) / max(found.std(), TIE)
+        for sides in _readings(form, X, known, new)
+    ]
+    # An intersection-union test: the batch must differ in every reading.
+    statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
+    if len(new) == 1:  # It has no scatter to be judged by.
+        pvalue = float(estimator.typicality(new)[0])
+    region = None
+    if pvalue <= _SIGNIFICANCE:
+        moved = _moved_mean(known, new, len(reference))
+        region = strange_regions(moved, known)[0]
+    return DriftResult(statistic, pvalue).located(size, region)
+
+
+def _batch_rows(
+    estimator: KernelEstimator,
+    X: DataLike,
+    data: Data,
+    groups: ArrayLike | None,
+) -> Indices:
+    """Return independent rows of the batch X, which `data` is as read."""
+    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
+    step = 1
+    if groups is None:
+        scans = estimator._fits[0].training.rule.scans_per_sample
+        step = max(round(scans), 1 + estimator.gap_)
+    return _at_most(step * first_scans(samples[::step]))
+
+
+def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
+    """Return independent rows to compare a batch with, and further ones.
+
+    The further rows are those that an adapted model has from the old
+    instrument. They show how curves vary, but not where their mean lies.
+    """
+    source = estimator._source
+    trainings = [fit.training for fit in estimator._fits]
+    samples = common_groups(
+        [np.append(t.rule.samples, -1)[t.representatives] for t in trainings]
+    )
+    rows = estimator.support_[first_scans(samples[estimator.support_])]
+    rows = rows[:: 1 + estimator.gap_]
+    if all(fit.correction is None for fit in estimator._fits):
+        return _at_most(rows), rows[:0]
+
+    groups = cast(Indices, source.groups)
+    standards = getattr(estimator, "standards_", None)
+    if standards is None:
+        warn(
+            "This adapted model does not record which rows are its "
+            f"standards, so the batch is compared with the last "
+            f"{_SURE_STANDARDS}, and a small drift may be missed. Call adapt "
+            "again, and test with the model that it returns."
+        )
+        from_the_end = first_scans(groups[::-1])[:_SURE_STANDARDS]
+        standards = len(groups) - 1 - from_the_end
+    standards = standards[first_scans(groups[standards])]
+    is_other_sample = ~np.isin(groups[rows], groups[standards])
+    return _at_most(standards), _at_most(rows[is_other_sample])
+
+
+def _at_most(rows: Indices) -> Indices:
+    return rows[sample_rows(len(rows), _MOST_SAMPLES)]
+
+
+def _readings(
+    form: InputForm, X: DataLike, old: Data, new: Data
+) -> Iterator[tuple[Data, Data]]:
+    """Yield the training rows and the batch, as if they were recorded alike.
+
+    Interpolation flattens peaks. So if X came on another grid, the training
+    curves go there and back: by a cubic spline, as if they had been measured
+    there, and by straight lines, as if they had been resampled. Whole curves
+    for a model of sparse visits are also cut down to visits.
+    """
+    yield _rounded_alike(old, new)
+    for degree in 1, 3:
+        if (resampled := _resampled(form, X, old, degree)) is not old:
+            yield resampled, new
+    completion = form.completion if isinstance(form, CurveForm) else None
+    if (
+        completion
+        and completion.visits
+        and not form.observe(X, _NAME)[1].any()
+    ):
+        values = values_of(cast(Curves, new))
+        ranks = np.random.default_rng(0).random(values.shape).argsort(axis=1)
+        visits = np.where(ranks < _VISITS, values, np.nan)
+        yield old, form.conform(with_values(completion.curves, visits), _NAME)
+
+
+def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
+    """Round two sets of curves to the fewer decimals that either has."""
+    if type(old) is not FDataGrid or type(new) is not FDataGrid:
+        return old, new
+    spread = old.data_matrix.std(axis=0).mean()
+    # Coarser rounding than a tenth of the spread could hide a real move.
+    fewest = int(np.ceil(-np.log10(spread or 1))) + 1
+    for decimals in range(fewest, fewest + _DECIMALS):
+        if any(
+            np.abs(values - values.round()).max() < _LAST_DIGIT_SLACK
+            for values in (c.data_matrix * 10.0**decimals for c in (old, new))
+        ):
+            return (
+                with_values(old, old.data_matrix.round(decimals)),
+                with_values(new, new.data_matrix.round(decimals)),
+            )
+    return old, new
+
+
+def _resampled(form: InputForm, X: DataLike, old: Data, degree: int) -> Data:
+    """Return `old` by way of X's grid or basis; itself if that is no other."""
+    X = form.relabeled(as_pandas(X))
+    if isinstance(form, FrameForm):
+        frame = cast(pd.DataFrame, old)
+        for label, own in form.curves.items():
+            curves = frame[label].array
+            column = cast(pd.DataFrame, X)[label].array
+            if (
+                found := _resampled(own, column, curves, degree)
+            ) is not curves:
+                frame = frame.copy()
+                frame[label] = found
+        return frame
+    if type(old) is not FDataGrid or old.dim_domain > 1:
+        return old
+    if isinstance(X, FDataBasis) and degree == 1:
+        return form.conform(align(old, X[:1]), _NAME)
+    grid = points = old.grid_points[0]
+    if isinstance(X, FDataGrid):
+        points = np.sort(X.grid_points[0])
+    elif isinstance(X, pd.DataFrame) and not cast(CurveForm, form).is_bare:
+        run = whole_run(list(X.columns))
+        if run and not run.only_counts and run.name != "dates":
+            points = np.sort(run.grid)
+    if same_grid(points, grid) or len(grid) <= degree:
+        return old
+    spline = make_interp_spline(grid, old.data_matrix, degree, axis=1)
+    return form.conform(FDataGrid(spline(points), points), _NAME)
+
+
+def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
+    """Return a point for each old and each new row, by classical scaling."""
+    if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
+        # A batch may well come from one site or one operator.
+        old = old.copy()
+        new = new.copy()
+        for label in old.select_dtypes("category"):
+            for frame in old, new:
+                frame[label] = old[label].array.take([0] * len(frame))
+    squares = sum(
+        _squared_distances(fit.main_model, old, new) for fit in estimator._fits
+    )
+    centred = squares - np.mean(squares, axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    variances, vectors = np.linalg.eigh(-centred / 2)
+    # The others are rounding error, or negative if a metric is not Euclidean.
+    is_kept = variances > TIE**1.3 * variances[-1]
+    return np.asarray(vectors[:, is_kept] * np.sqrt(variances[is_kept]))
+
+
+def _squared_distances(model: Model, old: Data, new: Data) -> Floats:
+    """Return the square matrix among the old and then the new rows.
+
+    Each metric has the weight of its part of the model, whatever its units.
+    """
+    if isinstance(model, Ensemble):
+        parts = (w * _squared_distances(m, old, new) for w, m in model.parts)
+        return np.asarray(sum(parts))
+    if isinstance(model, PartiallyLinear):
+        effects = np.vstack([model.linear_part(old), model.linear_part(new)])
+        squares = (effects - effects.T) ** 2
+        rest = _squared_distances(
+            model.inner, model._rest(old), model._rest(new)
+        )
+    else:
+        (metric,) = model.metrics
+        sides = embed(metric, old), embed(metric, new)
+        measures = [as_semimetric(metric).measure_to(side) for side in sides]
+        blocks = [[to(side, slice(None)) for to in measures] for side in sides]
+        squares = np.block(blocks) ** 2
+        rest = np.zeros_like(squares)
+    usual = squares[: len(old), : len(old)].mean()
+    return np.asarray(rest + squares / (usual or 1))
+
+
+def _moved_mean(known: Data, new: Data, n_reference: int) -> Data:
+    """Return the mean known row, moved as `new` is from the first of them."""
+
+    def moved(old: Floats, batch: Floats) -> Floats:
+        move = batch.mean(axis=0) - old[:n_reference].mean(axis=0)
+        return np.asarray(old.mean(axis=0, keepdims=True) + move)
+
+    if not isinstance(known, pd.DataFrame):
+        curves = cast(Curves, known)
+        values = moved(values_of(curves), values_of(cast(Curves, new)))
+        return with_values(curves, values)
+    columns: dict[Hashable, Data] = {}
+    for label, column in cast(pd.DataFrame, new).items():
+        if holds_curves(column):
+            own = known[label].array
+            columns[label] = _moved_mean(own, column.array, n_reference)
+        elif column.dtype.kind == "f":
+            columns[label] = moved(known[label].to_numpy(), column.to_numpy())
+    return pd.DataFrame(columns)
