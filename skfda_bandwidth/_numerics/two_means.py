@@ -85,7 +85,9 @@ def _serial_excess(
             # The share of a point's variance that stays in the mean.
             share = (1 + 2 * ((1 - lags / n) * powers).sum(axis=0)) / n
             plain += scores.var(axis=0) / (n - 1)
-            actual += scores.var(axis=0) * share / (1 - share)
+            # A short stretch of a series may happen to vary little.
+            least = (correlations > 0) * old_scores.var(axis=0)
+            actual += share * (scores.var(axis=0) / (1 - share)).clip(least)
     kept = np.sqrt((plain + TIE**2) / (actual + TIE**2))
     move = axes @ (new.mean(axis=0) - old.mean(axis=0))
     excess = np.sqrt((actual - plain).clip(0))

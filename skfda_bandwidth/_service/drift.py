@@ -1,6 +1,7 @@
 """A test of whether a batch of curves has moved from the training curves."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -44,6 +45,8 @@ _MOST_RESAMPLES = 20_000
 _SIGNIFICANCE = 0.05
 # Few enough to tell no more than the visits of a sparse training curve.
 _VISITS = 5
+# Completing a curve costs the cube of the points that it lacks.
+_MOST_HIDDEN = 200
 # No release has adapted a model with fewer standards.
 _SURE_STANDARDS = 3
 # Rounding to this many further decimals is too fine to move any mean.
@@ -137,7 +140,7 @@ def drift_test(
     estimator = check_estimator(model)
     count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
     generator = check_random_state(random_state)
-    data = estimator.conform(X)
+    data, unseen = estimator._observe(X)
     if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
@@ -162,7 +165,7 @@ def drift_test(
             n_resamples=count,
             generator=generator,
         )
-        for sides in _readings(form, X, known, new)
+        for sides in _readings(form, X, known, new, is_whole=not unseen.any())
     ]
     # An intersection-union test: the batch must differ in every reading.
     statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
@@ -227,29 +230,65 @@ def _at_most(rows: Indices) -> Indices:
 
 
 def _readings(
-    form: InputForm, X: DataLike, old: Data, new: Data
+    form: InputForm, X: DataLike, old: Data, new: Data, *, is_whole: bool
 ) -> Iterator[tuple[Data, Data]]:
     """Yield the training rows and the batch, as if they were recorded alike.
 
     Interpolation flattens peaks. So if X came on another grid, the training
     curves go there and back: by a cubic spline, as if they had been measured
-    there, and by straight lines, as if they had been resampled. Whole curves
-    for a model of sparse visits are also cut down to visits.
+    there, and by straight lines, as if they had been resampled. Completion
+    smooths too, so a batch that `is_whole` gets gaps if the training had some.
     """
     yield _rounded_alike(old, new)
     for degree in 1, 3:
-        if (resampled := _resampled(form, X, old, degree)) is not old:
+        resampled = _by_curves(form, X, old, partial(_resampled, degree))
+        if resampled is not old:
             yield resampled, new
-    completion = form.completion if isinstance(form, CurveForm) else None
-    if (
-        completion
-        and completion.visits
-        and not form.observe(X, _NAME)[1].any()
-    ):
-        values = values_of(cast(Curves, new))
-        ranks = np.random.default_rng(0).random(values.shape).argsort(axis=1)
-        visits = np.where(ranks < _VISITS, values, np.nan)
-        yield old, form.conform(with_values(completion.curves, visits), _NAME)
+    if is_whole and np.any(form.unseen):
+        yield old, _by_curves(form, X, new, _with_gaps)
+
+
+def _by_curves(
+    form: InputForm,
+    X: DataLike,
+    data: Data,
+    change: Callable[[CurveForm, DataLike, FDataGrid], Curves],
+) -> Data:
+    """Change curves on a 1-D grid, or each such column of a frame.
+
+    `change` also gets their form and their part of X. If it changes nothing,
+    the result is `data` itself.
+    """
+    if isinstance(form, CurveForm):
+        if type(data) is FDataGrid and data.dim_domain == 1:
+            return change(form, X, data)
+        return data
+    frame = cast(pd.DataFrame, data)
+    for label, own in cast(FrameForm, form).curves.items():
+        curves = frame[label].array
+        column = cast(pd.DataFrame, as_pandas(X))[label].array
+        if (changed := _by_curves(own, column, curves, change)) is not curves:
+            frame = frame.copy()
+            frame[label] = changed
+    return frame
+
+
+def _with_gaps(form: CurveForm, _: DataLike, curves: FDataGrid) -> Curves:
+    """Hide points of as many curves as had gaps in training; complete them."""
+    if form.completion is None or not np.any(form.unseen):
+        return curves
+    values = curves.data_matrix
+    n_curves, n_points = values.shape[:2]
+    n_hidden = min(n_points // 2, _MOST_HIDDEN)
+    if form.completion.visits:
+        n_hidden = n_points - _VISITS
+    generator = np.random.default_rng(0)
+    is_hidden = generator.random(values.shape).argsort(axis=1) < n_hidden
+    is_hidden[
+        generator.random(n_curves) > np.mean(form.completion.unseen > 0)
+    ] = False
+    gapped = curves.copy(data_matrix=np.where(is_hidden, np.nan, values))
+    return form.conform(gapped, _NAME)
 
 
 def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
@@ -271,28 +310,17 @@ def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
     return old, new
 
 
-def _resampled(form: InputForm, X: DataLike, old: Data, degree: int) -> Data:
+def _resampled(
+    degree: int, form: CurveForm, X: DataLike, old: FDataGrid
+) -> Curves:
     """Return `old` by way of X's grid or basis; itself if that is no other."""
     X = form.relabeled(as_pandas(X))
-    if isinstance(form, FrameForm):
-        frame = cast(pd.DataFrame, old)
-        for label, own in form.curves.items():
-            curves = frame[label].array
-            column = cast(pd.DataFrame, X)[label].array
-            if (
-                found := _resampled(own, column, curves, degree)
-            ) is not curves:
-                frame = frame.copy()
-                frame[label] = found
-        return frame
-    if type(old) is not FDataGrid or old.dim_domain > 1:
-        return old
     if isinstance(X, FDataBasis) and degree == 1:
         return form.conform(align(old, X[:1]), _NAME)
     grid = points = old.grid_points[0]
     if isinstance(X, FDataGrid):
         points = np.sort(X.grid_points[0])
-    elif isinstance(X, pd.DataFrame) and not cast(CurveForm, form).is_bare:
+    elif isinstance(X, pd.DataFrame) and not form.is_bare:
         run = whole_run(list(X.columns))
         if run and not run.only_counts and run.name != "dates":
             points = np.sort(run.grid)

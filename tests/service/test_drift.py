@@ -159,6 +159,15 @@ def test_each_kind_of_model(model, y):
     assert pvalue(model, plus(NEW, 3 * BUMP)) < 0.01 < pvalue(model, NEW)
 
 
+def test_whole_spectra_are_no_drift_from_completed_ones():
+    spectra, contents = load_tecator(return_X_y=True)
+    rng = np.random.default_rng(0)
+    new, old = np.split(rng.permutation(len(spectra))[:150], [50])
+    model = sb.KernelRidgeRegressor(metric=DerivativeDistance(n_knots=80))
+    model.fit(with_gaps(spectra[old], rng, 0.5), contents[old, 0])
+    assert pvalue(model, spectra[new]) > 0.05
+
+
 def test_rows_without_weight_are_not_compared():
     values = X.data_matrix + 5 * (np.arange(100) % 2)[:, None, None]
     model = sb.KernelRidgeRegressor()
