@@ -37,6 +37,7 @@ from .._smoothers.embedding import embed
 from .._typing import Data, DataLike, Precomputed
 from .._validation import check_integer, warn
 from ..metrics._foreign import as_semimetric
+from .evidence import is_adapted
 
 # The work grows with the cube of the samples; this many of each side serve.
 _MOST_SAMPLES = 400
@@ -45,8 +46,6 @@ _MOST_RESAMPLES = 20_000
 _SIGNIFICANCE = 0.05
 # Few enough to tell no more than the visits of a sparse training curve.
 _VISITS = 5
-# Completing a curve costs the cube of the points that it lacks.
-_MOST_HIDDEN = 200
 # No release has adapted a model with fewer standards.
 _SURE_STANDARDS = 3
 # Rounding to this many further decimals is too fine to move any mean.
@@ -140,7 +139,7 @@ def drift_test(
     estimator = check_estimator(model)
     count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
     generator = check_random_state(random_state)
-    data, unseen = estimator._observe(X)
+    data, gaps = estimator._observe(X)
     if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
@@ -159,13 +158,12 @@ def drift_test(
     moves = [
         compare_means(
             *np.split(_coordinates(estimator, *sides), cuts),
-            # Completed curves tell nothing finer than what was left to guess.
-            least_alpha=float(np.mean(form.unseen)),
+            least_alpha=_guessed_share(form),
             is_series=estimator.gap_ > 0,
             n_resamples=count,
             generator=generator,
         )
-        for sides in _readings(form, X, known, new, is_whole=not unseen.any())
+        for sides in _readings(form, X, known, new, is_whole=not gaps)
     ]
     # An intersection-union test: the batch must differ in every reading.
     statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
@@ -176,6 +174,17 @@ def drift_test(
         moved = _moved_mean(known, new, len(reference))
         region = strange_regions(moved, known)[0]
     return DriftResult(statistic, pvalue).located(size, region)
+
+
+def _guessed_share(form: InputForm) -> float:
+    """Return the share of their variance that sparse visits leave to guess.
+
+    The completed training curves tell nothing finer than that.
+    """
+    shares = [
+        c.unseen.mean() * bool(c.visits) for c in form.completions.values()
+    ]
+    return float(np.mean(shares or 0))
 
 
 def _batch_rows(
@@ -206,11 +215,14 @@ def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
     )
     rows = estimator.support_[first_scans(samples[estimator.support_])]
     rows = rows[:: 1 + estimator.gap_]
-    if all(fit.correction is None for fit in estimator._fits):
+    standards = getattr(estimator, "standards_", None)
+    # A model that was adapted by a map alone has only the moved rows.
+    if not is_adapted(estimator) or (
+        standards is not None and len(standards) == 0
+    ):
         return _at_most(rows), rows[:0]
 
     groups = cast(Indices, source.groups)
-    standards = getattr(estimator, "standards_", None)
     if standards is None:
         warn(
             "This adapted model does not record which rows are its "
@@ -244,7 +256,7 @@ def _readings(
         resampled = _by_curves(form, X, old, partial(_resampled, degree))
         if resampled is not old:
             yield resampled, new
-    if is_whole and np.any(form.unseen):
+    if is_whole and any(c.unseen.any() for c in form.completions.values()):
         yield old, _by_curves(form, X, new, _with_gaps)
 
 
@@ -275,11 +287,11 @@ def _by_curves(
 
 def _with_gaps(form: CurveForm, _: DataLike, curves: FDataGrid) -> Curves:
     """Hide points of as many curves as had gaps in training; complete them."""
-    if form.completion is None or not np.any(form.unseen):
+    if form.completion is None or not form.completion.unseen.any():
         return curves
     values = curves.data_matrix
     n_curves, n_points = values.shape[:2]
-    n_hidden = min(n_points // 2, _MOST_HIDDEN)
+    n_hidden = n_points // 2
     if form.completion.visits:
         n_hidden = n_points - _VISITS
     generator = np.random.default_rng(0)

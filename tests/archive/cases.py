@@ -19,6 +19,7 @@ from sklearn.base import clone
 import skfda_bandwidth as sb
 from skfda_bandwidth import metrics, selection
 
+RELEASED = Path(__file__).with_name("version_1")
 GRID = np.linspace(0, 1, 16)
 
 

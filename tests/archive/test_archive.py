@@ -10,7 +10,6 @@ import sys
 import uuid
 import zipfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,11 +38,10 @@ from skfda_bandwidth._archive import files
 from skfda_bandwidth._archive.data_kinds import DATA_KINDS
 from skfda_bandwidth._archive.model_kinds import KINDS
 from skfda_bandwidth.datasets import load_tecator
-from tests.archive.cases import CASES, case, recipe, results
+from tests.archive.cases import CASES, RELEASED, case, recipe, results
 from tests.registry import MODELS, largest_gap
 from tests.samples import ROOT, mixed_frame, simulate
 
-RELEASED = Path(__file__).with_name("version_1")
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 X, Y = simulate(40)
 pytestmark = pytest.mark.filterwarnings(

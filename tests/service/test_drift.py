@@ -19,6 +19,7 @@ from skfda_bandwidth.metrics import (
     DTWDistance,
     FPLSDistance,
 )
+from tests.archive.cases import RELEASED, recipe
 from tests.samples import mixed_frame, real_data, simulate
 
 CURVES, TARGET = simulate(120)
@@ -214,10 +215,12 @@ def test_an_adapted_model_compares_with_its_standards():
     assert pvalue(model, NEW) < 0.01 < pvalue(model, on_second(NEW))
     assert pvalue(model, plus(on_second(NEW), BUMP[::-1])) < 0.01
 
-    del model.standards_  # As in the files of earlier releases.
+
+def test_a_model_that_an_earlier_release_adapted():
+    model = sb.load(RELEASED / "ridge_adapted.zip")
+    batch = 1.1 * recipe("", 20, 5)[0] + 0.2
     with pytest.warns(UserWarning, match="Call adapt again"):
-        found = pvalue(model, NEW), pvalue(model, on_second(NEW))
-    assert found[0] < 0.05 < found[1]
+        assert pvalue(model, batch + 5) < 0.05 < pvalue(model, batch)
 
 
 @pytest.mark.parametrize(

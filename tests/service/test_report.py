@@ -1,6 +1,5 @@
 """The validation report: its figures, its words and its picture."""
 
-import copy
 import itertools
 
 import matplotlib.pyplot as plt
@@ -19,10 +18,12 @@ from skfda_bandwidth import (
     KernelRidgeRegressor,
     NadarayaWatsonRegressor,
     ValidationDisplay,
+    load,
     select_samples,
     validate,
 )
 from skfda_bandwidth._service.scores import number_scores
+from tests.archive.cases import RELEASED, recipe
 from tests.samples import simulate
 
 CURVES, TARGET = simulate(160)
@@ -282,12 +283,12 @@ def test_standards_without_reference_values_are_refused(classifies):
         validate(adapted)
 
 
-def test_an_adapted_model_of_an_earlier_release_is_refused(adapted):
-    earlier = copy.copy(adapted)
-    del earlier.standards_
+def test_an_adapted_model_of_an_earlier_release_is_refused():
+    earlier = load(RELEASED / "ridge_adapted.zip")
     with pytest.raises(ValueError, match="adapt the original model again"):
         validate(earlier)
-    assert validate(earlier, NEW + 1, TRUTH).scores["rows"] == 60
+    new, y = recipe("", 20, 5)
+    assert validate(earlier, 1.1 * new + 0.2, y).scores["rows"] == 20
 
 
 def test_several_targets_are_matched_by_name_and_have_a_panel_each():
