@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
-from scipy.linalg import blas
+from scipy import linalg, sparse
 from skfda.misc.kernels import epanechnikov
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
@@ -16,24 +15,30 @@ from .._data.covariates import Design
 from .._dependence.inferred_rule import with_serial_gap
 from .._dependence.training import TrainingSet
 from .._models.partially_linear import without_columns
-from .._numerics.arrays import TIE, Floats, Seed, sample_rows
+from .._numerics.arrays import TIE, Floats, Seed, sample_rows, squared_norms
 from .._smoothers.base import Sample
 from .._smoothers.embedding import fit_metric, learnt_on, sample_under
 from .._typing import DataLike
 from .._validation import check_integer, check_several
 from ..metrics._foreign import learns_from_y, read_for
+from ..selection._held_out import HeldOutRule
 from ..selection._local import geometric_counts
 from ..selection._splits import dependent_clusters
 from ..selection._weighting import window_weights
 from ..selection._windows import neighbor_radii
 from .base import check_kind
 
-# The work grows with the square of the rows, and with the resamples.
+# The work grows with the square of the rows.
 _MOST_ROWS = 2000
 _MOST_RESAMPLES = 20_000
 # Windows with fewer samples have no power, and would only raise the bar.
 _FEWEST_NEIGHBORS = 4
 _N_COUNTS = 6
+# More groups share this many signs. That keeps the level and nearly all of the
+# power, and a resample then costs no more with more rows.
+_MOST_SIGNS = 128
+# A share of the mean spread: rows that fit exactly must not take all weight.
+_LEAST_SPREAD = 0.05
 
 
 class NoEffectResult(NamedTuple):
@@ -64,6 +69,10 @@ def no_effect_test(
     with the bandwidth selected, with unequal noise and with replicates. Rows
     whose responses are serially correlated get a gap, unless one is set. Of
     over 2,000 rows a sample is used.
+
+    Skewed noise can feign an effect where it is largest, as a few rows seldom
+    show its long tail. So the test is repeated with each :math:`e_i` divided
+    by the local variance, and the p-value is the larger of the two.
 
     Args:
         estimator: Gives the metric and the gap, and need not be fitted. For
@@ -117,28 +126,20 @@ def no_effect_test(
         metrics = [learnt_on(metric, training, learning) for metric in metrics]
         training, linear = training.subset(tested), linear[tested]
 
-    clusters = dependent_clusters(training.rule)
-    signs = check_random_state(random_state).choice(
-        [-1.0, 1.0], (clusters.max() + 1, size + 1)
-    )
-    signs[:, 0] = 1
+    flips = _Flips.draw(training.rule, size, random_state)
     basis, residuals = _null_model(training, linear)
-    products, flips = residuals @ residuals.T, signs[clusters]
-    largest = np.max(
-        [
-            _standardized(
-                sample_under(m, training, model._workers),
-                products,
-                basis,
-                flips,
-            )
-            for m in metrics
-        ],
-        axis=(0, 1),
-    )
-    return NoEffectResult(
-        float(largest[0]), float(np.mean(largest >= largest[0] - TIE))
-    )
+    by_metric = [
+        _standardized(
+            sample_under(metric, training, model._workers),
+            basis,
+            residuals,
+            flips,
+        )
+        for metric in metrics
+    ]
+    largest = np.max(by_metric, axis=(0, 1))
+    pvalues = np.mean(largest >= largest[:, :1] - TIE, axis=1)
+    return NoEffectResult(float(largest[0, 0]), float(pvalues.max()))
 
 
 def _null_model(
@@ -153,27 +154,102 @@ def _null_model(
     return basis, y - basis @ (basis.T @ y)
 
 
+class _Flips(NamedTuple):
+    """The random signs of a wild bootstrap.
+
+    Attributes:
+        members: Marks the rows that share a sign, of shape (sets, n).
+        signs: Of shape (sets, 1 + resamples); the first column flips nothing.
+    """
+
+    members: sparse.csr_array
+    signs: Floats
+
+    @classmethod
+    def draw(cls, rule: HeldOutRule, size: int, seed: Seed) -> "_Flips":
+        """Draw `size` resamples, in which dependent rows share a sign."""
+        sets = dependent_clusters(rule) % _MOST_SIGNS
+        signs = check_random_state(seed).choice(
+            [-1.0, 1.0], (sets.max() + 1, size + 1)
+        )
+        signs[:, 0] = 1
+        places = sets, np.arange(len(sets))
+        return cls(sparse.csr_array((np.ones(len(sets)), places)), signs)
+
+
+class _Statistic:
+    """T in each resample, with each residual divided by its row's variance.
+
+    Args:
+        basis: Spans the null model, of shape (n, p).
+        residuals: What that model leaves of y, of shape (n, q).
+        spreads: The roots of the variances up to a factor, of shape (n,).
+        flips: The resamples.
+    """
+
+    def __init__(
+        self, basis: Floats, residuals: Floats, spreads: Floats, flips: _Flips
+    ) -> None:
+        # The null model is fitted by weighted least squares.
+        self._scales = 1 / spreads[:, np.newaxis]
+        self._basis = np.linalg.qr(basis * self._scales).Q
+        scaled = residuals * self._scales
+        self._scaled = scaled - self._basis @ (self._basis.T @ scaled)
+        weighted = self._scaled * self._scales
+        self._products = weighted @ weighted.T
+        self._flips = flips
+
+    def standardized(self, weights: Floats) -> Floats:
+        """Return T by resample, for kernel weights of shape (n, n)."""
+        members, signs = self._flips
+        # T is a quadratic form in the signs.
+        form = members @ (weights * self._products) @ members.T
+        form -= self._refit_terms(weights)
+        sums = np.einsum("ij,ij->j", signs, form @ signs)
+        return np.asarray((sums - sums.mean()) / max(sums.std(), TIE))
+
+    def _refit_terms(self, weights: Floats) -> Floats:
+        """Return what the form loses when each resample is fitted again.
+
+        With B the basis and K the scaled weights, the refit turns K into
+        (I - BB') K (I - BB'), which is K - (KB) B' - B (K'B - BB'K'B)'.
+        """
+        basis = self._basis
+        scales = self._scales
+        forward = scales * (weights @ (scales * basis))
+        backward = scales * (weights.T @ (scales * basis))
+        backward -= basis @ (basis.T @ backward)
+        left = self._sums_by_set(np.hstack([forward, basis]))
+        right = self._sums_by_set(np.hstack([basis, backward]))
+        return left @ right.T
+
+    def _sums_by_set(self, columns: Floats) -> Floats:
+        """Sum each column times each residual, over the rows of each sign."""
+        products = columns[:, :, np.newaxis] * self._scaled[:, np.newaxis]
+        members = self._flips.members
+        return np.asarray(members @ products.reshape(len(columns), -1))
+
+
 def _standardized(
-    sample: Sample, products: Floats, basis: Floats, signs: Floats
+    sample: Sample, basis: Floats, residuals: Floats, flips: _Flips
 ) -> Floats:
-    """Return the statistic by number of neighbours and resample."""
+    """Return T by number of neighbours, weighting of the rows and resample."""
     rule = sample.rule
     distances = sample.distances.stack(lambda block, _: block, "Distances")
     fewest = round(_FEWEST_NEIGHBORS * rule.scans_per_sample)
     counts = geometric_counts(fewest, rule.most_neighbors, _N_COUNTS)
-    found = []
-    for radii in neighbor_radii(distances, counts).T:
-        weights, _ = window_weights(
-            distances, radii, epanechnikov, rule.weights
-        )
-        # The null model is fitted again in each resample.
-        weights -= basis @ (basis.T @ weights)
-        weights -= weights @ basis @ basis.T
-        weights *= products
-        # A quadratic form needs one triangle, and so half of the work.
-        form = weights + weights.T - np.diag(weights.diagonal())
-        sums = np.einsum(
-            "ij,ji->j", signs, blas.dtrmm(1, form.T, signs.T, side=1)
-        )
-        found.append((sums - sums.mean()) / max(sums.std(), TIE))
-    return np.array(found)
+    # A narrower window for the spread would follow single residuals.
+    half = max(rule.most_neighbors // 2, 1)
+    windows = (
+        window_weights(distances, radii, epanechnikov, rule.weights)[0]
+        for radii in neighbor_radii(distances, np.append(half, counts)).T
+    )
+    sizes = np.sqrt(squared_norms(residuals))
+    spreads = next(windows) @ sizes / (sizes.mean() or 1)
+    statistics = [
+        _Statistic(basis, residuals, each, flips)
+        for each in (np.ones(len(rule)), spreads.clip(_LEAST_SPREAD))
+    ]
+    return np.array(
+        [[s.standardized(weights) for s in statistics] for weights in windows]
+    )

@@ -22,23 +22,47 @@ from tests.samples import simulate
 X, Y = simulate(60)
 
 
-def test_it_matches_a_plain_bootstrap():
-    y = Y + np.random.default_rng(0).normal(0, 2, 60)
-    signs = np.random.RandomState(0).choice([-1.0, 1.0], (60, 100))
+@pytest.mark.parametrize("n", [60, 150])
+@pytest.mark.parametrize("seed", range(3))
+def test_it_matches_a_plain_bootstrap(n, seed):
+    curves, signal = simulate(n)
+    rng = np.random.default_rng(seed)
+    y = 0.2 * signal + np.exp(signal) * rng.normal(size=n)
+    signs = np.random.RandomState(0).choice([-1.0, 1.0], (min(n, 128), 100))
     signs[:, 0] = 1
-    D, scores = naive.l2(X, X), []
-    for k in geometric_counts(4, 58, 6):
+    signs, D = signs[np.arange(n) % 128], naive.l2(curves, curves)
+
+    def window(k):
         radii = np.sort(D)[:, k : k + 2].mean(axis=1, keepdims=True)
-        W = (1 - (D / radii) ** 2).clip(0) - np.eye(60)
-        W /= W.sum(axis=1, keepdims=True)
-        samples = [e - e.mean() for e in signs.T * (y - y.mean())]
-        T = np.array([e @ W @ e for e in samples])
-        scores.append((T - T.mean()) / T.std())
-    largest = np.max(scores, axis=0)
+        W = (1 - (D / radii) ** 2).clip(0) - np.eye(n)
+        return W / W.sum(axis=1, keepdims=True)
+
+    def largest(w):
+        flipped = signs.T * (y - np.average(y, weights=w))
+        samples = [w * (e - np.average(e, weights=w)) for e in flipped]
+        windows = map(window, geometric_counts(4, n - 2, 6))
+        T = np.array([[e @ W @ e for e in samples] for W in windows]).T
+        return np.max((T - T.mean(axis=0)) / T.std(axis=0), axis=1)
+
+    spreads = window((n - 2) // 2) @ np.abs(y - y.mean())
+    plain, weighted = largest(np.ones(n)), largest(spreads**-2)
+    pvalue = max(np.mean(t >= t[0]) for t in (plain, weighted))
     found = no_effect_test(
-        NadarayaWatsonRegressor(gap=0), X, y, n_resamples=99
+        NadarayaWatsonRegressor(gap=0), curves, y, n_resamples=99
     )
-    assert_allclose(found, [largest[0], np.mean(largest >= largest[0])])
+    assert_allclose(found, [plain[0], pvalue])
+
+
+@pytest.mark.slow
+def test_its_level_under_skewed_and_unequal_noise():
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(400):
+        walks = lfilter([0.4], [1, -0.9], rng.normal(size=(60, 40)))[:, 20:]
+        noise = rng.lognormal(size=60) - np.exp(0.5)
+        y = np.exp(1.5 * walks.mean(axis=1)) * noise
+        model = NadarayaWatsonRegressor()
+        pvalues.append(no_effect_test(model, walks, y, n_resamples=99).pvalue)
+    assert np.mean(np.less_equal(pvalues, 0.05)) <= 0.07
 
 
 @pytest.mark.parametrize(
@@ -88,7 +112,7 @@ def test_its_level(case):
             no_effect_test(model, curves, y, n_resamples=199).pvalue
         )
     assert 0 < np.mean(np.less_equal(pvalues, 0.05)) < 0.1
-    assert 0.42 < np.mean(pvalues) < 0.66
+    assert 0.42 < np.mean(pvalues) < 0.72  # The larger of two p-values.
 
 
 @pytest.mark.parametrize("model", ESTIMATORS[:2])
