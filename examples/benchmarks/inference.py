@@ -113,20 +113,55 @@ def coefficients_covered(seed, kind, setting, n=150):
         groups = np.arange(n // 2).repeat(3)
         frame = frame.iloc[groups]
         y = y[groups] + rng.normal(0, 0.1, len(groups))
-    model = sb.PartiallyLinearRegressor(estimator=kind())
+    model = sb.PartiallyLinearRegressor(estimator=kind and kind())
     table = model.fit(frame, y, groups=groups).summary()
     return (table["lower"] <= truth) & (truth <= table["upper"])
 
 
 def coefficients():
     rows = {
-        f"{kind.__name__}, {setting}": mean_of(
-            coefficients_covered, 400, kind, setting
+        f"{kind.__name__ if kind else 'default'}, {setting}": mean_of(
+            coefficients_covered, 400 if kind else 100, kind, setting
         )
-        for kind in REGRESSORS[:3]
+        for kind in (None, *REGRESSORS[:2])
         for setting in ("plain", "unequal noise", "replicates")
     }
     print_table(pd.DataFrame(rows, ["dose", "age", "site"]).T, ".3f")
+
+
+FEATURES = {
+    "none": lambda walks: walks.max(axis=1),  # It drives only y.
+    "maximum": lambda walks: walks.max(axis=1),
+    "range": lambda walks: np.ptp(walks, axis=1),
+    "roughness": lambda walks: np.abs(np.diff(walks)).mean(axis=1),
+    "value at a point": lambda walks: walks[:, 10],
+    "integral of the square": lambda walks: np.square(walks).mean(axis=1),
+    "place of the maximum": lambda walks: walks.argmax(axis=1),
+}
+
+
+def confounded_interval(seed, feature, n):
+    """Return whether the interval covers, and its width."""
+    rng = np.random.default_rng([seed, n, list(FEATURES).index(feature)])
+    walks = lfilter([0.4], [1, -0.9], rng.normal(size=(n, 60)))[:, 30:]
+    driver = FEATURES[feature](walks)
+    driver = driver / driver.std()
+    dose = (feature != "none") * driver + rng.normal(size=n)
+    y = 0.5 * dose + driver + rng.normal(0, 0.6, n)
+    frame = pd.DataFrame({"curve": FDataGrid(walks), "dose": dose})
+    row = sb.PartiallyLinearRegressor().fit(frame, y).summary().loc["dose"]
+    return row["lower"] <= 0.5 <= row["upper"], row["upper"] - row["lower"]
+
+
+def confounding():
+    rows = {
+        f"{feature}, {n} curves": mean_of(
+            confounded_interval, repeats, feature, n
+        )
+        for n, repeats in ((120, 100), (480, 40))
+        for feature in FEATURES
+    }
+    print_table(pd.DataFrame(rows, ["coverage", "width"]).T, ".3f")
 
 
 def rejects(seed, setting, effect, n=100):
@@ -135,6 +170,9 @@ def rejects(seed, setting, effect, n=100):
     y = effect * np.sin(2 * a) + {
         "unequal noise": errors * np.exp(a / 2 - 0.25),
         "skewed noise": np.exp(errors) / 2,
+        "skewed and unequal": (np.exp(errors) - np.exp(0.5))
+        * np.exp(a / 2 - 0.25)
+        / 2,
     }.get(setting, errors)
     if setting == "replicates":
         rows = np.arange(n).repeat(3)
@@ -165,6 +203,7 @@ def no_effect():
             "plain",
             "unequal noise",
             "skewed noise",
+            "skewed and unequal",
             "replicates",
             "time order",
         )
@@ -173,6 +212,6 @@ def no_effect():
 
 
 if __name__ == "__main__":
-    for part in distributions, bands, coefficients, no_effect:
+    for part in distributions, bands, coefficients, confounding, no_effect:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

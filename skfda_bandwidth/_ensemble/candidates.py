@@ -66,7 +66,7 @@ def default_metrics(
         # Unlike L2 by itself, a sum can give such curves no weight.
         return {"L2": EuclideanSumDistance()}
     metrics: dict[str, MetricLike] = {
-        **_curve_metrics(curves, seed, classifies)
+        **curve_metrics(curves, seed, classifies)
     }
     if curves.dim_codomain > 1:
         metrics["L2, scaled coordinates"] = EuclideanSumDistance()
@@ -104,7 +104,7 @@ def leading_part(metric: MetricLike) -> MetricLike:
     return L2Distance() if is_plain else metric.metrics or metric
 
 
-def _curve_metrics(
+def curve_metrics(
     curves: Curves, seed: int, classifies: bool
 ) -> dict[str, AnySemimetric]:
     m = len(gridded_curves(curves[:1]).grid_points[0])
@@ -170,7 +170,7 @@ def _frame_metrics(
     by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
     for label, column in frame.items():
         if holds_curves(column):
-            for name, metric in _curve_metrics(
+            for name, metric in curve_metrics(
                 column.array, seed, classifies
             ).items():
                 if metric.is_euclidean:

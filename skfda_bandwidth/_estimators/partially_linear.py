@@ -4,23 +4,27 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import cast
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.covariates import Design
+from .._data.covariates import Design, FrameForm
 from .._data.form import InputForm
 from .._data.headers import quoted
 from .._data.inputs import read_training
 from .._data.responses import Response
 from .._data.tables import as_pandas, holds_covariates, holds_curves
 from .._dependence.training import TrainingSet
+from .._ensemble.adjustment import UnderBestMetric, adjusting_metrics
+from .._models.metric_model import MetricModel
 from .._models.partially_linear import (
     PartiallyLinear,
     Robinson,
     coefficient_table,
     without_columns,
 )
+from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_not_class, check_number, warn
 from ..metrics import EuclideanSumDistance
@@ -29,6 +33,11 @@ from .base import Plan
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
 from .target import TargetFit, by_target
+
+# The default fit costs the square of this for each row and linear column.
+_LANDMARKS = 750
+# Gaps that hide less of the curves' variance leave little to confound.
+_NEGLIGIBLE_UNSEEN = 0.01
 
 
 class PartiallyLinearRegressor(Regressor):
@@ -44,7 +53,9 @@ class PartiallyLinearRegressor(Regressor):
 
     Args:
         estimator: Any regressor of this package, for :math:`r`. By default
-            :class:`KernelRidgeRegressor`.
+            :class:`KernelRidgeRegressor`, under whichever of six metrics best
+            predicts each linear column, and the response. They compare the
+            curves' values and slopes, in place and sorted.
         linear: The names of the linear columns; by default all that do not
             hold curves. The estimator gets the others. A category is coded
             against the first of its column: the first in sorted order, or in
@@ -102,6 +113,10 @@ class PartiallyLinearRegressor(Regressor):
         ``upper`` of its confidence interval, and the ``p_value`` of its being
         0. The errors come from leaving out one group at a time, so they allow
         for unequal noise and for dependence within a group.
+
+        Curves that were completed, as from a few visits, can be adjusted for
+        only as far as they were observed. A warning and a further column,
+        ``interval_of``, then say so.
         """
         check_is_fitted(self)
         level = check_number(confidence_level, "confidence_level", below=1)
@@ -117,6 +132,18 @@ class PartiallyLinearRegressor(Regressor):
                 "or stretch of rows, so they have no standard error. Merge "
                 "rare categories, and do not use one column as both a "
                 "covariate and the groups."
+            )
+        if _is_partly_observed(cast(FrameForm, self._source.form)):
+            table["interval_of"] = (
+                "effect given the visits, not the whole curve"
+            )
+            warn(
+                "The curves were completed from a few visits or across gaps, "
+                "so these intervals are of the effects given the observed "
+                "points, not given the whole curves. If the curves drive both "
+                "a linear column and y, its coefficient is biased, and may be "
+                "significant without any effect. Observe the curves more "
+                "fully, or randomise that column."
             )
         return table
 
@@ -159,7 +186,12 @@ class PartiallyLinearRegressor(Regressor):
                 "constant, or follows from the columns before it, in these "
                 f"{len(training)} samples. So it has no coefficient: drop it."
             )
-        inner = self._inner()._plan(without_columns(training, linear, read)[0])
+        rest, _ = without_columns(training, linear, read)
+        inner = self._inner()._plan(rest)
+        if self.estimator is None:
+            ridge = KernelRidgeSmoother(max_landmarks=_LANDMARKS)
+            best = UnderBestMetric(adjusting_metrics(rest.data), ridge)
+            inner = inner._replace(method=best)
         method = Robinson(
             linear=linear,
             read=read,
@@ -185,7 +217,14 @@ class PartiallyLinearRegressor(Regressor):
         fit = TargetFit(
             training, model.inner, model.inner_held_out[training.scored]
         )
-        self.estimator_ = clone(self._inner())._set_fitted_state(source, [fit])
+        estimator = clone(self._inner())
+        if self.estimator is None:
+            chosen = cast(MetricModel, model.inner)
+            ridge = cast(KernelRidgeSmoother, chosen.terms[0].smoother)
+            estimator.set_params(
+                metric=clone(chosen.metric), max_landmarks=ridge.max_landmarks
+            )
+        self.estimator_ = estimator._set_fitted_state(source, [fit])
 
     def _linear_columns(self, data: Data) -> list[Hashable]:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame()
@@ -218,6 +257,16 @@ class PartiallyLinearRegressor(Regressor):
 
     def _given_metrics(self) -> list[MetricLike | None]:
         return self._inner()._given_metrics()
+
+
+def _is_partly_observed(form: FrameForm) -> bool:
+    """Whether any column of curves came as a few visits, or with wide gaps."""
+    completions = [curves.completion for curves in form.curves.values()]
+    return any(
+        each.visits or np.mean(each.unseen) > _NEGLIGIBLE_UNSEEN
+        for each in completions
+        if each is not None
+    )
 
 
 def _coefficients(model: PartiallyLinear) -> pd.Series:

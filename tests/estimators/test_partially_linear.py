@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
+from skfda import FDataGrid
 from sklearn.base import clone, is_regressor
 from sklearn.model_selection import GridSearchCV
 
@@ -17,6 +18,9 @@ from skfda_bandwidth import (
     NadarayaWatsonRegressor,
     NeighborsDisplay,
     PartiallyLinearRegressor,
+    curves_from_long,
+    load,
+    save,
 )
 from skfda_bandwidth.metrics import DerivativeDistance
 from tests.registry import ESTIMATORS
@@ -82,12 +86,93 @@ def test_any_regressor_serves(estimator):
     )
 
 
+@pytest.mark.slow
 def test_the_intervals_cover():
     covered = []
     for seed in range(60):
         table = PartiallyLinearRegressor().fit(*sample(60, seed)).summary()
         covered.append((table["lower"] < TRUTH) & (table["upper"] > TRUTH))
     assert 0.9 < np.mean(covered) < 0.99
+
+
+FEATURES = {
+    "maximum": lambda walks: walks.max(axis=1),
+    "range": lambda walks: np.ptp(walks, axis=1),
+    "roughness": lambda walks: np.abs(np.diff(walks)).mean(axis=1),
+}
+
+
+def confounded(feature, n, seed=0):
+    """Return a dose of effect 0.5; a feature of the curves drives it and y."""
+    rng = np.random.default_rng(seed)
+    walks = lfilter([0.4], [1, -0.9], rng.normal(size=(n, 50)))[:, 25:]
+    driver = FEATURES[feature](walks)
+    driver /= driver.std()
+    dose = driver + rng.normal(size=n)
+    frame = pd.DataFrame({"curve": FDataGrid(walks), "dose": dose})
+    return frame, 0.5 * dose + driver + rng.normal(0, 0.6, n)
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_a_feature_of_the_curves_is_adjusted_for(feature):
+    excess = []
+    for seed in range(8):
+        frame, y = confounded(feature, 120, seed)
+        driver = FEATURES[feature](frame["curve"].array.data_matrix[..., 0])
+        known = np.column_stack([frame["dose"], driver, np.ones(120)])
+        found = PartiallyLinearRegressor().fit(frame, y).coef_["dose"]
+        excess.append(found - np.linalg.lstsq(known, y)[0][0])
+    # Under L2 alone it exceeds the fit that knows the feature by 0.1 to 0.5.
+    assert abs(np.mean(excess)) < 0.05
+
+
+def test_it_is_adjusted_for_beside_other_columns_and_with_groups():
+    frame, y = confounded("roughness", 150)
+    frame["other"] = simulate(150)[0]
+    frame["age"] = np.arange(150) % 7
+    groups = np.arange(150).repeat(2)
+    y = y[groups] + np.random.default_rng(1).normal(0, 0.1, 300)
+    model = PartiallyLinearRegressor(linear=["dose"])
+    model.fit(frame.iloc[groups], y, groups=groups)
+    assert model.coef_["dose"] == pytest.approx(0.5, abs=0.2)
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+def test_the_chosen_metric_is_shown_and_saved(feature, tmp_path):
+    frame, y = confounded(feature, 100)
+    model, curves = PartiallyLinearRegressor().fit(frame, y), frame[["curve"]]
+    rest = y - model.coef_["dose"] * frame["dose"]
+    assert_allclose(
+        clone(model.estimator_).fit(curves, rest).predict(curves),
+        model.estimator_.predict(curves),
+    )
+    save(model, tmp_path / "model.zip")
+    loaded = load(tmp_path / "model.zip")
+    assert_allclose(loaded.predict(frame), model.predict(frame))
+    pd.testing.assert_frame_equal(loaded.summary(), model.summary())
+
+
+def test_the_summary_says_what_visits_leave_unadjusted():
+    rng, who = np.random.default_rng(0), np.arange(60).repeat(4)
+    level = rng.normal(size=60)
+    visits = pd.DataFrame(
+        {"id": who, "t": rng.random(240), "v": rng.normal(level[who], 0.5)}
+    )
+    curves = curves_from_long(visits, id="id", time="t", values="v")
+    frame = pd.DataFrame({"curve": curves, "dose": rng.normal(level)})
+    model = PartiallyLinearRegressor().fit(frame, rng.normal(level))
+    with pytest.warns(UserWarning, match="given the observed points"):
+        assert "not the whole curve" in str(model.summary())
+
+
+def test_a_few_missing_points_need_no_such_words():
+    curves = X_TRAIN["curve"].array
+    values = curves.data_matrix.copy()
+    values[::10, 5] = np.nan
+    frame = X_TRAIN.copy()
+    frame["curve"] = curves.copy(data_matrix=values)
+    table = PartiallyLinearRegressor().fit(frame, Y_TRAIN).summary()
+    assert "interval_of" not in table
 
 
 def test_copies_of_rows_do_not_shrink_the_errors():
@@ -205,6 +290,7 @@ def test_nothing_explains_a_constant():
     assert not (table["p_value"] < 0.5).any()
 
 
+@pytest.mark.slow
 def test_serially_correlated_errors():
     rng, covered = np.random.default_rng(0), []
     for seed in range(50):

@@ -1,0 +1,103 @@
+"""Choose the metric under which a partially linear model adjusts for curves.
+
+Whatever the fits miss of a feature that drives both a linear column and the
+response ends up in that column's coefficient. So each fit takes the view of
+the curves that predicts best.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .._data.alignment import gridded_curves, regular_curves
+from .._data.tables import holds_curves
+from .._dependence.training import TrainingSet
+from .._fdata.curves import Curves
+from .._models.metric_model import MetricModel, UnderMetric
+from .._numerics.arrays import Floats, Indices, centered, first_minimum
+from .._numerics.workers import Workers
+from .._smoothers.kernel_ridge import KernelRidgeSmoother
+from .._typing import Data, DataLike, MetricLike
+from ..metrics import EuclideanSumDistance, JointDistance, Semimetric
+from ..metrics._learnt import sees_only_rounding
+from .candidates import curve_metrics
+
+# The automatic models' views that are cheap, and differ most from each other.
+_VIEWS = (
+    "L2",
+    "derivative 1",
+    "Wasserstein of values",
+    "Wasserstein of derivative 1",
+)
+# Enough landmarks to rank the metrics, at a cost that is linear in the rows.
+_RANKING_LANDMARKS = 200
+
+
+class StepDistance(Semimetric[Floats]):
+    """The Euclidean distance between the sorted steps from point to point.
+
+    It sees roughness and jumps, which a spline's derivative smooths away.
+    """
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return the sorted steps of each coordinate, side by side."""
+        steps = np.diff(gridded_curves(X).data_matrix, axis=1)
+        return np.sort(steps, axis=1).reshape(len(steps), -1)
+
+
+def adjusting_metrics(data: Data) -> list[MetricLike]:
+    """Return the metrics to try on curves or a mixed frame, L2 first."""
+    if not isinstance(data, pd.DataFrame):
+        return list(_views(regular_curves(data)).values())
+    by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
+    for label, column in data.items():
+        if holds_curves(column):
+            for name, metric in _views(column.array).items():
+                by_view.setdefault(name, {})[label] = metric
+    return [EuclideanSumDistance(metrics=each) for each in by_view.values()]
+
+
+def _views(curves: Curves) -> dict[str, MetricLike]:
+    """Return the Euclidean metrics that suit these curves, by name."""
+    bank = curve_metrics(curves, seed=0, classifies=False)
+    views: dict[str, MetricLike] = {k: bank[k] for k in _VIEWS if k in bank}
+    if "Wasserstein of values" in bank:
+        # For a sum of features, such as the range and the value at a point.
+        views["places and values"] = JointDistance(
+            metrics=[bank["L2"], bank["Wasserstein of values"]]
+        )
+    if "derivative 1" in bank and not sees_only_rounding(
+        StepDistance(), curves
+    ):
+        views["steps"] = StepDistance()
+    return views
+
+
+@dataclass(frozen=True, eq=False)
+class UnderBestMetric:
+    """Fits kernel ridge under the metric with the least held-out error.
+
+    Attributes:
+        metrics: Euclidean metrics that are blind to y; the first wins a tie.
+        smoother: The fit under the best of them.
+    """
+
+    metrics: list[MetricLike]
+    smoother: KernelRidgeSmoother
+
+    def fit(
+        self, training: TrainingSet, rows: Indices, workers: Workers
+    ) -> tuple[MetricModel, Floats]:
+        """Return the model, and its held-out predictions of `rows`."""
+        quick = replace(self.smoother, max_landmarks=_RANKING_LANDMARKS)
+        scored = training.scored
+        y = training.response.values[scored]
+        errors = np.empty(len(self.metrics))
+        for i, metric in enumerate(self.metrics):
+            method = UnderMetric(metric, [quick])
+            _, held_out = method.fit(training, scored, workers)
+            errors[i] = training.rule.mean((y - held_out)[:, 0] ** 2, scored)
+        best = self.metrics[first_minimum(errors, centered(y)[1])]
+        return UnderMetric(best, [self.smoother]).fit(training, rows, workers)
