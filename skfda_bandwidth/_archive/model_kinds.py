@@ -20,7 +20,7 @@ from .._data.recordings import Resampled
 from .._data.responses import Response
 from .._data.transfer import Transfer
 from .._dependence.training import Source, TrainingSet
-from .._ensemble.adjustment import StepDistance
+from .._ensemble.adjustment import PeakDistance, StepDistance
 from .._ensemble.ensemble import Ensemble
 from .._estimators.adapted import AdaptedFit, Line, Way
 from .._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
@@ -243,6 +243,7 @@ _METRICS = [
     _piece(metrics.WeightedSumDistance, f"{_SUM} _factors scales_"),
     _piece(metrics.EuclideanSumDistance, f"{_SUM} factors_ learnt_rows"),
     _piece(StepDistance),
+    _piece(PeakDistance),
     _piece(NumberDistance, name="distance of numbers"),
     _piece(CategoryDistance, "ordered_ levels_", "distance of categories"),
     _piece(ForeignMetric, name="distance of scikit-fda"),

@@ -47,6 +47,17 @@ class StepDistance(Semimetric[Floats]):
         return np.sort(steps, axis=1).reshape(len(steps), -1)
 
 
+class PeakDistance(Semimetric[Floats]):
+    """The Euclidean distance between the places of the curves' extremes."""
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return where each coordinate is highest, and where lowest."""
+        curves = gridded_curves(X)
+        values = curves.data_matrix
+        places = np.hstack([values.argmax(axis=1), values.argmin(axis=1)])
+        return np.asarray(curves.grid_points[0][places])
+
+
 def adjusting_metrics(data: Data) -> list[MetricLike]:
     """Return the metrics to try on curves or a mixed frame, L2 first."""
     if not isinstance(data, pd.DataFrame):
@@ -72,6 +83,7 @@ def _views(curves: Curves) -> dict[str, MetricLike]:
         StepDistance(), curves
     ):
         views["steps"] = StepDistance()
+        views["peaks"] = PeakDistance()
     return views
 
 

@@ -36,8 +36,8 @@ from .target import TargetFit, by_target
 
 # The default fit costs the square of this for each row and linear column.
 _LANDMARKS = 750
-# Gaps that hide less of the curves' variance leave little to confound.
-_NEGLIGIBLE_UNSEEN = 0.01
+# Curves that lack a smaller share of their points are completed well enough.
+_NEGLIGIBLE_UNSEEN = 0.2
 
 
 class PartiallyLinearRegressor(Regressor):
@@ -53,9 +53,10 @@ class PartiallyLinearRegressor(Regressor):
 
     Args:
         estimator: Any regressor of this package, for :math:`r`. By default
-            :class:`KernelRidgeRegressor`, under whichever of six metrics best
+            :class:`KernelRidgeRegressor`, under whichever of seven metrics best
             predicts each linear column, and the response. They compare the
-            curves' values and slopes, in place and sorted.
+            curves' values and slopes, in place and sorted, and the places of
+            their extremes.
         linear: The names of the linear columns; by default all that do not
             hold curves. The estimator gets the others. A category is coded
             against the first of its column: the first in sorted order, or in
