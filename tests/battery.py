@@ -51,8 +51,8 @@ def measured(setting, rng, n, *, on_second=False):
     if on_second:
         X = 1.5 * X + 2 * GRID
     if setting.gaps:  # A fifth of the scans lack a stretch, anywhere.
-        starts = rng.uniform(-0.1, 0.9, (len(X), 1))
-        is_lost = (starts < GRID) & (GRID < starts + 0.2)
+        middles = rng.uniform(0, 1, (len(X), 1))
+        is_lost = np.abs(GRID - middles) < 0.1
         X[is_lost & (rng.random((len(X), 1)) < 0.2)] = np.nan
     names = [f"lot {i}" for i in rows]
     y = y.iloc[rows].set_axis(names)

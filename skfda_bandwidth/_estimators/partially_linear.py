@@ -53,10 +53,10 @@ class PartiallyLinearRegressor(Regressor):
 
     Args:
         estimator: Any regressor of this package, for :math:`r`. By default
-            :class:`KernelRidgeRegressor`, under whichever of seven metrics best
-            predicts each linear column, and the response. They compare the
-            curves' values and slopes, in place and sorted, and the places of
-            their extremes.
+            :class:`KernelRidgeRegressor`, under whichever of seven metrics
+            best predicts each linear column, and the response. They compare
+            the curves' values and slopes, in place and sorted, and the
+            places of their extremes.
         linear: The names of the linear columns; by default all that do not
             hold curves. The estimator gets the others. A category is coded
             against the first of its column: the first in sorted order, or in

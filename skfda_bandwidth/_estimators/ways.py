@@ -19,6 +19,8 @@ _LEAST_WEIGHT = 0.05
 # A way to which the standards are strange curves extrapolates. Its weight is
 # divided by their strangeness, up to this, so that its errors still decide.
 _STRANGEST = 3
+# A standard over this many times as strange as most vouches for no new curve.
+_WILD = 3
 # The level at which the intervals are matched to the standards' errors.
 _LEVEL = 0.9
 _TINY = float(np.finfo(np.float64).tiny)
@@ -60,7 +62,9 @@ class Jury(NamedTuple):
         """Return the unit in which the standards are of usual strangeness."""
         if not self.counts.any():
             return 1
-        usual = np.quantile(strangeness[self.counts], _LEVEL)
+        # About one new curve in k + 1 is stranger than the strangest of k.
+        found = np.sort(strangeness[self.counts])
+        usual = min(found[-1], _WILD * np.median(found))
         return float(max(self.optimism * usual, 1))
 
     def refit_trial(self, name: str, fit: TargetFit) -> Trial:
