@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.base import clone
 
 from skfda_bandwidth._data.responses import Response
-from skfda_bandwidth._ensemble.race import Stack
+from skfda_bandwidth._ensemble.stack import Stack
 from skfda_bandwidth.metrics import (
     DerivativeDistance,
     IntervalDistance,
