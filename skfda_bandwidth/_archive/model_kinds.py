@@ -240,6 +240,10 @@ _METRICS = [
         metrics.MultiViewDistance,
         "_form _origin _units _factors covariance_ weights_ learnt_rows",
     ),
+    _piece(
+        metrics.MovingAverageDistance,
+        "_form _medians _spreads factors_ covariance_ learnt_rows",
+    ),
     _piece(metrics.WeightedSumDistance, f"{_SUM} _factors scales_"),
     _piece(metrics.EuclideanSumDistance, f"{_SUM} factors_ learnt_rows"),
     _piece(StepDistance),

@@ -24,6 +24,7 @@ from ..metrics import (
     EuclideanSumDistance,
     JointDistance,
     L2Distance,
+    MovingAverageDistance,
     MultiViewDistance,
     PatternDistance,
     SpectrumDistance,
@@ -31,7 +32,7 @@ from ..metrics import (
     WeightedSumDistance,
 )
 from ..metrics._derivative import has_derivative
-from ..metrics._foreign import as_semimetric
+from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import (
     AnySemimetric,
     LearntSemimetric,
@@ -68,6 +69,10 @@ def default_metrics(
     metrics: dict[str, MetricLike] = {
         **curve_metrics(curves, seed, classifies)
     }
+    if not classifies and {"patterns", "all views"} <= metrics.keys():
+        # It has the quantiles of the slopes among its summaries.
+        metrics.pop("Wasserstein of derivative 1", None)
+        metrics["moving averages"] = MovingAverageDistance()
     if curves.dim_codomain > 1:
         metrics["L2, scaled coordinates"] = EuclideanSumDistance()
         metrics["L2, learnt weights"] = _learnt_sum(seed)
@@ -218,6 +223,16 @@ class Entry(NamedTuple):
     candidates: list[Candidate]
 
 
+def screened_as(metric: MetricLike) -> MetricLike:
+    """Return the metric that stands for this one in the screening round.
+
+    Learning the weights of moving averages pays only if they do well without.
+    """
+    if isinstance(metric, MovingAverageDistance):
+        return MovingAverageDistance(learn_weights=False)
+    return metric
+
+
 def quick_candidates(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
@@ -242,7 +257,9 @@ def candidates_under(
     part = leading_part(metric)
     linear = LocalLinearSmoother(max_samples=_CHOOSING_CURVES)
     local = Candidate("local linear", replace(linear, n_neighbors="local"))
-    if isinstance(metric, MultiViewDistance):
+    if isinstance(
+        metric, MultiViewDistance | MovingAverageDistance
+    ) and learns_from_y(metric):
         learnt = replace(_ridge(), bandwidth="learnt")
         fits = [Candidate("kernel ridge", learnt, not classifies)]
     elif isinstance(

@@ -18,7 +18,7 @@ from ..selection._splits import (
     N_FOLDS,
     rule_among,
 )
-from .candidates import Candidate, Entry, quick_candidates
+from .candidates import Candidate, Entry, quick_candidates, screened_as
 from .stack import Stack
 
 # A heat has this many times the root of the number of curves, so that its cost
@@ -56,7 +56,9 @@ def race(
 
     Each has predicted these `rows`, which must hold the scored ones.
     """
-    heats = [heat for heat in _by_kind(entries) if len(heat) > _FINALISTS]
+    heats = [
+        heat for heat in _by_kind(_screened(entries)) if len(heat) > _FINALISTS
+    ]
     part = _heat_rows(training) if heats else training
     dropped: list[pd.DataFrame] = []
     n_fits = len(entries) + _FINALISTS * len(heats)
@@ -77,6 +79,16 @@ def race(
         final = run(entries, training, rows)
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
+
+
+def _screened(entries: list[Entry]) -> list[Entry]:
+    """Return the entries as they take part in a heat."""
+    return [
+        e
+        if (metric := screened_as(e.metric)) is e.metric
+        else Entry(e.name, metric, [])
+        for e in entries
+    ]
 
 
 def _heat_rows(training: TrainingSet) -> TrainingSet:
@@ -127,9 +139,7 @@ def _run(
         np.array([trial.held_out[np.isin(rows, scored)] for trial in trials]),
         training.response.subset(scored),
         rule_among(training.rule, scored),
-        next(
-            (i for i, t in enumerate(trials) if t.candidate.is_favourite), None
-        ),
+        [i for i, t in enumerate(trials) if t.candidate.is_favourite],
     )
     refits = "refits" if len(scored) == len(training) else "hold-out"
     plain = (

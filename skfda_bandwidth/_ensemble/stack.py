@@ -33,9 +33,9 @@ class Stack:
         predictions: Floats,
         truth: Response,
         rule: HeldOutRule,
-        favourite: int | None,
+        favourites: list[int],
     ) -> None:
-        self._favourite = favourite
+        self._favourites = favourites
         self._rule, self._truth = rule, truth.values
         self._predictions = predictions
         self._classifies = truth.classes is not None
@@ -57,9 +57,11 @@ class Stack:
         weights = _combination_weights(
             residuals, rule, classifies=self._classifies
         )
-        if self._favourite is None:
+        if not self._favourites:
             return weights
-        return _with_favourite(weights, self._favourite, residuals, rule)
+        errors = rule.mean(squared_norms(residuals[self._favourites]).T)
+        favourite = self._favourites[errors.argmin()]
+        return _with_favourite(weights, favourite, residuals, rule)
 
     def cross_validated(self) -> Floats:
         """Combine the predictions of each fold with the others' weights."""

@@ -14,6 +14,7 @@ from ._wasserstein import WassersteinDistance
 from .mixed._euclidean_sum import EuclideanSumDistance
 from .mixed._weighted_sum import WeightedSumDistance
 from .shapes._interval import IntervalDistance
+from .shapes._moving_average import MovingAverageDistance
 from .shapes._pattern import PatternDistance
 from .shapes._shapelet import ShapeletDistance
 
@@ -32,6 +33,7 @@ __all__ = [
     "IntervalDistance",
     "JointDistance",
     "L2Distance",
+    "MovingAverageDistance",
     "MultiViewDistance",
     "PatternDistance",
     "Semimetric",

@@ -119,5 +119,5 @@ def test_the_favourite_keeps_half_unless_the_data_reject_it():
             abs(truth.values - m * rng.uniform(0.9, 1, (20, 1)))
             for m in (0, miss)
         ]
-        weights = Stack(np.array(fits), truth, rule, 1).weights()
+        weights = Stack(np.array(fits), truth, rule, [1]).weights()
         assert weights[1] == pytest.approx(expected, abs=0.01)

@@ -1,0 +1,200 @@
+"""A distance between the quantiles of curves' moving averages."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from typing_extensions import Self
+
+from ..._data.alignment import on_even_steps
+from ..._data.inputs import read_training, take_rows
+from ..._dependence.inferred_rule import targets_and_rule
+from ..._numerics.arrays import Floats, Indices, sample_rows
+from ..._numerics.components import is_only_rounding
+from ..._numerics.likelihood import Covariance, standardized
+from ..._storage import fresh_fit
+from ..._typing import DataLike
+from ..._validation import check_flag
+from ...selection._held_out import HeldOutRule
+from .._learnt import LearningSet, LearntSemimetric
+from .._multi_view import learn_view_weights
+from ._features import SAMPLED_CURVES
+
+_LEVELS = np.linspace(0, 1, 5)
+# A window moves on by this share of its width.
+_STEP = 1 / 4
+# The curve is also seen as the means of this many stretches.
+_STRETCHES = 2, 4, 8, 16
+# The prior standard deviation of a log weight's part for its coordinate, its
+# width, its kind of series and its statistic. That of its own part is 1.
+_PRIOR_SPREADS = 2, 1.5, 2, 2
+
+
+class MovingAverageDistance(LearntSemimetric):
+    r"""A distance between summaries of time series, at every time scale.
+
+    Each coordinate is averaged over windows of 1, 2, 4, ... points. Of those
+    moving averages, and of their changes from one window to the next, it takes
+    the extremes, the quartiles, the mean, the standard deviation and the first
+    and last value. So it sees a storm or a cold spell wherever it occurs. The
+    means of up to 16 stretches of the domain add the curve's course.
+
+    The summaries are standardised, and an inverse hyperbolic sine draws in
+    their tails. The distance is the Euclidean one between them.
+
+    Args:
+        learn_weights: Weigh the summaries as :class:`MultiViewDistance` does
+            its views, by the likelihood of `y`. Then
+            ``KernelRidgeRegressor(bandwidth="learnt")`` takes over the kernel.
+
+    Attributes:
+        covariance\_: With learnt weights, that kernel.
+
+    Examples:
+        >>> import numpy as np
+        >>> from skfda_bandwidth import KernelRidgeRegressor
+        >>> rain = np.random.default_rng(0).exponential(size=(200, 60)) ** 2
+        >>> spells = np.lib.stride_tricks.sliding_window_view(rain, 8, axis=1)
+        >>> flood = spells.mean(axis=2).max(axis=1)
+        >>> model = KernelRidgeRegressor(
+        ...     metric=MovingAverageDistance(), bandwidth="learnt"
+        ... ).fit(rain[:150], flood[:150])
+        >>> model.score(rain[150:], flood[150:]) > 0.9
+        True
+    """
+
+    def __init__(self, *, learn_weights: bool = True) -> None:
+        self.learn_weights = learn_weights
+
+    @property
+    def uses_response(self) -> bool:  # type: ignore[override]
+        """Whether the weights are learnt from y."""
+        return check_flag(self.learn_weights, "learn_weights")
+
+    def fit(
+        self,
+        X: DataLike,
+        y: DataLike | None = None,
+        *,
+        held_out: HeldOutRule | None = None,
+    ) -> Self:
+        """Scale and weigh; an estimator passes its rule as `held_out`."""
+        if self._keeps_its_fit(y):
+            return self
+        data, form = read_training(X)
+        rows = sample_rows(len(data), SAMPLED_CURVES)
+        if self.uses_response:
+            assert y is not None
+            targets, rule = targets_and_rule(X, data, y, held_out)
+            known = LearningSet.of(rule)
+            rows = known.rows
+        values = on_even_steps(take_rows(data, rows), type(self).__name__)
+
+        with fresh_fit(self):
+            self._form = form
+            summaries, traits = _summaries(values)
+            self._medians = np.median(summaries, axis=0)
+            spreads = np.abs(summaries - self._medians).mean(axis=0)
+            is_constant = is_only_rounding(
+                lambda v: _summaries(v).values, values, np.arange(len(spreads))
+            )
+            self._spreads = np.where(
+                is_constant | (spreads == 0), np.inf, spreads
+            )
+            points = np.arcsinh((summaries - self._medians) / self._spreads)
+            sizes = points.std(axis=0) * points.shape[1] ** 0.5
+            self.factors_ = 1 / np.where(sizes > 0, sizes, np.inf)
+            if self.uses_response:
+                self._learn(points * self.factors_, traits, targets, known)
+        return self
+
+    def embed(self, X: DataLike) -> Floats:
+        """Return the weighted summaries."""
+        self._check_fitted()
+        name = type(self).__name__
+        values = on_even_steps(self._form.conform(X, name), name)
+        moved = _summaries(values).values - self._medians
+        return np.asarray(np.arcsinh(moved / self._spreads) * self.factors_)
+
+    def _learn(
+        self, points: Floats, traits: Indices, y: Floats, known: LearningSet
+    ) -> None:
+        points = known.means(points)
+        points -= points.mean(axis=0)
+        parts = [
+            spread * sparse.eye_array(codes.max() + 1, format="csr")[codes]
+            for spread, codes in zip(_PRIOR_SPREADS, traits.T, strict=True)
+        ]
+        design = sparse.hstack([*parts, sparse.eye_array(len(traits))])
+        scores = standardized(known.means(y[known.rows]))
+        weights, (a, c, g, s) = learn_view_weights(
+            sparse.csr_array(design),
+            points.var(axis=0),
+            points,
+            np.zeros((len(points), 1)) if scores is None else scores,
+            known.weights,
+        )
+        self.learnt_rows = known.rows
+        self.factors_ *= np.sqrt(3 * g * weights)
+        self.covariance_ = Covariance(float(c / s), float(a / (3 * g) / s))
+
+
+class _Summaries(NamedTuple):
+    """The summaries of n curves.
+
+    Attributes:
+        values: Of shape (n, summaries).
+        traits: Of shape (summaries, 4): the numbers of each one's coordinate,
+            width, kind of series and statistic.
+    """
+
+    values: Floats
+    traits: Indices
+
+
+def _summaries(values: Floats) -> _Summaries:
+    """Summarise curves, given as (curves, points, coordinates)."""
+    series = np.ascontiguousarray(values.mT)
+    n_points = series.shape[2]
+    # Sums about each curve's own level, so that an offset costs no digits.
+    levels = series.mean(axis=2, keepdims=True)
+    sums = np.zeros((*series.shape[:2], n_points + 1))
+    np.cumsum(series - levels, axis=2, out=sums[..., 1:])
+
+    blocks = []
+    traits = []
+    for power in range(max(n_points.bit_length() - 1, 1)):
+        width = 2**power
+        step = max(int(_STEP * width), 1)
+        means = (sums[..., width:] - sums[..., :-width]) / width
+        changes = means[..., width:] - means[..., :-width]
+        for kind, each in enumerate([levels + means, changes]):
+            if each.shape[2]:
+                blocks.append(_statistics(each, step))
+                traits += [
+                    (power, kind, j) for j in range(blocks[-1].shape[2])
+                ]
+    n_statistics = blocks[0].shape[2]
+    for count in _STRETCHES:
+        if 2 * count <= n_points:
+            ends = np.linspace(0, n_points, count + 1).round().astype(np.intp)
+            blocks.append(levels + np.diff(sums[..., ends]) / np.diff(ends))
+            power = (n_points // count).bit_length() - 1
+            traits += [(power, 2, n_statistics)] * count
+    return _Summaries(
+        np.concatenate(blocks, axis=2).reshape(len(values), -1),
+        np.array([(j, *t) for j in range(series.shape[1]) for t in traits]),
+    )
+
+
+def _statistics(series: Floats, step: int) -> Floats:
+    """Return nine statistics of every `step`-th value on the last axis."""
+    ordered = np.sort(series[..., ::step])
+    ranks = (_LEVELS * (ordered.shape[2] - 1)).round().astype(np.intp)
+    others = [
+        ordered.mean(axis=2),
+        ordered.std(axis=2),
+        series[..., 0],
+        series[..., -1],
+    ]
+    return np.dstack([ordered[..., ranks], *others])
