@@ -46,6 +46,9 @@ METRICS = [
         metric=metrics.DerivativeDistance(), whiten=True
     ),
     metrics.MultiViewDistance(),
+    metrics.MovingAverageDistance(),
+    metrics.MovingAverageDistance(learn_weights=False),
+    metrics.AutoscaledDistance(metric=metrics.DerivativeDistance()),
     metrics.FPCADistance(),
     metrics.FPLSDistance(),
     metrics.CallableDistance(function=largest_gap),

@@ -230,6 +230,7 @@ _METRICS = [
     _piece(metrics.ShapeletDistance, f"{_FEATURES} _banks"),
     _piece(metrics.IntervalDistance, f"{_FEATURES} _depth"),
     _piece(metrics.JointDistance, "_form _factors metrics_"),
+    _piece(metrics.AutoscaledDistance, "_form scales_"),
     _piece(metrics.FPCADistance, "_form _mean directions_"),
     _piece(metrics.FPLSDistance, "_form _mean directions_"),
     _piece(

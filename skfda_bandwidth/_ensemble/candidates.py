@@ -17,8 +17,9 @@ from .._smoothers.base import Smoother
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._smoothers.local_constant import LocalConstantSmoother
 from .._smoothers.local_linear import LocalLinearSmoother
-from .._typing import Data, MetricLike
+from .._typing import MetricLike
 from ..metrics import (
+    AutoscaledDistance,
     BandWeightedDistance,
     DerivativeDistance,
     EuclideanSumDistance,
@@ -27,6 +28,7 @@ from ..metrics import (
     MovingAverageDistance,
     MultiViewDistance,
     PatternDistance,
+    Semimetric,
     SpectrumDistance,
     WassersteinDistance,
     WeightedSumDistance,
@@ -52,14 +54,18 @@ _PATTERNS = 1000, 3000
 _PATTERN_VALUES = 2**26
 # Fewer curves or points cannot tell which bands matter.
 _FEWEST_TO_LEARN = 16
+# Up to this many samples, what is learnt from y may be luck. Plain linear fits
+# then steady the ensemble, and local linear ones do more harm than good.
+_FEW_SAMPLES = 120
 # Enough held-out rows to choose the window and the penalty of a linear fit.
 _CHOOSING_CURVES = 200
 
 
-def default_metrics(
-    data: Data, seed: int, *, classifies: bool
-) -> dict[str, MetricLike]:
+def default_metrics(training: TrainingSet, seed: int) -> dict[str, MetricLike]:
     """Return the metrics that suit curves or a mixed frame, by name."""
+    data = training.data
+    classifies = training.response.classes is not None
+    n_samples = training.rule.samples.max() + 1
     if isinstance(data, pd.DataFrame):
         return _frame_metrics(data, seed, classifies)
     curves = regular_curves(data)
@@ -73,6 +79,11 @@ def default_metrics(
         # It has the quantiles of the slopes among its summaries.
         metrics.pop("Wasserstein of derivative 1", None)
         metrics["moving averages"] = MovingAverageDistance()
+        if n_samples <= _FEW_SAMPLES:
+            for name in "L2", "derivative 1, normalized":
+                if isinstance(plain := metrics.get(name), Semimetric):
+                    scaled = AutoscaledDistance(metric=plain)
+                    metrics[f"{name}, autoscaled"] = scaled
     if curves.dim_codomain > 1:
         metrics["L2, scaled coordinates"] = EuclideanSumDistance()
         metrics["L2, learnt weights"] = _learnt_sum(seed)
@@ -207,12 +218,14 @@ class Candidate(NamedTuple):
     """A fit, its name in the report, and whether it is the favourite.
 
     With `linear` columns, the smoother is that of a partially linear model.
+    An anchor is a plain linear fit that keeps some weight while it does well.
     """
 
     name: str
     smoother: Smoother
     is_favourite: bool = False
     linear: tuple[Hashable, ...] = ()
+    is_anchor: bool = False
 
 
 class Entry(NamedTuple):
@@ -221,6 +234,21 @@ class Entry(NamedTuple):
     name: str
     metric: MetricLike
     candidates: list[Candidate]
+
+
+def entries_of(
+    bank: dict[str, MetricLike], training: TrainingSet
+) -> list[Entry]:
+    """Return the candidates under each metric.
+
+    Beside a favourite, anchors take the place of the local linear fits.
+    """
+    found = {k: candidates_under(m, training) for k, m in bank.items()}
+    every = [c for candidates in found.values() for c in candidates]
+    if any(c.is_anchor for c in every) and any(c.is_favourite for c in every):
+        for candidates in found.values():
+            candidates[:] = [c for c in candidates if c.name != "local linear"]
+    return [Entry(name, bank[name], found[name]) for name in bank]
 
 
 def screened_as(metric: MetricLike) -> MetricLike:
@@ -257,7 +285,10 @@ def candidates_under(
     part = leading_part(metric)
     linear = LocalLinearSmoother(max_samples=_CHOOSING_CURVES)
     local = Candidate("local linear", replace(linear, n_neighbors="local"))
-    if isinstance(
+    whole = replace(linear, n_neighbors="all", max_components=300)
+    if isinstance(metric, AutoscaledDistance) and not classifies:
+        fits = [Candidate("linear", whole, is_anchor=True)]
+    elif isinstance(
         metric, MultiViewDistance | MovingAverageDistance
     ) and learns_from_y(metric):
         learnt = replace(_ridge(), bandwidth="learnt")
@@ -269,7 +300,6 @@ def candidates_under(
         is_favourite = classifies and isinstance(metric, JointDistance)
         fits = [Candidate("kernel ridge", _ridge(), is_favourite)]
     else:
-        whole = replace(linear, n_neighbors="all", max_components=300)
         fits += [local, Candidate("linear", whole)]
     return fits + _partially_linear(metric, training)
 

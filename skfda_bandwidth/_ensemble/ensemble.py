@@ -17,7 +17,7 @@ from .._numerics.workers import SERIAL, Workers
 from .._typing import Data, MetricLike
 from .._validation import check_several
 from ..selection._held_out import HeldOutRule
-from .candidates import Entry, candidates_under
+from .candidates import entries_of
 from .race import race
 
 # The views of shape are far larger than the curves, so few are held at once.
@@ -140,10 +140,7 @@ class EnsembleMethod:
     ) -> tuple[Ensemble, Floats]:
         """Return the model, and its held-out predictions of `rows`."""
         check_several(len(training))
-        entries = [
-            Entry(name, metric, candidates_under(metric, training))
-            for name, metric in self.bank.items()
-        ]
+        entries = entries_of(self.bank, training)
         trials, stack, report = race(entries, training, rows, workers)
         weights = np.trim_zeros(report["weight"].to_numpy())
         used = trials[: len(weights)]

@@ -26,6 +26,8 @@ from .stack import Stack
 _HEAT_FACTOR, _LARGEST_HEAT = 8, 400
 # Further metrics of one kind would add time, but no accuracy.
 _FINALISTS = 2
+# Learning a metric's weights often takes a third off its squared error.
+_NEAR = 1.5
 
 
 class Trial(NamedTuple):
@@ -70,8 +72,9 @@ def race(
                 for e in heat
             ]
             report = run(quick, part, None).report
-            weights = report.groupby("metric", sort=False)["weight"].sum()
-            losers = weights.index.drop(weights.nlargest(_FINALISTS).index)
+            losers = _losers(
+                report, [e.name for e in heat if not e.candidates]
+            )
             dropped.append(
                 report[report["metric"].isin(losers)].assign(weight=0.0)
             )
@@ -91,6 +94,19 @@ def _screened(entries: list[Entry]) -> list[Entry]:
     ]
 
 
+def _losers(report: pd.DataFrame, stand_ins: list[str]) -> pd.Index:
+    """Return the names of the metrics that a heat drops.
+
+    A stand-in takes no finalist's place, and need only come near the best.
+    """
+    by_metric = report.groupby("metric", sort=False)
+    weights = by_metric["weight"].sum().drop(stand_ins)
+    errors = by_metric["error"].min()
+    is_near = errors[stand_ins] <= _NEAR * errors.min()
+    kept = [*weights.nlargest(_FINALISTS).index, *is_near.index[is_near]]
+    return errors.index.drop(kept)
+
+
 def _heat_rows(training: TrainingSet) -> TrainingSet:
     size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
     return training.subset(np.sort(training.shuffled()[: round(size)]))
@@ -100,10 +116,12 @@ def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
     """Return the metrics that are blind to y, and those that learn from it.
 
     The second kind gains more from further curves, so each has its own heat.
-    A favourite needs none.
+    A favourite or an anchor needs none.
     """
     rest = [
-        e for e in entries if not any(c.is_favourite for c in e.candidates)
+        e
+        for e in entries
+        if not any(c.is_favourite or c.is_anchor for c in e.candidates)
     ]
     return [
         [e for e in rest if learns_from_y(e.metric) == learns]
@@ -140,6 +158,7 @@ def _run(
         training.response.subset(scored),
         rule_among(training.rule, scored),
         [i for i, t in enumerate(trials) if t.candidate.is_favourite],
+        [i for i, t in enumerate(trials) if t.candidate.is_anchor],
     )
     refits = "refits" if len(scored) == len(training) else "hold-out"
     plain = (

@@ -23,6 +23,11 @@ _STACKING_CURVES = 300
 _STACKING_RIDGE = 10
 # Members below this share of the heaviest add nothing but time.
 _LEAST_WEIGHT = 0.05
+# The anchors get this weight up to this many times the blend's squared error.
+# Beyond that it falls as this power of their error.
+_ANCHOR_WEIGHT = 0.25
+_ANCHOR_SLACK = 1.5
+_ANCHOR_POWER = 4
 
 
 class Stack:
@@ -34,8 +39,10 @@ class Stack:
         truth: Response,
         rule: HeldOutRule,
         favourites: list[int],
+        anchors: list[int],
     ) -> None:
         self._favourites = favourites
+        self._anchors = anchors if len(anchors) < len(predictions) else []
         self._rule, self._truth = rule, truth.values
         self._predictions = predictions
         self._classifies = truth.classes is not None
@@ -54,14 +61,18 @@ class Stack:
             self._residuals[:, rows],
             rule_among(self._rule, rows),
         )
-        weights = _combination_weights(
-            residuals, rule, classifies=self._classifies
+        weights = np.zeros(len(residuals))
+        rivals = np.delete(np.arange(len(residuals)), self._anchors)
+        weights[rivals] = _combination_weights(
+            residuals[rivals], rule, classifies=self._classifies
         )
-        if not self._favourites:
-            return weights
-        errors = rule.mean(squared_norms(residuals[self._favourites]).T)
-        favourite = self._favourites[errors.argmin()]
-        return _with_favourite(weights, favourite, residuals, rule)
+        errors = rule.mean(squared_norms(residuals).T)
+        if self._favourites:
+            best = self._favourites[errors[self._favourites].argmin()]
+            weights = _with_favourite(weights, best, residuals, rule)
+        if self._anchors:
+            weights = _with_anchors(weights, self._anchors, residuals, rule)
+        return weights
 
     def cross_validated(self) -> Floats:
         """Combine the predictions of each fold with the others' weights."""
@@ -129,6 +140,25 @@ def _with_favourite(
         return weights
     weights = weights * 0.5 / (1 - weights[favourite])
     weights[favourite] = 0.5
+    return np.asarray(weights)
+
+
+def _with_anchors(
+    weights: Floats, anchors: list[int], residuals: Floats, rule: HeldOutRule
+) -> Floats:
+    """Mix in the plain linear fits, as far as they do about as well.
+
+    The blend's held-out error is the least of many, and theirs is not. They
+    yield where the relation is not linear, as their error then soars.
+    """
+    mixed = np.tensordot(weights, residuals, 1)
+    bar = _ANCHOR_SLACK * rule.mean(squared_norms(mixed))
+    errors = rule.mean(squared_norms(residuals[anchors]).T) + TIE**2
+    trust = (bar / errors) ** _ANCHOR_POWER
+    added = _ANCHOR_WEIGHT * trust / max(trust.sum(), 1)
+    added[added < _LEAST_WEIGHT * weights.max()] = 0
+    weights = weights * (1 - added.sum())
+    weights[anchors] = added
     return np.asarray(weights)
 
 

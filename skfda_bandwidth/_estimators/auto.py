@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from .._dependence.training import TrainingSet
@@ -22,7 +22,7 @@ from .._numerics.arrays import Seed
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._smoothers.local_constant import LocalConstantSmoother
 from .._smoothers.local_linear import LocalLinearSmoother
-from .._typing import ClassWeight, Data, MetricLike
+from .._typing import ClassWeight, MetricLike
 from ..metrics._foreign import is_precomputed
 from .base import KernelEstimator, Plan
 from .classifier import Classifier
@@ -74,7 +74,7 @@ class AutoKernel(KernelEstimator):
         ]
 
     def _plan(self, training: TrainingSet) -> Plan:
-        bank = self._bank(training.data)
+        bank = self._bank(training)
         return Plan(
             list(bank.values()),
             EnsembleMethod(bank),
@@ -106,7 +106,7 @@ class AutoKernel(KernelEstimator):
             [] if self.extra_metrics is None else self.extra_metrics
         )
 
-    def _bank(self, data: Data) -> dict[str, MetricLike]:
+    def _bank(self, training: TrainingSet) -> dict[str, MetricLike]:
         given = self._given_metrics()
         if not given or (len(given) > 1 and any(map(is_precomputed, given))):
             raise ValueError(
@@ -117,7 +117,7 @@ class AutoKernel(KernelEstimator):
             seed = int(
                 check_random_state(self.random_state).randint(2**31 - 1)
             )
-            bank = default_metrics(data, seed, classifies=is_classifier(self))
+            bank = default_metrics(training, seed)
         else:
             bank = named_metrics(self.metrics)
         for name, metric in self._extra().items():

@@ -1,5 +1,6 @@
 """Semimetrics between curves, usable wherever scikit-fda takes a metric."""
 
+from ._autoscaled import AutoscaledDistance
 from ._band_weighted import BandWeightedDistance
 from ._base import Semimetric
 from ._derivative import DerivativeDistance
@@ -22,6 +23,7 @@ from .shapes._shapelet import ShapeletDistance
 Semimetric.reader = AnyFormReader()
 
 __all__ = [
+    "AutoscaledDistance",
     "BandWeightedDistance",
     "CallableDistance",
     "DTWDistance",

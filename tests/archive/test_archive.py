@@ -112,7 +112,13 @@ def test_those_files_hold_every_kind_and_no_private_name():
     texts = [members(p)["model.json"].decode() for p in RELEASED.glob("*.zip")]
     used = {o["kind"] for text in texts for o in json.loads(text)["objects"]}
     own = {kind.name for kind in KINDS[len(DATA_KINDS) :]}
-    assert own - used == {"CallableDistance", "PeakDistance", "StepDistance"}
+    assert own - used == {
+        "AutoscaledDistance",
+        "CallableDistance",
+        "MovingAverageDistance",
+        "PeakDistance",
+        "StepDistance",
+    }
     assert not re.search(r'"_|skfda_bandwidth', "".join(texts))
     manual = (ROOT / "docs" / "format.md").read_text()
     assert all(f"`{name}`" in manual for name in own if name.islower())

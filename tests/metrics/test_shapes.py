@@ -4,10 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
+from skfda_bandwidth import AutoKernelRegressor, metrics
 from skfda_bandwidth._data.responses import Response
 from skfda_bandwidth._ensemble.stack import Stack
 from skfda_bandwidth.metrics import (
@@ -119,5 +122,52 @@ def test_the_favourite_keeps_half_unless_the_data_reject_it():
             abs(truth.values - m * rng.uniform(0.9, 1, (20, 1)))
             for m in (0, miss)
         ]
-        weights = Stack(np.array(fits), truth, rule, [1]).weights()
+        weights = Stack(np.array(fits), truth, rule, [1], []).weights()
         assert weights[1] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("n_points", [3, 7])
+def test_moving_averages_against_their_definition(n_points):
+    values = np.random.default_rng(0).lognormal(size=(20, n_points, 2))
+    columns = []
+    for series in values.transpose(2, 0, 1):
+        for width in 1, 2:
+            if 2 * width > n_points:
+                continue
+            means = sliding_window_view(series, width, 1).mean(axis=2)
+            for each in means, means[:, width:] - means[:, :-width]:
+                levels = [0, 0.25, 0.5, 0.75, 1]
+                columns += [*np.quantile(each, levels, 1, method="nearest")]
+                columns += [each.mean(1), each.std(1), each[:, 0], each[:, -1]]
+        if n_points > 3:
+            columns += [series[:, :4].mean(1), series[:, 4:].mean(1)]
+    moved = np.transpose(columns) - np.median(columns, axis=1)
+    points = np.arcsinh(moved / np.abs(moved).mean(axis=0))
+    points /= points.std(axis=0) * len(columns) ** 0.5
+    metric = metrics.MovingAverageDistance(learn_weights=False).fit(values)
+    assert_allclose(metric.pairwise(values), cdist(points, points), atol=1e-6)
+
+
+def test_the_automatic_model_finds_the_worst_spell_of_a_series():
+    rng = np.random.default_rng(0)
+    series = rng.exponential(size=(400, 80, 2)) ** 2
+    spells = sliding_window_view(series[..., 1], 12, axis=1).mean(axis=2)
+    y = np.log(spells.max(axis=1)) + rng.normal(0, 0.05, 400)
+    model = AutoKernelRegressor().fit(series[:150], y[:150])
+    assert model.report_.loc[0, "metric"] == "moving averages"
+    assert model.score(series[150:], y[150:]) > 0.9
+
+
+def test_autoscaling_gives_columns_one_variance_but_for_still_ones():
+    values = np.random.default_rng(0).normal(size=(30, 5)) * [1, 2, 3, 4, 1e-6]
+    points = metrics.AutoscaledDistance().fit(values).embed(values)
+    assert_allclose(points.std(axis=0), [1, 1, 1, 1, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize(("size", "expected"), [(1.1, 0.25), (3, 0)])
+def test_an_anchor_keeps_a_quarter_unless_it_errs_far_more(size, expected):
+    y, first, second = np.random.default_rng(0).normal(size=(3, 200, 1))
+    fits = np.array([y + first, y + size * second])
+    rule = HeldOutRule.leave_one_out(200)
+    weights = Stack(fits, Response(y), rule, [], [1]).weights()
+    assert_allclose(weights, [1 - expected, expected])
