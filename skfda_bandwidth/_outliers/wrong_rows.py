@@ -4,7 +4,6 @@ A kernel ridge fit judges the responses, so that the model itself is fitted
 only once. The steps are those of "Wrong responses" in the page of methods.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +22,7 @@ from .._numerics.arrays import (
     sample_rows,
     squared_norms,
 )
+from .._numerics.breaks import beyond_a_break, largest_departures
 from .._numerics.euclidean import EuclideanMeasure
 from .._smoothers.embedding import fit_metric, sample_under
 from .._smoothers.ridge import Ridge, whitening
@@ -265,7 +265,9 @@ def wrong_curves(data: Data, response: Response, rule: HeldOutRule) -> Mask:
     for values in numbers_of(data):
         median = np.median(values[sample_rows(len(values), 200)], axis=0)
         blocks = row_blocks(len(values), values[0].size)
-        sizes = np.vstack([_departures(values[b] - median) for b in blocks])
+        sizes = np.vstack(
+            [largest_departures(values[b] - median) for b in blocks]
+        )
         for column, size in enumerate(sizes.T):
             wild = np.flatnonzero(beyond_a_break(size, 50, 10))
             if len(wild):
@@ -287,26 +289,6 @@ def spiked_curves(curves: FDataGrid) -> Mask:
     jumps = np.abs(np.diff(values, axis=1)).max(axis=1, initial=0)
     # A smoother loses nothing by selecting without a curve, so it is strict.
     return np.asarray(np.any([beyond_a_break(c, 5, 5) for c in jumps.T], 0))
-
-
-def beyond_a_break(
-    sizes: Floats, over_median: float, over_next: float
-) -> Mask:
-    """Mark up to a quarter of the sizes, if they dwarf all the others."""
-    most = min(math.ceil(len(sizes) / 4), (len(sizes) - 1) // 2)
-    worst, median = np.sort(sizes)[::-1][: most + 1], np.median(sizes)
-    is_break = worst[:-1] > np.maximum(
-        over_median * median, over_next * worst[1:]
-    )
-    if median == 0 or not is_break.any():
-        return np.zeros(len(sizes), dtype=bool)
-    return np.asarray(sizes >= worst[:-1][is_break][-1])
-
-
-def _departures(values: Floats) -> Floats:
-    """Return each row's largest value and largest bend, by coordinate."""
-    views = values, np.diff(values, 2, axis=1)
-    return np.hstack([np.abs(view).max(axis=1, initial=0) for view in views])
 
 
 def _explain_each_other(
