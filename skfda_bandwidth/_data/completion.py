@@ -9,7 +9,7 @@ from skfda import FDataGrid
 
 from .._fdata.curves import with_values
 from .._numerics.arrays import Floats
-from .._numerics.gaps import GapModel, VisitModel, completed_rows
+from .._numerics.gaps import GapModel, VisitModel, completed_rows, mean_curve
 from .._storage import memo
 from .scattered import Scattered, lacking
 
@@ -33,11 +33,13 @@ class Completion:
         unseen: For each, the share that was not observed: of its points, or
             with visits of its variance.
         visits: If they were sparse, a model for each coordinate.
+        set_aside: The rows without weight, or with a gross error.
     """
 
     curves: FDataGrid
     unseen: Floats
     visits: list[VisitModel]
+    set_aside: tuple[int, ...] = ()
 
     @classmethod
     def fit(cls, given: Scattered, like: FDataGrid) -> "Completion":
@@ -86,10 +88,25 @@ class Completion:
     def gap_models(self) -> list[GapModel]:
         """Each coordinate's law: learnt at the first gap, which few meet."""
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
-        return [GapModel.fit(values) for values in by_coordinate]
+        return [
+            GapModel.fit(v, set_aside=self.set_aside) for v in by_coordinate
+        ]
+
+    @memo
+    def mean(self) -> Floats:
+        """What stands for an absent curve, of shape (points, coordinates)."""
+        by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
+        return np.column_stack(
+            [mean_curve(v, self.set_aside) for v in by_coordinate]
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Completion, (self.curves, self.unseen, self.visits)
+        return Completion, (
+            self.curves,
+            self.unseen,
+            self.visits,
+            self.set_aside,
+        )
 
 
 class Completed(NamedTuple):
@@ -124,7 +141,10 @@ def _or_mean(
     filled = values.copy()
     if is_seen.any():
         filled[is_seen] = complete(values[is_seen])
-    filled[~is_seen] = filled[is_seen].mean(axis=0) if mean is None else mean
+    if not is_seen.all():
+        filled[~is_seen] = (
+            mean_curve(filled[is_seen]) if mean is None else mean
+        )
     return filled, np.isnan(values).mean(axis=1)
 
 

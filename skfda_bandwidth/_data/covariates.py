@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 from skfda import FData, FDataGrid
 
 from .._fdata.curves import Curves, values_of, with_values
-from .._numerics.arrays import Floats, Mask
+from .._numerics.arrays import Floats, Indices, Mask
 from .._numerics.components import is_only_rounding
 from .._typing import Data, DataLike
 from .._validation import check_finite, warn
@@ -128,6 +128,11 @@ class FrameForm(InputForm):
             if form.completion is not None
         }
 
+    def setting_aside(self, rows: Indices) -> "FrameForm":
+        """Return this form, told which training rows the fit did not trust."""
+        curves = {k: f.setting_aside(rows) for k, f in self.curves.items()}
+        return replace(self, curves=curves)
+
     def warn_of_news(self, data: Data) -> None:
         """Name the categories that fit did not see."""
         for label, levels in self.levels.items():
@@ -224,7 +229,7 @@ def _with_means(form: CurveForm, column: pd.Series, values: Floats) -> Curves:
             f"{_name(column)} has no curve at row {is_absent.argmax()}. Drop "
             "that row: only curves on a common domain and grid are completed."
         )
-    mean = form.completion.curves.data_matrix.mean(axis=0)
+    mean = form.completion.mean
     filled = np.repeat(mean[np.newaxis], len(column), axis=0)
     filled[~is_absent] = values
     return with_values(form.like, filled)

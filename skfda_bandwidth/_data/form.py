@@ -3,7 +3,7 @@
 import abc
 import copy
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -68,6 +68,10 @@ class InputForm(abc.ABC):
     def completions(self) -> dict[Hashable, Completion]:
         """What fills gaps: by column of a frame, or else under None."""
         return {}
+
+    def setting_aside(self, rows: Indices) -> "InputForm":
+        """Return this form, told which training rows the fit did not trust."""
+        return self
 
     def warn_of_news(self, data: Data) -> None:  # noqa: B027
         """Warn of anything in conformed data that fit did not see."""
@@ -170,6 +174,16 @@ class CurveForm(InputForm):
     def completions(self) -> dict[Hashable, Completion]:
         """What fills gaps, if anything does, under None."""
         return {} if self.completion is None else {None: self.completion}
+
+    def setting_aside(self, rows: Indices) -> "CurveForm":
+        """Return this form, told which training rows the fit did not trust."""
+        if self.completion is None:
+            return self
+        rows = np.union1d(rows, np.array(self.completion.set_aside, np.intp))
+        if len(rows) == len(self.completion.set_aside):
+            return self  # Keeps the model of gaps, if it was learnt already.
+        completion = replace(self.completion, set_aside=tuple(rows.tolist()))
+        return replace(self, completion=completion)
 
     @property
     def order(self) -> Indices | None:

@@ -1,6 +1,7 @@
 """Multiple imputation: other ways in which completed curves may have run."""
 
 from collections.abc import Hashable, Iterator
+from functools import reduce
 from itertools import islice
 from typing import NamedTuple, TypeAlias, cast
 
@@ -115,8 +116,18 @@ def _draws_by_row(gaps: Gaps, groups: Indices) -> Iterator[tuple[int, Moves]]:
         )
         alike.setdefault(key, []).append(row)
     completions = {each.label: each.completion for each in gaps}
+    # All coordinates and columns share their donors, whose errors correlate.
+    fitted = [
+        model.rows
+        for each in gaps
+        if not each.completion.visits
+        for model in each.completion.gap_models
+    ]
+    common = reduce(np.intersect1d, fitted, np.arange(len(groups)))
+    donors = donor_rows(groups, common if len(common) else fitted[0])
     columns_errors = [
-        _Errors(each.label, each.completion, groups) for each in gaps
+        _Errors(each.label, each.completion, donors, groups[donors])
+        for each in gaps
     ]
     for rows in alike.values():
         doubts = [
@@ -133,11 +144,15 @@ class _Errors:
     """The errors of completion in one column of curves."""
 
     def __init__(
-        self, label: Hashable, completion: Completion, groups: Indices
+        self,
+        label: Hashable,
+        completion: Completion,
+        donors: Indices,
+        groups: Indices,
     ) -> None:
         self._label = label
         self._completion = completion
-        self._donors = donor_rows(groups)
+        self._donors = donors
         self._groups = groups
         self._by_coordinate: dict[int, GapErrors] = {}
 
@@ -158,7 +173,7 @@ class _Errors:
                 self._completion.gap_models[j],
                 self._completion.curves.data_matrix[..., j],
                 self._donors,
-                self._groups[self._donors],
+                self._groups,
             )
         return self._by_coordinate[j]
 

@@ -3,8 +3,41 @@
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from .arrays import Floats, Mask
+from .arrays import Floats, Mask, sample_rows
+
+# Leaving out a lone curve costs a covariance little, so this break is narrow.
+_WILD_FACTOR = 5
+# A kind of curve that none of so many resembles is too rare to matter.
+_MOST_COMPARED = 200
+
+
+def wild_rows(values: Floats, is_used: Mask | bool = True) -> Mask:
+    """Mark the lone curves that would dominate the covariance of them all.
+
+    Such a curve departs from the median curve, in a value or in a bend, far
+    more than the others do. It stays if another departs likewise, as the
+    positives among blanks do, unless they share their wildest value: a code.
+
+    Args:
+        values: The curves, of shape (curves, points).
+        is_used: Marks the curves that may stay for that reason.
+    """
+    departures = values - np.median(values, axis=0)
+    sizes = largest_departures(departures[..., np.newaxis])
+    is_far = np.any(
+        [beyond_a_break(s, _WILD_FACTOR, _WILD_FACTOR) for s in sizes.T], 0
+    )
+    rows = np.flatnonzero(is_far & is_used)
+    far = departures[rows]
+    peaks = values[rows, np.abs(far).argmax(axis=1)]
+    others = sample_rows(len(far), _MOST_COMPARED)
+    reach = np.linalg.norm(far, axis=1, keepdims=True) / 2
+    is_near = cdist(far, far[others]) < reach
+    is_code = peaks[:, np.newaxis] == peaks[others]
+    is_far[rows] = ~(is_near & ~is_code).any(axis=1)
+    return np.asarray(is_far)
 
 
 def beyond_a_break(

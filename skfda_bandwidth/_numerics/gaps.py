@@ -1,7 +1,7 @@
 """Complete curves from the others: those with gaps, and with few visits."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.interpolate import BSpline
 
 from .arrays import TIE, Floats, Indices, Mask, sample_rows
 from .banded import banded_solver
+from .breaks import wild_rows
 
 # More curves, or more directions, cost time and change little.
 _MOST_CURVES, _MOST_DIRECTIONS = 600, 200
@@ -37,19 +38,31 @@ class GapModel(NamedTuple):
         roughness: The prior's precision, times `penalty`.
         loadings: Their Gram matrix is what the curves take off that.
         penalty: The weight of the prior.
+        rows: The training curves that it was fitted on.
     """
 
     mean: Floats
     roughness: sparse.csr_array
     loadings: Floats
     penalty: float
+    rows: Indices
 
     @classmethod
-    def fit(cls, values: Floats, is_seen: Mask | bool = True) -> "GapModel":
-        """Choose the prior that best predicts a point of a held-out curve."""
+    def fit(
+        cls,
+        values: Floats,
+        is_seen: Mask | bool = True,
+        set_aside: Sequence[int] = (),
+    ) -> "GapModel":
+        """Choose the prior that best predicts a point of a held-out curve.
+
+        Wild curves are left out. Those among the rows that are `set_aside`
+        are left out even if they resemble one another.
+        """
         rows = sample_rows(len(values), _MOST_CURVES)
+        rows = rows[~wild_rows(values[rows], ~np.isin(rows, set_aside))]
         is_seen = np.broadcast_to(is_seen, values.shape)[rows]
-        return min(_candidates(values[rows], is_seen), key=lambda c: c[0])[1]
+        return min(_candidates(values, rows, is_seen), key=lambda c: c[0])[1]
 
     def complete(self, values: Floats) -> Floats:
         """Fill in each NaN of new curves, of shape (curves, points)."""
@@ -90,12 +103,17 @@ class GapModel(NamedTuple):
         return banded_solver(self.roughness[at][:, at], self.loadings[:, at])
 
 
-def donor_rows(groups: Indices) -> Indices:
-    """Return whole groups of the rows that a `GapModel` was fitted on.
+def mean_curve(values: Floats, set_aside: Sequence[int] = ()) -> Floats:
+    """Return the mean of the rows, without those wild to `GapModel.fit`."""
+    is_used = ~np.isin(np.arange(len(values)), set_aside)
+    return np.asarray(values[~wild_rows(values, is_used)].mean(axis=0))
+
+
+def donor_rows(groups: Indices, rows: Indices) -> Indices:
+    """Return whole groups among the `rows` that a `GapModel` was fitted on.
 
     The rows of the group -1 are left out, unless there are no others.
     """
-    rows = sample_rows(len(groups), _MOST_CURVES)
     if (groups[rows] >= 0).any():
         rows = rows[groups[rows] >= 0]
     names = np.unique(groups[rows])
@@ -117,7 +135,7 @@ class GapErrors:
         self, model: GapModel, values: Floats, donors: Indices, groups: Indices
     ) -> None:
         self._model = model
-        self._n_fitted = min(len(values), _MOST_CURVES)
+        self._n_fitted = len(model.rows)
         self._curves = values[donors] - model.mean
         self._pulls = model.times_precision(self._curves)
         self._products = self._pulls @ self._curves.T
@@ -150,11 +168,12 @@ class GapErrors:
 def completed_rows(values: Floats) -> Floats:
     """Fill each curve from the others, in rounds, as those have gaps too."""
     gaps, filled = np.isnan(values), interpolated(values)
-    own = sample_rows(len(values), _MOST_CURVES)
+    sampled = sample_rows(len(values), _MOST_CURVES)
+    is_sampled = np.isin(np.arange(len(values)), sampled)
     for is_last in [False] * (_ROUNDS - 1) + [True]:
         model = GapModel.fit(filled, ~gaps)
-        asked = gaps & (is_last | np.isin(np.arange(len(gaps)), own))[:, None]
-        filled = model.refill(filled, asked, own)
+        asked = gaps & (is_last | is_sampled)[:, np.newaxis]
+        filled = model.refill(filled, asked, model.rows)
     return filled
 
 
@@ -168,8 +187,10 @@ def interpolated(values: Floats) -> Floats:
 
 
 def _candidates(
-    values: Floats, is_seen: Mask
+    values: Floats, rows: Indices, is_seen: Mask
 ) -> Iterator[tuple[float, GapModel]]:
+    """Yield each model of these rows, after its mean held-out error."""
+    values = values[rows]
     (n, m), mean = values.shape, values.mean(axis=0)
     centered, root = values - mean, sparse.eye_array(m, format="csr")
     for _ in range(min(3, m)):
@@ -189,7 +210,7 @@ def _candidates(
             loadings = np.sqrt(shares[:, np.newaxis]) * axes
             yield (
                 np.abs(errors).mean(where=is_seen),
-                GapModel(mean, rough, loadings, penalty),
+                GapModel(mean, rough, loadings, penalty, rows),
             )
         root = root[1:] - root[:-1]
 
@@ -267,6 +288,7 @@ class VisitModel:
     def __init__(
         self, times: list[Floats], values: list[Floats], grid: Floats
     ) -> None:
+        times, values = _without_wild_subjects(times, values)
         pooled, self.grid = np.concatenate(values), grid
         self.level, self.unit = pooled.mean(), pooled.std() or 1
         # In an order that is the data's own, whatever that of the rows, and
@@ -277,7 +299,6 @@ class VisitModel:
             for t, v in zip(times, values, strict=True)
         ]
         order = np.argsort(np.round(sums, 9), kind="stable")
-        order = order[[len(times[i]) > 0 for i in order]]
         order = order[sample_rows(len(order), _MOST_SUBJECTS)]
         times, values = [times[i] for i in order], [values[i] for i in order]
         folds, tried = np.arange(len(order)) % 3, []
@@ -325,6 +346,7 @@ class VisitModel:
         the `completed` curves lack of the whole. Sampling error may not raise
         its share of the variance above `most_unseen`.
         """
+        completed = completed[~wild_rows(completed)]
         scaled = (completed - completed.mean(axis=0)) / self.unit
         means = np.linalg.lstsq(self.splines(self.grid), scaled.T)[0]
         covariance = self.law.covariance
@@ -349,6 +371,16 @@ class VisitModel:
         return _Moments(
             sums[:, :-1, :-1], sums[:, -1, :-1], sums[:, -1, -1], counts
         )
+
+
+def _without_wild_subjects(
+    times: list[Floats], values: list[Floats]
+) -> tuple[list[Floats], list[Floats]]:
+    """Keep the subjects that have any visit, and no wild value."""
+    rows = np.flatnonzero([len(t) for t in times])
+    ranges = np.array([(values[i].min(), values[i].max()) for i in rows])
+    rows = rows[~wild_rows(ranges)]
+    return [times[i] for i in rows], [values[i] for i in rows]
 
 
 def _splines(grid: Floats, size: int) -> BSpline:

@@ -220,3 +220,77 @@ def test_a_long_table_with_channels_that_were_measured_apart():
     assert (found.sample_names, found.coordinate_names) == ((1, 2), ("a", "b"))
     with pytest.raises(ValueError, match="ids 1 have no value"):
         curves_from_long(table[1:], id="id", time="t", values="a")
+
+
+def spoilt(values, fault):
+    """Return the curves, with a fault in the first two."""
+    values = values.copy()
+    if fault == "code":
+        values[:2, 12] = -9999
+    elif fault == "zeros":
+        values[:2] = 0
+    else:  # These two resemble each other.
+        values[:2, 12] = -9999, -9000
+    return values
+
+
+def with_hole(values):
+    return np.where(abs(T - 0.5) < 0.1, np.nan, values)
+
+
+@pytest.mark.parametrize("training", [WHOLE, GAPPED], ids=["whole", "gapped"])
+@pytest.mark.parametrize("fault", ["code", "zeros"])
+def test_wild_curves_have_no_say_in_the_gaps_of_others(training, fault):
+    training = training[:60] + 1000
+    new = with_hole(WHOLE[60:] + 1000)
+    found = CurveCompleter()
+    own = found.fit_transform(spoilt(training, fault))[2:]
+    expected = CurveCompleter()
+    for a, b in [
+        (own, expected.fit_transform(training[2:])),
+        (found.transform(new), expected.transform(new)),
+    ]:
+        assert_allclose(a.data_matrix, b.data_matrix, rtol=0, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::skfda_bandwidth.GrossErrorWarning")
+@pytest.mark.parametrize(
+    ("fault", "weight"), [("code", 1), ("code", 0), ("alike", 0)]
+)
+def test_wild_curves_that_are_set_aside_move_no_interval(fault, weight):
+    weights = np.where(np.arange(60) < 2, weight, 1)
+    found = KernelRidgeRegressor(drop_gross_errors=True)
+    found.fit(spoilt(WHOLE[:60], fault), Y[:60], weights)
+    expected = KernelRidgeRegressor().fit(WHOLE[2:60], Y[2:60])
+    new = with_hole(WHOLE[60:])
+    assert_allclose(
+        found.predict_interval(new), expected.predict_interval(new), atol=1e-6
+    )
+
+
+def test_rare_peaks_among_blanks_still_complete_one_another():
+    rng = np.random.default_rng(0)
+    peak = np.exp(-(((T - 0.5) / 0.15) ** 2))
+    values = rng.normal(0, 0.01, (60, len(T)))
+    values[:4] += np.outer([10, 12, 15, 20], peak)
+    found = GapModel.fit(values).complete(with_hole(14 * peak)[np.newaxis])
+    assert_allclose(found[0], 14 * peak, atol=0.1)
+
+
+def test_a_wild_visit_has_no_say_in_the_law_of_the_subjects():
+    times = [T[i % 5 :: 5] for i in range(60)]
+    values = [WHOLE[i, i % 5 :: 5].copy() for i in range(60)]
+    values[0][2] = -9999
+    found = VisitModel(times, values, T)
+    expected = VisitModel(times[1:], values[1:], T)
+    assert_allclose(found.law.covariance, expected.law.covariance)
+
+
+def test_an_absent_curve_is_the_mean_of_the_sound_ones():
+    values = spoilt(WHOLE, "code")
+    frame = pd.DataFrame({"curve": FDataGrid(values, T), "dose": Y})
+    model = KernelRidgeRegressor().fit(frame, Y, np.arange(80) >= 2)
+    found = model.conform(pd.DataFrame({"curve": [None], "dose": [0.0]}))
+    assert_allclose(
+        found["curve"].array.data_matrix[0, :, 0], WHOLE[2:].mean(axis=0)
+    )

@@ -78,7 +78,7 @@ def test_training_curves_may_have_the_same_gap(share):
 def test_donors_are_whole_groups_of_the_rows_in_use():
     groups = np.arange(600) // 3
     groups[:30] = -1
-    donors = donor_rows(groups)
+    donors = donor_rows(groups, np.arange(600))
     assert donors.min() >= 30
     assert set(np.bincount(groups[donors])) == {0, 3}
 
