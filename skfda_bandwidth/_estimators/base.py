@@ -346,6 +346,13 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
 
     def _set_fitted_state(self, source: Source, fits: list[TargetFit]) -> Self:
         """Become the fitted estimator of these data and fits."""
+        self.gross_errors_ = np.unique(
+            np.concatenate([fit.gross_errors for fit in fits])
+        )
+        aside = np.append(
+            self.gross_errors_, np.flatnonzero(source.weights == 0)
+        )
+        source = source._replace(form=source.form.setting_aside(aside))
         self._source = source
         self._fits = fits
         source.form.describe(self)
@@ -353,9 +360,6 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         self.support_ = np.unique(np.concatenate([t.rows for t in trainings]))
         self.groups_ = common_groups([t.groups for t in trainings])
         self.gap_ = max(t.rule.gap for t in trainings)
-        self.gross_errors_ = np.unique(
-            np.concatenate([fit.gross_errors for fit in fits])
-        )
         if (response := trainings[0].response).classes is not None:
             self.classes_ = response.classes
             self.y_fit_ = response.decode_labels(response.values)
