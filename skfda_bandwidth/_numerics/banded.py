@@ -6,35 +6,56 @@ from functools import partial
 import numpy as np
 from scipy import linalg, sparse
 
-from .arrays import TIE, Floats
+from .arrays import TIE, Floats, Indices
 
 # A penalty on second differences links a point with two on either side.
 _BANDWIDTH = 2
 
 
-def banded_solver(
-    banded: sparse.csr_array, loadings: Floats
-) -> Callable[[Floats], Floats]:
-    """Factorise ``banded - loadings.T @ loadings``, with a tiny ridge.
+def lower_bands(matrix: sparse.csr_array) -> Floats:
+    """Return a symmetric pentadiagonal matrix in the storage of LAPACK.
 
-    By the Woodbury identity, the time is linear in the size of the matrix.
+    The entry (k, j) of the result is the entry (j + k, j) of the matrix.
+    """
+    size = matrix.shape[0]
+    bands = np.zeros((_BANDWIDTH + 1, size))
+    for offset in range(min(_BANDWIDTH + 1, size)):
+        bands[offset, : size - offset] = matrix.diagonal(offset)
+    return bands
+
+
+def bands_among(bands: Floats, at: Indices) -> Floats:
+    """Return the `lower_bands` of the rows and columns `at`, which ascend."""
+    among = np.zeros((len(bands), len(at)))
+    for offset, band in enumerate(among):
+        steps = at[offset:] - at[: max(len(at) - offset, 0)]
+        linked = np.flatnonzero(steps <= _BANDWIDTH)
+        band[linked] = bands[steps[linked], at[linked]]
+    return among
+
+
+def banded_solver(
+    bands: Floats, loadings: Floats
+) -> Callable[[Floats], Floats]:
+    """Factorise a banded matrix less ``loadings.T @ loadings``.
+
+    It gets a tiny ridge. By the Woodbury identity, the time is linear in
+    the size of the matrix.
 
     Args:
-        banded: Symmetric and pentadiagonal, of shape (size, size).
+        bands: The `lower_bands` of the banded matrix, of shape (3, size).
         loadings: Of shape (rank, size).
 
     Returns:
         What solves the system for a vector, or for each column of a matrix.
     """
     rank, size = loadings.shape
+    bands = np.vstack([bands[0] + TIE, bands[1:]])
     if size <= rank:  # Then the identity saves nothing.
-        matrix = banded.toarray() - loadings.T @ loadings + TIE * np.eye(size)
+        lower = sum(np.eye(size, k=-k) * band for k, band in enumerate(bands))
+        matrix = lower + np.tril(lower, -1).T - loadings.T @ loadings
         return partial(linalg.lu_solve, linalg.lu_factor(matrix))
 
-    bands = np.zeros((_BANDWIDTH + 1, size))
-    for offset in range(min(_BANDWIDTH + 1, size)):
-        bands[offset, : size - offset] = banded.diagonal(offset)
-    bands[0] += TIE
     cholesky = linalg.cholesky_banded(bands, lower=True)
     solve_banded = partial(linalg.cho_solve_banded, (cholesky, True))
     solved = solve_banded(loadings.T)

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 from .arrays import TIE, Floats, Indices, Mask, sample_rows
-from .banded import banded_solver
+from .banded import banded_solver, bands_among, lower_bands
 from .breaks import wild_rows
 
 # More curves, or more directions, cost time and change little.
@@ -36,13 +36,15 @@ class GapModel(NamedTuple):
     Attributes:
         mean: The mean curve.
         roughness: The prior's precision, times `penalty`.
-        loadings: Their Gram matrix is what the curves take off that.
+        bands: Its diagonals, from which a gap's part is cut far faster.
+        loadings: Their Gram matrix is what the curves take off it.
         penalty: The weight of the prior.
         rows: The training curves that it was fitted on.
     """
 
     mean: Floats
     roughness: sparse.csr_array
+    bands: Floats
     loadings: Floats
     penalty: float
     rows: Indices
@@ -100,7 +102,7 @@ class GapModel(NamedTuple):
 
     def solver(self, at: Indices) -> Callable[[Floats], Floats]:
         """Return what divides by the precision matrix among these points."""
-        return banded_solver(self.roughness[at][:, at], self.loadings[:, at])
+        return banded_solver(bands_among(self.bands, at), self.loadings[:, at])
 
 
 def mean_curve(values: Floats, set_aside: Sequence[int] = ()) -> Floats:
@@ -200,17 +202,19 @@ def _candidates(
         axes, rough = right[:_MOST_DIRECTIONS] @ root, (root.T @ root).tocsr()
         left, sizes = left[:, : len(axes)], sizes[: len(axes)]
         plain = centered @ rough
+        bands = lower_bands(rough)
+        squares = axes**2
         for penalty in _PENALTIES * (sizes[0] ** 2 or 1):
             shares = sizes**2 / (sizes**2 + penalty)
             pulls = plain - (left * sizes * shares) @ axes
-            precisions = (rough.diagonal() - shares @ axes**2).clip(TIE)
+            precisions = (bands[0] - shares @ squares).clip(TIE)
             steps = pulls / precisions
             norms = (pulls * centered).sum(axis=1, keepdims=True)
             errors = steps / _shrinkage((norms - steps * pulls) / penalty, n)
             loadings = np.sqrt(shares[:, np.newaxis]) * axes
             yield (
                 np.abs(errors).mean(where=is_seen),
-                GapModel(mean, rough, loadings, penalty, rows),
+                GapModel(mean, rough, bands, loadings, penalty, rows),
             )
         root = root[1:] - root[:-1]
 

@@ -17,7 +17,11 @@ from skfda_bandwidth import (
     SelectorSmoother,
     curves_from_long,
 )
-from skfda_bandwidth._numerics.banded import banded_solver
+from skfda_bandwidth._numerics.banded import (
+    banded_solver,
+    bands_among,
+    lower_bands,
+)
 from skfda_bandwidth._numerics.gaps import GapErrors, GapModel, VisitModel
 from tests.registry import ESTIMATORS
 from tests.samples import simulate
@@ -99,16 +103,18 @@ def test_a_training_curve_has_no_say_in_its_own_gap():
     assert 0.005 < (found - WHOLE)[IS_GAP].std() < 0.02  # The noise is 0.01.
 
 
-@pytest.mark.parametrize("size", [1, 3, 4, 40])
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 40])
 def test_the_banded_solver_is_the_dense_one(size):
     rng = np.random.default_rng(0)
     root = np.diff(np.eye(60), 2, axis=0)
-    at = np.sort(rng.choice(60, size, replace=False))
-    banded = (root.T @ root + np.eye(60))[np.ix_(at, at)]
+    at = np.sort(rng.choice(size + size // 2, size, replace=False))
+    whole = root.T @ root + np.eye(60)
+    banded = whole[np.ix_(at, at)]
+    bands = bands_among(lower_bands(sparse.csr_array(whole)), at)
     loadings = rng.normal(0, 0.05, (3, size))
     right = rng.normal(size=(size, 2))
     assert_allclose(
-        banded_solver(sparse.csr_array(banded), loadings)(right),
+        banded_solver(bands, loadings)(right),
         np.linalg.solve(banded - loadings.T @ loadings, right),
     )
 
