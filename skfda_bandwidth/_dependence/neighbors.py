@@ -1,9 +1,9 @@
 """Which rows are near each other, in cheap views that need no metric."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -41,30 +41,80 @@ def curve_sets(data: Data) -> list[Curves]:
     return [data] if isinstance(data, FData) else []
 
 
-def sketches(
-    data: Data, like: Data | None = None, *, keeps_rounding: bool = False
-) -> list[Floats]:
+def sketches(data: Data) -> list[Floats]:
     """Return points for the levels of curves, and others for their shapes.
 
-    A frame without curves has one sketch: its standardised columns. The
-    scales are those of `like`; by default, the data's own. What varies there
-    only by rounding is 0, unless it `keeps_rounding`.
+    A frame without curves has one sketch: its standardised columns.
     """
-    parts = _coarse_parts(data)
-    known = parts if like is None else _coarse_parts(like)
-    levels = list(map(_standardized, parts, known))
-    has_shapes = min(part.shape[1] for part in parts) >= 3
-    shapes = [_shapes(part) for part in parts] if has_shapes else []
-    if not keeps_rounding:
-        for level, values in zip(levels, known, strict=True):
-            level[..., _rounding_in(np.asarray, values)] = 0
-        for shape, values in zip(shapes, known, strict=False):
-            shape[..., _rounding_in(_shapes, values)] = 0
-    return [
-        np.hstack([part.reshape(len(part), -1) for part in sketch])
-        for sketch in (levels, shapes)
-        if sketch
-    ]
+    return Sketcher.fit(data)[1]
+
+
+class _Scales(NamedTuple):
+    """How the training rows vary in one set of curves.
+
+    Attributes:
+        center: Their mean, of shape (points, coordinates).
+        units: Their mean absolute deviation in each coordinate.
+        level_is_rounding: Marks the coordinates that vary only by rounding.
+        shape_is_rounding: Marks those whose shapes vary only by rounding.
+    """
+
+    center: Floats
+    units: Floats
+    level_is_rounding: Mask
+    shape_is_rounding: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Sketcher:
+    """Makes the `sketches` of any rows, on the scales of the training rows."""
+
+    scales: list[_Scales]
+
+    @classmethod
+    def fit(
+        cls, data: Data, *, keeps_rounding: bool = False
+    ) -> tuple["Sketcher", list[Floats]]:
+        """Learn the scales, and return the sketches of these rows too.
+
+        What varies only by rounding becomes 0, unless it `keeps_rounding`.
+        """
+        parts = _coarse_parts(data)
+        scales = []
+        for values in parts:
+            center = values[0] + (values - values[0]).mean(axis=0)
+            units = _nonzero(np.abs(values - center).mean(axis=(0, 1)))
+            in_level = in_shape = np.zeros(len(units), dtype=np.bool_)
+            if not keeps_rounding:
+                in_level = _rounding_in(np.asarray, values)
+                if _have_shapes(parts):
+                    in_shape = _rounding_in(_shapes, values)
+            scales.append(_Scales(center, units, in_level, in_shape))
+        sketcher = cls(scales)
+        return sketcher, sketcher._of_parts(parts)
+
+    def __call__(self, data: Data) -> list[Floats]:
+        """Return the sketches of new rows."""
+        return self._of_parts(_coarse_parts(data))
+
+    def _of_parts(self, parts: list[Floats]) -> list[Floats]:
+        levels = []
+        shapes = []
+        for values, scales in zip(parts, self.scales, strict=True):
+            levels.append((values - scales.center) / scales.units)
+            levels[-1][..., scales.level_is_rounding] = 0
+            if _have_shapes(parts):
+                shapes.append(_shapes(values))
+                shapes[-1][..., scales.shape_is_rounding] = 0
+        return [
+            np.hstack([part.reshape(len(part), -1) for part in sketch])
+            for sketch in (levels, shapes)
+            if sketch
+        ]
+
+
+def _have_shapes(parts: list[Floats]) -> bool:
+    return min(part.shape[1] for part in parts) >= 3
 
 
 def _shapes(values: Floats) -> Floats:
@@ -102,13 +152,6 @@ def _coarse(curves: Curves) -> Floats:
     edges = np.arange(_POINTS + 1) * values.shape[1] // _POINTS
     sums = np.add.reduceat(values, edges[:-1], axis=1)
     return np.asarray(sums / np.diff(edges)[:, np.newaxis])
-
-
-def _standardized(values: Floats, like: Floats) -> Floats:
-    """Give each coordinate of `like` a mean absolute deviation of 1."""
-    center = like[0] + (like - like[0]).mean(axis=0)
-    units = _nonzero(np.abs(like - center).mean(axis=(0, 1)))
-    return np.asarray((values - center) / units)
 
 
 def _nonzero(sizes: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
-from .._dependence.neighbors import Neighbors, sketches
+from .._dependence.neighbors import Neighbors, Sketcher
 from .._dependence.training import TrainingSet
 from .._numerics.arrays import Floats, Indices, Mask, Measure
 from .._numerics.euclidean import EuclideanMeasure
@@ -73,7 +73,7 @@ class LenientShare:
         if isinstance(data, Precomputed):
             queries = np.asarray(self.training.columns_of(data))
         else:
-            queries = self._sketched(data, self.training.data)
+            queries = self._sketches[0](data)[self.sketch]
         return self._chances(queries)
 
     def held_out(self) -> Floats:
@@ -92,12 +92,16 @@ class LenientShare:
         data = self.training.data
         if isinstance(data, Precomputed):
             return np.asarray(data), copy_columns
-        points = self._sketched(data)
+        points = self._sketches[1]
         return points, EuclideanMeasure(points)
 
-    def _sketched(self, data: Data, like: Data | None = None) -> Floats:
-        found = sketches(data, like, keeps_rounding=self.keeps_rounding)
-        return found[self.sketch]
+    @memo
+    def _sketches(self) -> tuple[Sketcher, Floats]:
+        """What sketches new curves, and the training rows' own sketch."""
+        sketcher, found = Sketcher.fit(
+            self.training.data, keeps_rounding=self.keeps_rounding
+        )
+        return sketcher, found[self.sketch]
 
     def _chances(self, queries: Floats, own: Indices | None = None) -> Floats:
         """Look up the nearest distances; the `own` rows are held out."""
