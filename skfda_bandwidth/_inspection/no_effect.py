@@ -15,7 +15,14 @@ from .._data.covariates import Design
 from .._dependence.inferred_rule import with_serial_gap
 from .._dependence.training import TrainingSet
 from .._models.partially_linear import without_columns
-from .._numerics.arrays import TIE, Floats, Seed, sample_rows, squared_norms
+from .._numerics.arrays import (
+    TIE,
+    Floats,
+    Seed,
+    in_batches,
+    sample_rows,
+    squared_norms,
+)
 from .._smoothers.base import Sample
 from .._smoothers.embedding import fit_metric, learnt_on, sample_under
 from .._typing import DataLike
@@ -34,6 +41,7 @@ _MOST_RESAMPLES = 20_000
 # Windows with fewer samples have no power, and would only raise the bar.
 _FEWEST_NEIGHBORS = 4
 _N_COUNTS = 6
+_BLOCK_VALUES = 2**16
 # More groups share this many signs. That keeps the level and nearly all of the
 # power, and a resample then costs no more with more rows.
 _MOST_SIGNS = 128
@@ -185,41 +193,58 @@ class _Statistic:
         residuals: What that model leaves of y, of shape (n, q).
         spreads: The roots of the variances up to a factor, of shape (n,).
         flips: The resamples.
+        n_windows: How many numbers of neighbours are tried.
     """
 
     def __init__(
-        self, basis: Floats, residuals: Floats, spreads: Floats, flips: _Flips
+        self,
+        basis: Floats,
+        residuals: Floats,
+        spreads: Floats,
+        flips: _Flips,
+        n_windows: int,
     ) -> None:
         # The null model is fitted by weighted least squares.
         self._scales = 1 / spreads[:, np.newaxis]
         self._basis = np.linalg.qr(basis * self._scales).Q
         scaled = residuals * self._scales
         self._scaled = scaled - self._basis @ (self._basis.T @ scaled)
-        weighted = self._scaled * self._scales
-        self._products = weighted @ weighted.T
+        self._weighted = self._scaled * self._scales
         self._flips = flips
+        # With K the scaled weights and B the basis, by window: the terms of T
+        # summed by row and sign, KB, and K'B.
+        self._terms = np.empty((n_windows, len(basis), len(flips.signs)))
+        self._forward = np.empty((n_windows, *basis.shape))
+        self._backward = np.zeros((n_windows, *basis.shape))
 
-    def standardized(self, weights: Floats) -> Floats:
-        """Return T by resample, for kernel weights of shape (n, n)."""
+    def add(self, rows: slice, windows: list[Floats]) -> None:
+        """Take in each window's weights for some rows, of shape (rows, n)."""
+        products = self._weighted @ self._weighted[rows].T
+        basis = self._scales * self._basis
+        for k, weights in enumerate(windows):
+            terms = self._flips.members @ (products * weights.T)
+            self._terms[k, rows] = terms.T
+            self._forward[k, rows] = self._scales[rows] * (weights @ basis)
+            self._backward[k] += self._scales * (weights.T @ basis[rows])
+
+    def standardized(self, window: int) -> Floats:
+        """Return T by resample, once all the rows were added."""
         members, signs = self._flips
         # T is a quadratic form in the signs.
-        form = members @ (weights * self._products) @ members.T
-        form -= self._refit_terms(weights)
+        form = members @ self._terms[window] - self._refit_terms(window)
         sums = np.einsum("ij,ij->j", signs, form @ signs)
         return np.asarray((sums - sums.mean()) / max(sums.std(), TIE))
 
-    def _refit_terms(self, weights: Floats) -> Floats:
+    def _refit_terms(self, window: int) -> Floats:
         """Return what the form loses when each resample is fitted again.
 
         With B the basis and K the scaled weights, the refit turns K into
         (I - BB') K (I - BB'), which is K - (KB) B' - B (K'B - BB'K'B)'.
         """
         basis = self._basis
-        scales = self._scales
-        forward = scales * (weights @ (scales * basis))
-        backward = scales * (weights.T @ (scales * basis))
-        backward -= basis @ (basis.T @ backward)
-        left = self._sums_by_set(np.hstack([forward, basis]))
+        backward = self._backward[window]
+        backward = backward - basis @ (basis.T @ backward)
+        left = self._sums_by_set(np.hstack([self._forward[window], basis]))
         right = self._sums_by_set(np.hstack([basis, backward]))
         return left @ right.T
 
@@ -240,16 +265,26 @@ def _standardized(
     counts = geometric_counts(fewest, rule.most_neighbors, _N_COUNTS)
     # A narrower window for the spread would follow single residuals.
     half = max(rule.most_neighbors // 2, 1)
-    windows = (
-        window_weights(distances, radii, epanechnikov, rule.weights)[0]
-        for radii in neighbor_radii(distances, np.append(half, counts)).T
-    )
+    radii = neighbor_radii(distances, np.append(half, counts))
+    # The weights of a block stay in the cache, as a whole matrix would not.
+    blocks = in_batches(len(rule), _BLOCK_VALUES // len(rule))
+
+    def weights(rows: slice, widths: Floats) -> Floats:
+        return window_weights(
+            distances[rows], widths[rows], epanechnikov, rule.weights
+        )[0]
+
     sizes = np.sqrt(squared_norms(residuals))
-    spreads = next(windows) @ sizes / (sizes.mean() or 1)
+    spreads = np.concatenate([weights(b, radii[:, 0]) @ sizes for b in blocks])
+    spreads /= sizes.mean() or 1
     statistics = [
-        _Statistic(basis, residuals, each, flips)
+        _Statistic(basis, residuals, each, flips, len(counts))
         for each in (np.ones(len(rule)), spreads.clip(_LEAST_SPREAD))
     ]
+    for rows in blocks:
+        windows = [weights(rows, widths) for widths in radii.T[1:]]
+        for statistic in statistics:
+            statistic.add(rows, windows)
     return np.array(
-        [[s.standardized(weights) for s in statistics] for weights in windows]
+        [[s.standardized(k) for s in statistics] for k in range(len(counts))]
     )
