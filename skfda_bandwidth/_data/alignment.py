@@ -164,12 +164,13 @@ def pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
                 axis.append(grid)
     grids = []
     for axis in axes:
-        points = np.unique(np.concatenate(axis))
-        gaps = np.diff(points, prepend=-np.inf)
-        points = points[gaps > 1e-9 * np.ptp(points)]
+        readings = np.concatenate(axis)
+        points = _distinct(readings)
         limit = max(2 * max(map(len, axis)), _POOLED_POINTS)
         if len(points) > limit:
-            points = np.quantile(points, np.linspace(0, 1, limit))
+            # Each reading counts, or the points that all curves share would
+            # be lost among those that one curve has alone.
+            points = _distinct(np.quantile(readings, np.linspace(0, 1, limit)))
         grids.append(points)
     domains = np.array([curves.domain_range for curves in sets])
     return FDataGrid(
@@ -180,6 +181,13 @@ def pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
         ),
         coordinate_names=sets[0].coordinate_names,
     )
+
+
+def _distinct(points: Floats) -> Floats:
+    """Sort points, and merge those that differ only by rounding."""
+    points = np.unique(points)
+    steps = np.diff(points, prepend=-np.inf)
+    return points[steps > 1e-9 * np.ptp(points)]
 
 
 def _project(

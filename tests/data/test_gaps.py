@@ -300,3 +300,13 @@ def test_an_absent_curve_is_the_mean_of_the_sound_ones():
     assert_allclose(
         found["curve"].array.data_matrix[0, :, 0], WHOLE[2:].mean(axis=0)
     )
+
+
+def test_a_run_that_all_loggers_share_keeps_its_points():
+    run = np.arange(40.0)
+    starts = np.random.default_rng(0).uniform(500, 900, 30)
+    times = [np.append(run, start + run) for start in starts]
+    X = [pd.Series(i + np.sin(t / 3), t) for i, t in enumerate(times)]
+    curves = KernelRidgeRegressor().fit(X, np.arange(30.0)).X_fit_
+    assert_allclose(curves.grid_points[0][:40], run)
+    assert_allclose(curves.data_matrix[0, :40, 0], np.sin(run / 3))
