@@ -209,13 +209,13 @@ class DiagnosticsDisplay(Display):
             target: One of several targets; by default the first.
             ax: The axes to draw on.
         """
-        whole = check_estimator(model).diagnose()
-        table = of_target(whole, target)
-        names = target_names(model)
+        names = target_names(check_estimator(model))
         name = names[0] if target is None else target
-        if hasattr(model, "by_target_"):
+        if hasattr(model, "by_target_") and name in names:
             # A row is a suspect of the whole model if it is one of any target.
             table = model.by_target_[names.index(name)].diagnose()
+        else:
+            table = of_target(model.diagnose(), target)
         is_known = table["residual"].notna().to_numpy()
         standards = getattr(model, "standards_", [])
         display = cls(
