@@ -27,16 +27,24 @@ from timing import in_new_process, machine, peak_megabytes, seconds, simulate
 from skfda_bandwidth import (
     AutoKernelRegressor,
     BandwidthSearch,
+    CurveCompleter,
+    DependentRowsWarning,
     EmptyNeighborhoodWarning,
+    KernelRidgeRegressor,
     NadarayaWatsonRegressor,
+    OutOfDomainWarning,
+    PartiallyLinearRegressor,
     SelectorSmoother,
     metrics,
+    no_effect_test,
     selection,
 )
 
 LARGE = 20_000
 LETTERS = str.maketrans("0123456789", "abcdefghij")
 warnings.simplefilter("ignore", EmptyNeighborhoodWarning)
+warnings.simplefilter("ignore", DependentRowsWarning)
+warnings.simplefilter("ignore", OutOfDomainWarning)
 
 
 def row(work, ours, peer, peer_time):
@@ -81,6 +89,18 @@ def grid_search():
         peer = GridSearchCV(search.best_estimator_, grid)
         peer_time = seconds(peer.fit, X, target, repeats=2)
         row(f"Search, {name}, n = 1,000", time, "grid search", peer_time)
+        if name == "Epanechnikov":  # The kernel of our own estimators.
+            fit = model(None).fit
+            time = seconds(fit, X, y, repeats=20)
+            row("Whole Nadaraya-Watson fit", time, "grid search", peer_time)
+            fit = model(None, gap=0).fit
+            time = seconds(fit, X, y, groups=range(len(y)), repeats=20)
+            row(
+                "The same, groups and gap given",
+                time,
+                "grid search",
+                peer_time,
+            )
 
 
 def kernels():
@@ -228,6 +248,78 @@ def smoother():
     )
 
 
+def logger_runs(n, jitter, delay, seed=0):
+    """Return loggers with two runs of 240 minutes, and a response.
+
+    Each reading is up to `jitter` minutes late, and each second run starts
+    five days after the first, plus up to `delay` minutes.
+    """
+    rng = np.random.default_rng(seed)
+    run = np.arange(240.0)
+    levels, swings = rng.normal(size=(2, n))
+    X = []
+    for level, swing in zip(levels, swings, strict=True):
+        t = np.append(run, 5 * 1440 + rng.uniform(0, delay) + run)
+        t += rng.uniform(0, jitter, len(t))
+        noise = rng.normal(0, 0.05, len(t))
+        X.append(pd.Series(level + swing * np.sin(t / 72) + noise, t))
+    return X, levels + swings + rng.normal(0, 0.1, n)
+
+
+def loggers():
+    def times(jitter, delay):
+        X, y = logger_runs(50, jitter, delay)
+        new, _ = logger_runs(50, jitter, delay, seed=1)
+        ridge = KernelRidgeRegressor()
+        return {
+            "fit": seconds(ridge.fit, X, y),
+            "predict": seconds(ridge.predict, new),
+            "predict_interval": seconds(ridge.predict_interval, new),
+        }
+
+    on_one_grid = times(0, 0)
+    for name, delay in ("own times", 0), ("own times and pauses", 1440):
+        for call, time in times(1, delay).items():
+            work = f"50 loggers, {name}: {call}"
+            row(work, time, "one grid", on_one_grid[call])
+
+
+def tenfold_rows():
+    def times(n):
+        X, y = simulate(n)
+        rng = np.random.default_rng(1)
+        dose = rng.normal(size=n)
+        frame = pd.DataFrame({"curve": X, "dose": dose})
+        values = X.data_matrix[..., 0]
+        gapped = np.where(rng.random(values.shape) < 0.05, np.nan, values)
+        # Scans that look alike and differ in y get a blend of two fits.
+        twice = np.arange(n) // 2
+        scans = values[twice] + rng.normal(0, 0.002, values.shape)
+        blend = NadarayaWatsonRegressor().fit(scans, y[twice] + dose / 10)
+        linear = PartiallyLinearRegressor(linear=["dose"])
+        return {
+            "no_effect_test": seconds(
+                no_effect_test, NadarayaWatsonRegressor(), X, y
+            ),
+            "Partially linear fit": seconds(linear.fit, frame, y + dose),
+            "Completing gaps": seconds(CurveCompleter().fit, gapped),
+            "One blended prediction": seconds(
+                blend.predict, values[:1], repeats=30
+            ),
+        }
+
+    few = times(200)
+    for work, time in times(2000).items():
+        row(f"{work}, n = 2,000", time, "200", few[work])
+
+
+def diagnosis():
+    automatic = AutoKernelRegressor()
+    fit = seconds(automatic.fit, *simulate(LARGE), repeats=1)
+    time = seconds(automatic.diagnose, repeats=1)
+    row("Automatic diagnose, n = 20,000", time, "the fit", fit)
+
+
 def cost(name, n, m, n_new, options=None):
     with threadpool_limits(1):
         kind = getattr(selection, f"{name}Selector")
@@ -318,6 +410,9 @@ if __name__ == "__main__":
         columns,
         held_out_rules,
         smoother,
+        loggers,
+        tenfold_rows,
+        diagnosis,
         growth,
         million,
         first_call,
