@@ -114,7 +114,7 @@ class Sketcher:
 
 
 def _have_shapes(parts: list[Floats]) -> bool:
-    return min(part.shape[1] for part in parts) >= 3
+    return all(part.shape[1] >= 3 for part in parts)
 
 
 def _shapes(values: Floats) -> Floats:
