@@ -7,7 +7,7 @@ from .._data.imputations import imputations, moved, usual_moves
 from .._data.inputs import take_rows
 from .._dependence.training import Source
 from .._intervals.probabilities import with_same_favorite
-from .._numerics.arrays import Floats, sample_rows
+from .._numerics.arrays import Floats
 from .._numerics.draws import N_DRAWS
 from .._numerics.workers import Workers
 from .target import Assessment, TargetFit
@@ -77,7 +77,7 @@ def _usually_hidden(
     }
     if not completions:
         return np.zeros_like(fit.squared_errors)
-    rows = fit.training.rows[sample_rows(len(fit.training), _SUBJECTS)]
+    rows = fit.training.rows[fit.training.shuffled()[:_SUBJECTS]]
     data = take_rows(source.data, rows)
     moves = usual_moves(completions, len(rows))
     # A central difference, as the fit at a training curve knows its response.

@@ -15,6 +15,7 @@ from .._data.form import CurveForm, InputForm
 from .._data.headers import listed, quoted, whole_run
 from .._data.rows import matched, read_rows
 from .._data.tables import as_pandas
+from .._data.transfer import stacked
 from .._dependence.neighbors import as_numbers
 from .._dependence.replicates import batch_samples, equal_rows
 from .._dependence.training import Source
@@ -125,11 +126,10 @@ def read_standards(
         values = source.new_responses(rows.y, len(data))
         is_measured = True
         _check_responses(source, values, rows.labels, paired is not None)
-        twins = (
-            _rows_with_the_response(source, values)
-            if paired is None
-            else _rows_with_the_curve(source, paired)
-        )
+        twins = _rows_with_the_response(source, values)
+        if paired is not None:
+            by_curve = _rows_with_the_curve(source, paired)
+            twins = np.where(by_curve < 0, twins, by_curve)
     return Standards(
         form, data, paired, values, samples, rows.labels, twins, is_measured
     )
@@ -257,8 +257,8 @@ def _values_at_home(
 
 def _rows_with_the_curve(source: Source, curves: Data) -> Indices:
     n = len(source.data)
-    both = np.vstack([as_numbers(source.data), as_numbers(curves)])
-    codes = equal_rows(both)
+    both, _ = stacked(source.data, curves, source.form)
+    codes = equal_rows(as_numbers(both))
     is_same = (codes[n:, np.newaxis] == codes[:n]) & (source.weights > 0)
     return np.where(is_same.any(axis=1), is_same.argmax(axis=1), -1)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from typing_extensions import Self
 
-from .._data.alignment import regular_curves
+from .._data.alignment import gridded_curves
 from .._data.inputs import read_training, take_rows
 from .._numerics.arrays import Floats, sample_rows
 from .._storage import fresh_fit
@@ -50,7 +50,7 @@ class AutoscaledDistance(LearntSemimetric):
         check_euclidean(self._inner)
         data, form = read_training(X)
         rows = sample_rows(len(data), LEARNING_CURVES)
-        curves = regular_curves(take_rows(data, rows))
+        curves = gridded_curves(take_rows(data, rows))
         points = self._inner.coordinates(self._inner.embed(curves))
         scales = (points - points[0]).std(axis=0)
         if sees_only_rounding(self._inner, curves):
@@ -63,7 +63,7 @@ class AutoscaledDistance(LearntSemimetric):
     def embed(self, X: DataLike) -> Floats:
         """Return the scaled columns."""
         self._check_fitted()
-        curves = self._form.conform(X, type(self).__name__)
+        curves = gridded_curves(self._form.conform(X, type(self).__name__))
         points = self._inner.coordinates(self._inner.embed(curves))
         return np.asarray(points / self.scales_)
 

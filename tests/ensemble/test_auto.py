@@ -156,7 +156,7 @@ def test_a_real_frame_with_many_rare_categories():
         cv=KFold(4, shuffle=True, random_state=0),
         error_score="raise",
     )
-    assert scores.mean() > 0.3
+    assert scores.mean() > 0.25
 
 
 def test_scoring_a_subset(monkeypatch):

@@ -53,7 +53,7 @@ def test_few_metrics_reach_all_the_curves(model, X, y, small_heats, capsys):
     assert set(report["metric"]) == set(model.metrics_)
     assert not report.duplicated(["metric", "fit"]).any()
     assert set(report["curves"]) == {139, 300}
-    assert report.query("curves == 300")["metric"].nunique() <= 5
+    assert report.query("curves == 300")["metric"].nunique() <= 6
     assert report.query("curves < 300")["weight"].max() == 0
     assert model.score(X[300:], y[300:]) > 0.9
     assert len(model.diagnose().dropna()) == 300

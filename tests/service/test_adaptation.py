@@ -256,3 +256,20 @@ def test_a_second_adaptation():
     third = second.adapt(new[100:110], Y[100:110], paired_with=GAIN[100:110])
     assert_array_equal(third.standards_, np.arange(110, 120))
     assert error(third.predict(new[120:])) < 1.6 * HOME
+
+
+@pytest.mark.parametrize("given", ["y", "pairs", "rounded pairs"])
+def test_a_standard_is_held_out_with_its_own_training_row(given):
+    site = np.array(["south", "north", "west"])[np.arange(100) // 34]
+    frame = pd.DataFrame({"curve": FDataGrid(X[:100], GRID), "site": site})
+    model = KernelRidgeRegressor().fit(frame, Y[:100])
+    rows = np.arange(90, 100)
+    same = frame.iloc[rows]
+    rounded = same.assign(curve=FDataGrid(X[rows].round(4), GRID))
+    y, paired = {
+        "y": (Y[rows], None),
+        "pairs": (None, same),
+        "rounded pairs": (Y[rows], rounded),
+    }[given]
+    adapted = model.adapt(same, y, paired_with=paired)
+    assert_array_equal(adapted.groups_[100:], adapted.groups_[rows])

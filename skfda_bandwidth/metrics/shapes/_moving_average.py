@@ -10,7 +10,6 @@ from ..._data.alignment import on_even_steps
 from ..._data.inputs import read_training, take_rows
 from ..._dependence.inferred_rule import targets_and_rule
 from ..._numerics.arrays import Floats, Indices, sample_rows
-from ..._numerics.components import is_only_rounding
 from ..._numerics.likelihood import Covariance, standardized
 from ..._storage import fresh_fit
 from ..._typing import DataLike
@@ -25,6 +24,8 @@ _LEVELS = np.linspace(0, 1, 5)
 _STEP = 1 / 4
 # The curve is also seen as the means of this many stretches.
 _STRETCHES = 2, 4, 8, 16
+# A summary that varies by less than this share of the values is constant.
+_ROUNDING = 1e-12
 # The prior standard deviation of a log weight's part for its coordinate, its
 # width, its kind of series and its statistic. That of its own part is 1.
 _PRIOR_SPREADS = 2, 1.5, 2, 2
@@ -95,15 +96,13 @@ class MovingAverageDistance(LearntSemimetric):
             summaries, traits = _summaries(values)
             self._medians = np.median(summaries, axis=0)
             spreads = np.abs(summaries - self._medians).mean(axis=0)
-            is_constant = is_only_rounding(
-                lambda v: _summaries(v).values, values, np.arange(len(spreads))
-            )
+            sizes = np.abs(values).max(axis=(0, 1))[traits[:, 0]]
             self._spreads = np.where(
-                is_constant | (spreads == 0), np.inf, spreads
+                spreads > _ROUNDING * sizes, spreads, np.inf
             )
             points = np.arcsinh((summaries - self._medians) / self._spreads)
-            sizes = points.std(axis=0) * points.shape[1] ** 0.5
-            self.factors_ = 1 / np.where(sizes > 0, sizes, np.inf)
+            scales = points.std(axis=0) * points.shape[1] ** 0.5
+            self.factors_ = 1 / np.where(scales > 0, scales, np.inf)
             if self.uses_response:
                 self._learn(points * self.factors_, traits, targets, known)
         return self
