@@ -265,7 +265,10 @@ def test_a_standard_is_held_out_with_its_own_training_row(given):
     model = KernelRidgeRegressor().fit(frame, Y[:100])
     rows = np.arange(90, 100)
     same = frame.iloc[rows]
-    rounded = same.assign(curve=FDataGrid(X[rows].round(4), GRID))
+    rounded = pd.DataFrame(
+        {"curve": FDataGrid(X[rows].round(4), GRID), "site": site[rows]},
+        same.index,
+    )
     y, paired = {
         "y": (Y[rows], None),
         "pairs": (None, same),
