@@ -6,7 +6,7 @@ FOLDER holds a NumPy archive for each data set, with the curves ``X``, their
 ``grid`` and, where the source has them, a ``train`` mask and ``groups``.
 Those in ``regression/`` have a column of ``y`` for each of ``targets``; those
 in ``ucr/`` and ``uea/`` have labels ``y``; the others have a key for each
-target. PLS is tuned here. The classifiers' published scores are in
+target. PLS is tuned here. Published scores are in ``peers_series.csv`` and
 ``peers_classification.csv`` beside this file.
 """
 
@@ -133,6 +133,26 @@ def regression(folder):
         )
 
 
+def series_error(folder, task):
+    warnings.simplefilter("ignore")
+    name, target = task.split(":")
+    X, y, _, (test,) = read_task(folder, f"regression/{name}", target)
+    model = AutoKernelRegressor().fit(X[~test], y[~test])
+    return np.mean((model.predict(X[test]) - y[test]) ** 2) ** 0.5
+
+
+def series(folder):
+    """Print the test RMSE on time series, beside the published ones."""
+    table = pd.read_csv(
+        Path(__file__).with_name("peers_series.csv"), index_col="task"
+    )
+    ours = Parallel(-1)(delayed(series_error)(folder, t) for t in table.index)
+    table["automatic"] = ours
+    ratios = table.rdiv(ours, axis=0) ** 2
+    table.loc["our MSE over theirs"] = stats.gmean(ratios)
+    print_table(table, ".3g")
+
+
 def classification_scores(path):
     warnings.simplefilter("ignore")
     data = np.load(path)
@@ -194,6 +214,7 @@ def coverage(n_repeats=3):
 if __name__ == "__main__":
     parts = {
         "regression": regression,
+        "series": series,
         "classification": classification,
         "coverage": lambda _: coverage(),
     }

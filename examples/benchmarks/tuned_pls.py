@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.signal import savgol_filter
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import GroupKFold, RepeatedKFold
 from sklearn.preprocessing import scale
 
 
@@ -18,7 +18,8 @@ def pretreatments(X):
     for spectra in X, scale(X, axis=1):
         yield spectra
         for order, width in itertools.product([1, 2], widths):
-            yield savgol_filter(spectra, width, 2, deriv=order)
+            # Extrapolating to the ends would magnify their noise.
+            yield savgol_filter(spectra, width, 2, deriv=order, mode="nearest")
 
 
 def predictions_by_size(X, y, new, size):
@@ -30,7 +31,7 @@ def predictions_by_size(X, y, new, size):
 def tuned_pls(X, y, groups, new):
     """Predict with the best of ten pretreatments and up to 30 components."""
     splitter = (
-        KFold(5, shuffle=True, random_state=0)
+        RepeatedKFold(n_splits=5, n_repeats=3, random_state=0)
         if groups is None
         else GroupKFold(5)
     )
@@ -38,6 +39,9 @@ def tuned_pls(X, y, groups, new):
     size = min(30, X.shape[1] - 2, min(len(train) for train, _ in folds) - 1)
     least, best = np.inf, None
     for own, other in zip(pretreatments(X), pretreatments(new), strict=True):
+        if len(own) < own.shape[1]:  # PLS stays within the span of the rows.
+            axes = np.linalg.qr(own.T).Q
+            own, other = own @ axes, other @ axes
         errors = sum(
             (
                 (predictions_by_size(own[a], y[a], own[b], size) - y[b, None])
