@@ -28,6 +28,7 @@ from .._smoothers.embedding import fit_metric, sample_under
 from .._smoothers.ridge import Ridge, whitening
 from .._typing import Data, MetricLike
 from ..kernels import matern
+from ..metrics._multi_view import MultiViewDistance, RoughMultiViewDistance
 from ..selection._distances import DistanceRows
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import rule_among
@@ -206,6 +207,8 @@ class _Judge:
             training.rule, groups=training.rule.samples, gap=0
         )
         training = replace(training, response=Response(y), rule=self._rule)
+        if type(metric) is MultiViewDistance:
+            metric = RoughMultiViewDistance()
         fitted, embedding = fit_metric(metric, training)
         sample = sample_under(fitted, training, embedding=embedding)
         landmarks = sample_rows(len(y), _LANDMARKS)

@@ -1,5 +1,7 @@
 """One distance, learnt over a curve's values and derivatives at once."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -11,7 +13,7 @@ from .._data.alignment import gridded_curves
 from .._data.inputs import read_training, take_rows
 from .._dependence.inferred_rule import targets_and_rule
 from .._fdata.curves import check_not_surfaces
-from .._numerics.arrays import Floats, Indices, sample_rows
+from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
 from .._numerics.components import is_only_rounding
 from .._numerics.likelihood import (
     BOUNDS,
@@ -23,8 +25,9 @@ from .._numerics.likelihood import (
 )
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
+from ..selection._splits import shuffled_by
 from ._learnt import LEARNING_CURVES, LearningSet, LearntSemimetric
-from ._views import ROUNDING, Views, views_on
+from ._views import ROUNDING, views_on
 
 # Each step draws its own samples. From more than this, few would recur.
 _POOL = 10 * LEARNING_CURVES
@@ -32,6 +35,8 @@ _POOL = 10 * LEARNING_CURVES
 _LEAST_VARIANCE = 1e-6
 # More and smaller steps do no better. The last few are averaged.
 _STEPS, _AVERAGED = 25, 7
+# A step on this many samples costs a seventh of one on `LEARNING_CURVES`.
+_ROUGH_BATCH = 128
 # The step of a weight's coefficients, and of the covariance's logarithms.
 _RATE, _COVARIANCE_RATE = 0.3, 0.6
 # How long Adam remembers the gradient, and its square.
@@ -103,12 +108,16 @@ class MultiViewDistance(LearntSemimetric):
         points[:, is_only_rounding(view, values, owners)[owners]] = 0
         factors, shares = _even_scales(points.var(axis=0), owners)
         scores = standardized(known.means(targets[known.rows]))
+        if scores is None:
+            scores = np.zeros((len(points), 1))
+        points *= factors
         weights, (a, c, g, s) = learn_view_weights(
-            weight_design(views, size),
+            weight_design(*values.shape[1:]),
             shares,
-            points * factors,
-            np.zeros((len(points), 1)) if scores is None else scores,
+            points,
+            scores,
             known.weights,
+            self._batches(points, scores),
         )
 
         self._form, self.learnt_rows = form, known.rows
@@ -138,6 +147,25 @@ class MultiViewDistance(LearntSemimetric):
         self._check_fitted()
         return gridded_curves(self._form.conform(X, type(self).__name__))
 
+    def _batches(self, points: Floats, y: Floats) -> list[Indices]:
+        """Return the samples that each step of the learning sees."""
+        return [sample_rows(len(y), LEARNING_CURVES, s) for s in range(_STEPS)]
+
+
+class RoughMultiViewDistance(MultiViewDistance):
+    """`MultiViewDistance`, learnt from small batches of the samples.
+
+    Kernel ridge under it errs a few percent more, which does not matter to
+    the search for gross errors.
+    """
+
+    def _batches(self, points: Floats, y: Floats) -> list[Indices]:
+        order = shuffled_by(squared_norms(points), y)
+        return [
+            np.sort(order[sample_rows(len(y), _ROUGH_BATCH, step)])
+            for step in range(_STEPS)
+        ]
+
 
 def _even_scales(variances: Floats, owners: Indices) -> tuple[Floats, Floats]:
     """Return factors that give all views one variance, and the columns' then.
@@ -153,12 +181,14 @@ def _even_scales(variances: Floats, owners: Indices) -> tuple[Floats, Floats]:
     return np.sqrt(squares), squares * variances
 
 
-def weight_design(views: Views, n_coordinates: int) -> sparse.csr_array:
+@lru_cache(maxsize=8)
+def weight_design(n_points: int, n_coordinates: int) -> sparse.csr_array:
     """Return the map from standard normal coefficients to log weights.
 
     A column's weight has a part for its coordinate, one for its view, broken
     lines along the domain that all views share, and a coarse one of its view.
     """
+    views = views_on(n_points, n_coordinates)
     own = sparse.csr_array(np.eye(len(views.names))[views.owners])
     coarse = _broken_lines(views.places, 4)
     parts = [
@@ -207,13 +237,13 @@ def learn_view_weights(
     points: Floats,
     y: Floats,
     row_weights: Floats,
+    batches: list[Indices],
 ) -> tuple[Floats, Floats]:
     """Return the columns' weights, and a, c, g and s of the covariance."""
     logs, (n, q) = np.append(START, np.zeros(design.shape[1])), y.shape
     rates = np.where(np.arange(len(logs)) < 4, _COVARIANCE_RATE, _RATE)
     moments, trust, path = np.zeros((2, len(logs))), np.ones(n), []
-    for step in range(_STEPS):
-        rows = sample_rows(n, LEARNING_CURVES, step)
+    for step, rows in enumerate(batches):
         noise = row_weights.mean() / (row_weights * trust)[rows]
         batch = points if len(rows) == n else points[rows]
         while not (

@@ -42,7 +42,7 @@ def test_the_views_are_the_usual_pretreatments():
 def test_the_gradient_is_that_of_the_likelihood():
     rng, views = np.random.default_rng(0), views_on(12, 2)
     design, points = (
-        weight_design(views, 2),
+        weight_design(12, 2),
         views.of(rng.normal(size=(9, 12, 2))),
     )
     y, noise, shares = (
