@@ -5,9 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from .arrays import Floats, Indices
+from .compiled import compiled
 from .components import principal_directions
 
 # The logarithms of a, c, g and s below: a smooth fit with little noise.
@@ -68,40 +69,21 @@ def posterior(
         noise: The relative noise variance of each row.
     """
     (a, c, g, s), (n, q) = np.exp(logs), y.shape
-    rows, columns, places, diagonal = _triangle(n)
-    own = linear[diagonal]
-    squares = (own[rows] + own[columns] - 2 * linear).clip(0)
-    r = np.sqrt(3 * g * squares)
+    r = _scaled_distances(linear, n, 3 * g)
     decay = np.exp(-r)
-    smooth = (1 + r) * decay
-    packed = a * linear + c * smooth + 1
-    packed[diagonal] += s * noise
-    factor, failed = lapack.dpotrf(
-        lapack.dtpttr(n, packed)[0], overwrite_a=True
-    )
+    covariance = _covariance(linear, r, decay, a, c, s * noise)
+    factor, failed = lapack.dpotrf(covariance.T, clean=False, overwrite_a=True)
     if failed:
         return None
     solved = lapack.dpotrs(factor, y)[0]
     value = np.vdot(y, solved) / 2 + q * np.log(factor.diagonal()).sum()
 
     inverse = lapack.dpotri(factor, overwrite_c=True)[0]
-    # A cell off the diagonal stands for two.
-    by_covariance = (q * inverse.T - solved @ solved.T).take(places)
-    by_covariance[diagonal] /= 2
-    by_noise = s * by_covariance[diagonal] * noise
-    by_squares = by_covariance * decay * (-1.5 * g * c)
-    by_linear = a * by_covariance - 2 * by_squares
-    by_linear[diagonal] += sum(
-        np.bincount(ends, by_squares) for ends in (rows, columns)
-    )
-    by_logs = np.array(
-        [
-            a * (by_covariance @ linear),
-            c * (by_covariance @ smooth),
-            by_squares @ squares,
-            by_noise.sum(),
-        ]
-    )
+    # Twice the gradient in the covariance, in its lower triangle.
+    slopes = blas.dsyrk(-1, solved, q, inverse, overwrite_c=True).T
+    by_noise = s * slopes.diagonal() / 2 * noise
+    by_linear, by_logs = _chain_rule(slopes, linear, r, decay, a, c, 3 * g)
+    by_logs = np.append(by_logs, by_noise.sum())
     pulls = (logs - START) * _PRECISIONS
     return Posterior(
         float(value + pulls @ (logs - START) / 2),
@@ -111,10 +93,79 @@ def posterior(
     )
 
 
+@compiled
+def _scaled_distances(linear: Floats, n: int, scale: float) -> Floats:
+    """Return the lower cells of sqrt(scale D), given those of L."""
+    rows = np.arange(n)
+    own = linear[rows * (rows + 3) // 2]
+    r = np.empty_like(linear)
+    for i in range(n):
+        start = i * (i + 1) // 2
+        products = linear[start:]
+        distances = r[start:]
+        for j in range(i + 1):
+            square = own[i] + own[j] - 2 * products[j]
+            distances[j] = np.sqrt(scale * max(square, 0.0))
+    return r
+
+
+@compiled
+def _covariance(
+    linear: Floats, r: Floats, decay: Floats, a: float, c: float, noise: Floats
+) -> Floats:
+    """Return the covariance as a square matrix, zero above the diagonal."""
+    matrix = np.zeros((len(noise), len(noise)))
+    for i in range(len(noise)):
+        start = i * (i + 1) // 2
+        for j in range(i + 1):
+            k = np.uint64(start + j)  # Spares the check for a negative index.
+            matrix[i, j] = a * linear[k] + c * (1 + r[k]) * decay[k] + 1
+        matrix[i, i] += noise[i]
+    return matrix
+
+
+@compiled
+def _chain_rule(
+    slopes: Floats,
+    linear: Floats,
+    r: Floats,
+    decay: Floats,
+    a: float,
+    c: float,
+    scale: float,
+) -> tuple[Floats, Floats]:
+    """Return the gradient in the lower cells of L, and in log a, c and g.
+
+    The lower triangle of `slopes` is twice the gradient in the covariance.
+    """
+    by_linear = np.empty_like(linear)
+    by_own = np.zeros(len(slopes))
+    by_a = by_c = by_g = 0.0
+    for i in range(len(slopes)):
+        start = i * (i + 1) // 2
+        row_total = 0.0
+        for j in range(i + 1):
+            k = np.uint64(start + j)
+            # A cell off the diagonal stands for two.
+            slope = slopes[i, j] if j < i else slopes[i, j] / 2
+            damped = c * slope * decay[k]
+            by_a += slope * linear[k]
+            by_c += damped * (1 + r[k])
+            by_g -= damped * r[k] ** 2 / 2
+            by_square = -damped * scale / 2
+            by_linear[k] = a * slope - 2 * by_square
+            by_own[j] += by_square
+            row_total += by_square
+        by_own[i] += row_total
+    for i in range(len(slopes)):
+        by_linear[i * (i + 3) // 2] += by_own[i]
+    return by_linear, np.array([a * by_a, by_c, by_g])
+
+
 def lower_cells(matrices: Floats) -> Floats:
     """Return the lower triangle of each square matrix, row by row."""
     flat = matrices.reshape(*matrices.shape[:-2], -1)
-    return flat.take(_triangle(matrices.shape[-1])[2], axis=-1)
+    return flat.take(_lower_places(matrices.shape[-1]), axis=-1)
 
 
 def standardized(y: Floats) -> Floats | None:
@@ -129,7 +180,6 @@ def standardized(y: Floats) -> Floats | None:
 
 
 @lru_cache(maxsize=4)
-def _triangle(n: int) -> tuple[Indices, Indices, Indices, Indices]:
-    """Return the lower cells' rows, columns and flat places; the diagonal."""
-    rows, columns = np.tril_indices(n)
-    return rows, columns, rows * n + columns, np.flatnonzero(rows == columns)
+def _lower_places(n: int) -> Indices:
+    """Return the places of the lower cells in a flattened square matrix."""
+    return np.flatnonzero(np.tri(n, dtype=np.bool_))
