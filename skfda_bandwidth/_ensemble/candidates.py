@@ -12,7 +12,8 @@ from .._data.alignment import gridded_curves, regular_curves
 from .._data.covariates import Design
 from .._data.tables import holds_curves
 from .._dependence.training import SCORED_CURVES, TrainingSet
-from .._fdata.curves import Curves
+from .._fdata.curves import Curves, values_of
+from .._numerics.components import PrincipalAxes
 from .._smoothers.base import Smoother
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._smoothers.local_constant import LocalConstantSmoother
@@ -53,6 +54,9 @@ _PATTERN_VALUES = 2**26
 _FEWEST_TO_LEARN = 16
 # Enough held-out rows to choose the window and the penalty of a linear fit.
 _CHOOSING_CURVES = 200
+# Curves that vary in no more ways, as those completed from a few visits do,
+# amount to that many numbers. Thousands of features of them add only time.
+_FEW_WAYS = 6
 
 
 def default_metrics(
@@ -170,10 +174,12 @@ def _frame_metrics(
     by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
     for label, column in frame.items():
         if holds_curves(column):
+            is_simple = _vary_in_few_ways(column.array)
             for name, metric in curve_metrics(
                 column.array, seed, classifies
             ).items():
-                if metric.is_euclidean:
+                is_rich = isinstance(metric, LearntSemimetric)
+                if metric.is_euclidean and not (is_simple and is_rich):
                     by_view.setdefault(name, {})[label] = metric
     is_curve = np.array([label in by_view["L2"] for label in frame], float)
     parts = {"all columns": np.ones(len(is_curve))}
@@ -192,6 +198,15 @@ def _frame_metrics(
     bank["weighted sum"] = WeightedSumDistance(random_state=seed)
     bank["L2, learnt weights"] = _learnt_sum(seed)
     return bank
+
+
+def _vary_in_few_ways(curves: Curves) -> bool:
+    """Whether many curves span only a few dimensions, but for rounding."""
+    if len(curves) < _FEWEST_TO_LEARN:
+        return False
+    values = values_of(regular_curves(curves)).reshape(len(curves), -1)
+    axes = PrincipalAxes(values).leading(_FEW_WAYS + 1).directions
+    return axes.shape[1] <= _FEW_WAYS
 
 
 def _learnt_sum(seed: int) -> EuclideanSumDistance:
