@@ -10,6 +10,7 @@ import pandas as pd
 from .._data.inputs import take_rows
 from .._dependence.training import TrainingSet
 from .._models.base import Model
+from .._models.choices import OWN_CHOICES, SharedChoices
 from .._models.metric_model import MetricModel
 from .._models.partially_linear import PartiallyLinear
 from .._numerics.arrays import Floats, Indices, in_batches
@@ -134,6 +135,7 @@ class EnsembleMethod:
     """Races the candidates under a bank of metrics, and weighs them."""
 
     bank: dict[str, MetricLike]
+    choices: SharedChoices = OWN_CHOICES
 
     def fit(
         self, training: TrainingSet, rows: Indices, workers: Workers
@@ -144,7 +146,9 @@ class EnsembleMethod:
             Entry(name, metric, candidates_under(metric, training))
             for name, metric in self.bank.items()
         ]
-        trials, stack, report = race(entries, training, rows, workers)
+        trials, stack, report = race(
+            entries, training, rows, workers, self.choices
+        )
         weights = np.trim_zeros(report["weight"].to_numpy())
         used = trials[: len(weights)]
         models = list(dict.fromkeys(trial.model for trial in used))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._dependence.training import TrainingSet
+from .._models.choices import OWN_CHOICES, SharedChoices
 from .._models.metric_model import MetricModel, UnderMetric
 from .._models.partially_linear import PartiallyLinear, Robinson
 from .._numerics.arrays import Floats, Indices
@@ -51,32 +52,45 @@ def race(
     training: TrainingSet,
     rows: Indices,
     workers: Workers,
+    choices: SharedChoices,
 ) -> Outcome:
     """Return the fits of the best candidates on all the curves.
 
     Each has predicted these `rows`, which must hold the scored ones.
     """
     heats = [heat for heat in _by_kind(entries) if len(heat) > _FINALISTS]
-    part = _heat_rows(training) if heats else training
-    dropped: list[pd.DataFrame] = []
     n_fits = len(entries) + _FINALISTS * len(heats)
     with workers.progress(n_fits, "Fitting") as advance:
-        run = partial(_run, workers, advance)
-        for heat in heats:
-            quick = [
-                e._replace(candidates=quick_candidates(e.metric, part))
-                for e in heat
-            ]
-            report = run(quick, part, None).report
-            weights = report.groupby("metric", sort=False)["weight"].sum()
-            losers = weights.index.drop(weights.nlargest(_FINALISTS).index)
-            dropped.append(
-                report[report["metric"].isin(losers)].assign(weight=0.0)
-            )
-            entries = [entry for entry in entries if entry.name not in losers]
-        final = run(entries, training, rows)
+        screen = partial(_losers, workers, advance, heats)
+        dropped = choices.once(_losers, training, screen)
+        losers = {name for report in dropped for name in report["metric"]}
+        entries = [entry for entry in entries if entry.name not in losers]
+        final = _run(workers, advance, entries, training, rows, choices)
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
+
+
+def _losers(
+    workers: Workers,
+    advance: Callable[[int], object],
+    heats: list[list[Entry]],
+    training: TrainingSet,
+) -> list[pd.DataFrame]:
+    """Run the heats; of each, return the report on the metrics that lost."""
+    part = _heat_rows(training) if heats else training
+    dropped = []
+    for heat in heats:
+        quick = [
+            e._replace(candidates=quick_candidates(e.metric, part))
+            for e in heat
+        ]
+        report = _run(workers, advance, quick, part, None, OWN_CHOICES).report
+        weights = report.groupby("metric", sort=False)["weight"].sum()
+        losers = weights.index.drop(weights.nlargest(_FINALISTS).index)
+        dropped.append(
+            report[report["metric"].isin(losers)].assign(weight=0.0)
+        )
+    return dropped
 
 
 def _heat_rows(training: TrainingSet) -> TrainingSet:
@@ -105,6 +119,7 @@ def _run(
     entries: list[Entry],
     training: TrainingSet,
     rows: Indices | None,
+    choices: SharedChoices,
 ) -> Outcome:
     """Fit and weigh the entries of the final; without `rows`, of a heat."""
     learning, scored = None, training.scored
@@ -115,10 +130,8 @@ def _run(
     rows = scored if rows is None else rows
     # The few metrics of a large round may differ too much to share out evenly.
     inner = workers.threads if len(scored) < len(training) / 2 else SERIAL
-    work, trials = (
-        partial(_trials, training, rows, scored, learning, inner),
-        [],
-    )
+    work = partial(_trials, training, rows, scored, learning, choices, inner)
+    trials = []
     results = workers.quiet.each(work, entries, "")
     for found in results:
         trials += found
@@ -159,6 +172,7 @@ def _trials(
     rows: Indices,
     scored: Indices,
     learning: Indices | None,
+    choices: SharedChoices,
     workers: Workers,
     entry: Entry,
 ) -> list[Trial]:
@@ -167,7 +181,11 @@ def _trials(
     if plain := [c for c in entry.candidates if not c.linear]:
         smoothers = [candidate.smoother for candidate in plain]
         method = UnderMetric(
-            entry.metric, smoothers, scored=scored, learning=learning
+            entry.metric,
+            smoothers,
+            scored=scored,
+            learning=learning,
+            choices=choices,
         )
         model, joined = method.fit(training, rows, workers)
         found = np.hsplit(joined, len(plain))

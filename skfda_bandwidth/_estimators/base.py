@@ -20,7 +20,9 @@ from .._data.inputs import among_rows
 from .._data.rows import class_factors, read_rows
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.training import Source, TrainingSet
+from .._ensemble.ensemble import EnsembleMethod
 from .._models.base import Method
+from .._models.choices import SharedChoices
 from .._models.rare_classes import RareClassMethod
 from .._numerics.arrays import Floats, Mask
 from .._numerics.workers import Workers, shared_by
@@ -324,21 +326,25 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _fit_target(self, whole: TrainingSet, *, drops: bool) -> TargetFit:
         """Fit, without the rows that seem wrong if it `drops` them."""
         plan = whole.shared.once(self, whole.key, partial(self._plan, whole))
-        method = plan.method
-        if self._minds_rare_classes and whole.response.classes is not None:
-            method = RareClassMethod(method)
-
         training = whole
         if drops:
             is_wrong = wrong_rows(whole, plan.judging_metric)
             training = whole.subset(np.flatnonzero(~is_wrong))
+
+        other = other_reading(training) if self._hedges else None
+        method = plan.method
+        if other and isinstance(method, EnsembleMethod):
+            choices = SharedChoices.under(training.rule)
+            method = replace(method, choices=choices)
+        if self._minds_rare_classes and whole.response.classes is not None:
+            method = RareClassMethod(method)
         model, held_out = method.fit(training, training.scored, self._workers)
         if not drops:
             is_wrong = wrong_rows(whole, plan.judging_metric, held_out)
         wrong = np.isin(whole.representatives, np.flatnonzero(is_wrong))
         fit = TargetFit(training, model, held_out, np.flatnonzero(wrong))
 
-        if not (self._hedges and (other := other_reading(training))):
+        if other is None:
             return fit
         lenient, share = other
         model, held_out = method.fit(lenient, lenient.scored, self._workers)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._outliers.domain import Domain
 from .._smoothers.base import Embedded, FittedSmoother, Smoother
 from .._smoothers.embedding import (
     embed,
+    fit_metric,
     fitted_sample,
     learnt_on,
     sample_under,
@@ -24,6 +26,7 @@ from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import check_euclidean
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, rule_among, visible_to_all
+from .choices import OWN_CHOICES, SharedChoices
 
 # A refit learns from this share of the rows, or from this many samples. With
 # fewer its errors overstate those of the model, and each fold costs a fit.
@@ -41,6 +44,20 @@ class Term(NamedTuple):
     def calibrated(self, values: Floats) -> Floats:
         """Return numbers as they are, and classes as probabilities."""
         return values if self.calibration is None else self.calibration(values)
+
+
+class Refit(NamedTuple):
+    """A metric that was learnt again, without the responses of a fold.
+
+    Attributes:
+        rows: The fold.
+        known: The rows that it learnt from.
+        metric: The metric; None if those rows were too few.
+    """
+
+    rows: Indices
+    known: Indices
+    metric: MetricLike | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +104,10 @@ class MetricModel:
         )
         values = np.empty((len(rows), self.training.response.values.shape[1]))
         if is_seen.any():
+            seen = rows[is_seen]
+            refits = _refits(self.metric, seen, self.training)
             values[is_seen] = self._combine(
-                _refitted(self, rows[is_seen], workers)
+                _refitted(self, seen, refits, workers)
             )
         if len(rest := rows[~is_seen]):
             sample = sample_under(self.metric, self.training, workers, rest)
@@ -135,6 +154,7 @@ class UnderMetric:
         scored: The rows whose errors choose the smoothing; by default all.
         learning: Other rows, to which a metric that learns from y keeps. By
             default it learns from all, and again without those it predicts.
+        choices: Shares that learning with another fit of the same rows.
     """
 
     metric: MetricLike
@@ -142,6 +162,7 @@ class UnderMetric:
     calibrates: bool = True
     scored: Indices | None = None
     learning: Indices | None = None
+    choices: SharedChoices = OWN_CHOICES
 
     def fit(
         self, training: TrainingSet, rows: Indices, workers: Workers
@@ -152,16 +173,24 @@ class UnderMetric:
         """
         if any(smoother.is_linear for smoother in self.smoothers):
             check_euclidean(as_semimetric(self.metric))
-        if self.learning is not None and learns_from_y(self.metric):
-            metric = learnt_on(self.metric, training, self.learning)
-            sample = sample_under(metric, training, workers, self.scored)
-            seen = rows[:0]
-        else:
+        refits: list[Refit] = []
+        if not learns_from_y(self.metric):
             metric, sample = fitted_sample(
                 self.metric, training, workers, self.scored
             )
-            seen = _seen_rows(metric, training.rule, rows)
+        elif self.learning is not None:
+            metric = learnt_on(self.metric, training, self.learning)
+            sample = sample_under(metric, training, workers, self.scored)
+        else:
+            metric, embedding, refits = self.choices.once(
+                self.metric, training, partial(self._learn, rows, workers)
+            )
+            sample = sample_under(
+                metric, training, workers, self.scored, embedding
+            )
+            del embedding
 
+        seen = np.sort(np.concatenate([rows[:0], *(r.rows for r in refits)]))
         is_seen = np.isin(rows, seen)
         truth = training.response.values[rows]
         held_out = np.empty((len(self.smoothers), *truth.shape))
@@ -171,7 +200,7 @@ class UnderMetric:
             terms.append(Term(smoother, fitted, None))
         del sample  # The refits embed the curves anew.
         model = MetricModel(metric, training, terms)
-        held_out[:, is_seen] = _refitted(model, seen, workers)
+        held_out[:, is_seen] = _refitted(model, seen, refits, workers)
 
         if self.calibrates and training.response.classes is not None:
             rule = rule_among(training.rule, rows)
@@ -182,6 +211,14 @@ class UnderMetric:
                 terms[i] = term._replace(calibration=calibration)
                 held_out[i] = calibration(held_out[i])
         return model, np.hstack(list(held_out))
+
+    def _learn(
+        self, rows: Indices, workers: Workers, training: TrainingSet
+    ) -> tuple[MetricLike, Embedded, list[Refit]]:
+        """Return the learnt metric, its embedding, and refits for `rows`."""
+        metric, embedding = fit_metric(self.metric, training, workers)
+        seen = _seen_rows(metric, training.rule, rows)
+        return metric, embedding, _refits(metric, seen, training)
 
 
 def _seen_rows(
@@ -209,27 +246,38 @@ def _refit_folds(training: TrainingSet, rows: Indices) -> list[Indices]:
     return [rows[test] for _, test in training.subset(rows).folds(n_folds)]
 
 
-def _refitted(model: MetricModel, rows: Indices, workers: Workers) -> Floats:
+def _refits(
+    metric: MetricLike, rows: Indices, training: TrainingSet
+) -> list[Refit]:
+    """Learn a metric again without each fold of these training rows."""
+    refits = []
+    for fold in _refit_folds(training, rows) if len(rows) else []:
+        known = visible_to_all(training.rule, fold)
+        learnt = learnt_on(metric, training, known) if len(known) > 1 else None
+        refits.append(Refit(fold, known, learnt))
+    return refits
+
+
+def _refitted(
+    model: MetricModel, rows: Indices, refits: list[Refit], workers: Workers
+) -> Floats:
     """Smooth at training rows, by each smoother, under a metric that saw y.
 
-    The metric is learnt again without each fold, whose rows are then held out
-    one by one under it, as they would be under any other metric.
+    The rows of each fold are held out one by one under that fold's refit, as
+    they would be under any other metric.
     """
-    training, y = model.training, model.training.response.values
+    training = model.training
+    y = training.response.values
     values = np.empty((len(model.terms), len(rows), y.shape[1]))
-    for test in _refit_folds(training, rows) if len(rows) else []:
-        train, places = (
-            visible_to_all(training.rule, test),
-            np.searchsorted(rows, test),
-        )
-        if len(train) < 2:
-            values[:, places] = y[train if len(train) else test].mean(axis=0)
+    for fold, known, metric in refits:
+        places = np.searchsorted(rows, fold)
+        if metric is None:
+            values[:, places] = y[known if len(known) else fold].mean(axis=0)
             continue
-        metric = learnt_on(model.metric, training, train)
         sample = sample_under(metric, training, workers.quiet, training.scored)
         for term, found in zip(model.terms, values, strict=True):
             smoother = replace(term.smoother, **term.fitted.settled)
-            found[places] = smoother.fit(sample, test)[1]
+            found[places] = smoother.fit(sample, fold)[1]
     return values
 
 

@@ -15,7 +15,6 @@ from ..metrics._foreign import (
     as_semimetric,
     fit_and_embed,
     fitted_clone,
-    learns_from_y,
 )
 from .base import Embedded, OnDemand, Sample
 
@@ -103,9 +102,9 @@ def fitted_sample(
     workers: Workers,
     scored: Indices | None,
 ) -> tuple[MetricLike, Sample]:
-    """Return a fitted copy of the metric, and its sample.
+    """Return a fitted copy of a metric that is blind to y, and its sample.
 
-    All targets share both, unless the metric learns from y.
+    All targets share both.
     """
 
     def fit() -> tuple[MetricLike, Sample]:
@@ -114,7 +113,7 @@ def fitted_sample(
             fitted, training, workers, scored, embedding
         )
 
-    if (targets := training.shared.targets) is None or learns_from_y(metric):
+    if (targets := training.shared.targets) is None:
         return fit()
     key = training.key, None if scored is None else scored.tobytes()
     fitted, sample = training.shared.once(metric, key, fit)
