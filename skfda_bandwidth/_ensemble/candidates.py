@@ -206,7 +206,7 @@ def _vary_in_few_ways(curves: Curves) -> bool:
         return False
     values = values_of(regular_curves(curves)).reshape(len(curves), -1)
     axes = PrincipalAxes(values).leading(_FEW_WAYS + 1).directions
-    return axes.shape[1] <= _FEW_WAYS
+    return len(axes.T) <= _FEW_WAYS
 
 
 def _learnt_sum(seed: int) -> EuclideanSumDistance:
