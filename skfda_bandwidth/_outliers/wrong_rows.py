@@ -25,7 +25,7 @@ from .._numerics.arrays import (
 )
 from .._numerics.euclidean import EuclideanMeasure
 from .._smoothers.embedding import fit_metric, sample_under
-from .._smoothers.ridge import Ridge, whitening
+from .._smoothers.ridge import Ridge, Whitening
 from .._typing import Data, MetricLike
 from ..kernels import matern
 from ..metrics._multi_view import MultiViewDistance, RoughMultiViewDistance
@@ -49,6 +49,9 @@ _FEWEST_ROWS = 10
 _LANDMARKS = 250
 _ALPHAS = np.logspace(-10, 0, 11)
 _WIDTH = 2
+# With more rows, learning the judge's metric is a small part of a fit, and a
+# rough one would mistake more of them for wrong.
+_ROUGH_ROWS = 2500
 
 
 def wrong_rows(
@@ -207,7 +210,7 @@ class _Judge:
             training.rule, groups=training.rule.samples, gap=0
         )
         training = replace(training, response=Response(y), rule=self._rule)
-        if type(metric) is MultiViewDistance:
+        if type(metric) is MultiViewDistance and len(y) <= _ROUGH_ROWS:
             metric = RoughMultiViewDistance()
         fitted, embedding = fit_metric(metric, training)
         sample = sample_under(fitted, training, embedding=embedding)
@@ -216,17 +219,16 @@ class _Judge:
         largest = distances.max() or 1
         distances /= largest
         width = _WIDTH * np.sqrt(np.square(distances).mean()) or 1
-        self._features = matern(distances / width)
-        self._basis = whitening(self._features[landmarks])
+        kernel = matern(distances / width)
+        whiten = Whitening.of(kernel[landmarks])
+        self._features = whiten(kernel - kernel.mean(axis=0))
 
     def predict(self, y: Floats, is_kept: Mask) -> Floats:
         """Predict each row from the kept ones, but for its own sample."""
         rows = np.flatnonzero(is_kept)
         rule = rule_among(self._rule, rows)
         features = self._features[rows]
-        ridge = Ridge.on_features(
-            features.__getitem__, self._basis, y[rows], rule.weights
-        )
+        ridge = Ridge.on_features(features.__getitem__, y[rows], rule.weights)
         residuals = ridge.residuals(rule, np.arange(len(rows)), _ALPHAS)
         best = int(rule.mean(np.square(residuals).sum(axis=2)).argmin())
         slopes = ridge.slopes(_ALPHAS[best])

@@ -30,7 +30,7 @@ from ..kernels import matern
 from ..selection._kernels import Kernel, check_kernel
 from ..selection._splits import cheap_to_hold_out
 from .base import Embedded, FittedSmoother, Geometry, Sample
-from .ridge import Ridge, whitening
+from .ridge import Ridge, Whitening
 
 # The work grows with the cube of this: about a second for each bandwidth.
 N_LANDMARKS = 1500
@@ -236,14 +236,9 @@ def _decomposer(
                 return np.asarray(gram[np.searchsorted(landmarks, rows)])
             return kernel(measure(_points(sample, rows), slice(None)) / width)
 
-        if not isinstance(kernel, Covariance):
-            return Ridge.on_features(features, whitening(gram), y, weights)
-        # That kernel is positive definite on coefficients that sum to 0.
-        inner = gram - gram.mean(axis=0)
-        basis = whitening(inner - inner.mean(axis=1, keepdims=True))
-        return Ridge.on_features(
-            features, basis - basis.mean(axis=0), y, weights
-        )
+        # A learnt kernel is positive definite on coefficients that sum to 0.
+        whiten = Whitening.of(gram, centers=isinstance(kernel, Covariance))
+        return Ridge.on_features(features, y, weights, whiten)
 
     def for_this_target(width: float) -> Ridge:
         key = "ridge", len(landmarks), id(kernel), width

@@ -79,9 +79,8 @@ class Scores(NamedTuple):
 
     def ridge(self, sample: Sample) -> Ridge:
         """Return the regression with equal kernel weights on all rows."""
-        basis = np.eye(self.fitted.shape[1])
         return Ridge.on_features(
-            self.fitted.__getitem__, basis, sample.y, sample.rule.weights
+            self.fitted.__getitem__, sample.y, sample.rule.weights
         )
 
     def residuals(

@@ -24,6 +24,8 @@ from ..selection._splits import hidden_sets
 _ROUNDING = 1e-13
 # Work is cut into batches of this many numbers, which stay in the cache.
 _BATCH_VALUES = 2**19
+# A triangular matrix is multiplied by this many columns at a time.
+_PANEL = 128
 
 
 def penalized_solve(inner: Floats, right: Floats, penalties: Floats) -> Floats:
@@ -137,21 +139,25 @@ class Ridge:
     def on_features(
         cls,
         features: Callable[[Indices], Floats],
-        basis: Floats,
         y: Floats,
         weights: Floats,
+        whiten: Callable[[Floats], Floats] = np.asarray,
     ) -> "Ridge":
-        """Decompose ``features(rows) @ basis``, a batch of rows at a time."""
+        """Decompose ``whiten(features(rows))``, a batch of rows at a time.
+
+        `whiten` must be linear.
+        """
         shares, roots, y = _weighted(y, weights)
         # Any origin near the mean keeps an offset from costing digits.
         first = features(sample_rows(len(y), 32))
         origin = first[0] + (first - first[0]).mean(axis=0)
+        basis = whiten(np.eye(len(origin)))
         inner, cross = np.zeros((2, 1, 1))
         shift = np.zeros(len(basis))
         for rows in _batches(len(y), len(basis)):
             moved = features(rows) - origin
             shift += shares[rows] @ moved
-            x = moved @ basis * roots[rows]
+            x = whiten(moved) * roots[rows]
             inner, cross = inner + x.T @ x, cross + x.T @ y[rows]
         values, axes = np.linalg.eigh(inner - np.outer(*[shift @ basis] * 2))
         is_real = values > _ROUNDING * max(values[-1], _ROUNDING)
@@ -315,15 +321,45 @@ class Ridge:
         return 1 / (self.values + self._penalties(np.array([alpha])))
 
 
-def whitening(gram: Floats) -> Floats:
-    """Return W with W' gram W = I, on the rows that others do not span."""
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(
-        gram, tol=_ROUNDING * gram.trace()
-    )
-    inverse = linalg.lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
-    whiten = np.zeros((len(gram), rank))
-    whiten[pivots[:rank] - 1] = inverse
-    return whiten
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """Maps kernel values at landmarks to Nyström's features.
+
+    As a matrix W it has W' gram W = I, by a pivoted Cholesky factor.
+
+    Attributes:
+        pivots: The landmarks that the others do not span.
+        inverse: The inverse of their factor, an upper triangular matrix.
+        centers: Whether each column of W is made to sum to 0.
+    """
+
+    pivots: Indices
+    inverse: Floats
+    centers: bool
+
+    @classmethod
+    def of(cls, gram: Floats, *, centers: bool = False) -> "Whitening":
+        """Factorise the kernel matrix of the landmarks."""
+        if centers:
+            gram = gram - gram.mean(axis=0)
+            gram -= gram.mean(axis=1, keepdims=True)
+        factor, pivots, rank, _ = linalg.lapack.dpstrf(
+            gram, tol=_ROUNDING * gram.trace()
+        )
+        inverse = linalg.lapack.dtrtri(np.triu(factor[:rank, :rank]))[0]
+        return cls(pivots[:rank] - 1, inverse, centers)
+
+    def __call__(self, kernel: Floats) -> Floats:
+        """Return ``kernel @ W``, without the work on the zeros of W."""
+        x = kernel.take(self.pivots, axis=1)
+        if self.centers:
+            x -= kernel.mean(axis=1, keepdims=True)
+        # From the last panel, as none needs the columns to its right.
+        for panel in in_batches(len(self.pivots), _PANEL)[::-1]:
+            x[:, panel] = (
+                x[:, : panel.stop] @ self.inverse[: panel.stop, panel]
+            )
+        return x
 
 
 def _weighted(y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
