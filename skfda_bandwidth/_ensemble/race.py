@@ -27,6 +27,10 @@ from .stack import Stack
 _HEAT_FACTOR, _LARGEST_HEAT = 8, 400
 # Further metrics of one kind would add time, but no accuracy.
 _FINALISTS = 2
+# A metric that earns no weight on this many curves seldom does on more. From
+# five times as many, finding that out costs much less than fitting it on all.
+_SEMIFINAL_CURVES = 2000
+_FEWEST_FOR_SEMIFINAL = 5 * _SEMIFINAL_CURVES
 
 
 class Trial(NamedTuple):
@@ -59,32 +63,62 @@ def race(
     Each has predicted these `rows`, which must hold the scored ones.
     """
     heats = [heat for heat in _by_kind(entries) if len(heat) > _FINALISTS]
-    n_fits = len(entries) + _FINALISTS * len(heats)
+    n_finalists = len(entries) - sum(len(h) - _FINALISTS for h in heats)
+    has_semifinal = (
+        len(training) >= _FEWEST_FOR_SEMIFINAL
+        and training.response.classes is None
+        and n_finalists > 1
+    )
+    n_fits = sum(map(len, heats)) + n_finalists * (1 + has_semifinal)
     with workers.progress(n_fits, "Fitting") as advance:
-        screen = partial(_losers, workers, advance, heats)
-        dropped = choices.once(_losers, training, screen)
-        losers = {name for report in dropped for name in report["metric"]}
-        entries = [entry for entry in entries if entry.name not in losers]
-        final = _run(workers, advance, entries, training, rows, choices)
+        n_done = 0
+
+        def count(steps: int) -> None:
+            nonlocal n_done
+            n_done += steps
+            advance(steps)
+
+        run = partial(_run, workers, count)
+
+        def screen(strict: TrainingSet) -> list[pd.DataFrame]:
+            dropped = _heat_losers(run, heats, strict)
+            if has_semifinal:
+                part = _some_rows(strict, _SEMIFINAL_CURVES)
+                left = _without(entries, dropped)
+                report = run(left, part, part.scored).report
+                weights = report.groupby("metric")["weight"].transform("sum")
+                dropped.insert(0, report[weights == 0])
+            return dropped
+
+        dropped = choices.once(race, training, screen)
+        finalists = _without(entries, dropped)
+        count(n_fits - n_done - len(finalists))  # The fits that were spared.
+        final = run(finalists, training, rows, choices)
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
 
 
-def _losers(
-    workers: Workers,
-    advance: Callable[[int], object],
+def _without(entries: list[Entry], dropped: list[pd.DataFrame]) -> list[Entry]:
+    """Return the entries that are in none of these reports."""
+    losers = {name for report in dropped for name in report["metric"]}
+    return [entry for entry in entries if entry.name not in losers]
+
+
+def _heat_losers(
+    run: Callable[[list[Entry], TrainingSet, None], Outcome],
     heats: list[list[Entry]],
     training: TrainingSet,
 ) -> list[pd.DataFrame]:
     """Run the heats; of each, return the report on the metrics that lost."""
-    part = _heat_rows(training) if heats else training
+    size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
+    part = _some_rows(training, round(size)) if heats else training
     dropped = []
     for heat in heats:
         quick = [
             e._replace(candidates=quick_candidates(e.metric, part))
             for e in heat
         ]
-        report = _run(workers, advance, quick, part, None, OWN_CHOICES).report
+        report = run(quick, part, None).report
         weights = report.groupby("metric", sort=False)["weight"].sum()
         losers = weights.index.drop(weights.nlargest(_FINALISTS).index)
         dropped.append(
@@ -93,9 +127,8 @@ def _losers(
     return dropped
 
 
-def _heat_rows(training: TrainingSet) -> TrainingSet:
-    size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
-    return training.subset(np.sort(training.shuffled()[: round(size)]))
+def _some_rows(training: TrainingSet, size: int) -> TrainingSet:
+    return training.subset(np.sort(training.shuffled()[:size]))
 
 
 def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
@@ -119,7 +152,7 @@ def _run(
     entries: list[Entry],
     training: TrainingSet,
     rows: Indices | None,
-    choices: SharedChoices,
+    choices: SharedChoices = OWN_CHOICES,
 ) -> Outcome:
     """Fit and weigh the entries of the final; without `rows`, of a heat."""
     learning, scored = None, training.scored

@@ -334,7 +334,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         other = other_reading(training) if self._hedges else None
         method = plan.method
         if other and isinstance(method, EnsembleMethod):
-            choices = SharedChoices.under(training.rule)
+            choices = SharedChoices.between(training, other[0])
             method = replace(method, choices=choices)
         if self._minds_rare_classes and whole.response.classes is not None:
             method = RareClassMethod(method)

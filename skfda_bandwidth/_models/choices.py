@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
+import numpy as np
+
 from .._dependence.training import TrainingSet
 from ..selection._held_out import HeldOutRule
 
@@ -28,8 +30,20 @@ class SharedChoices:
     kept: dict[Hashable, tuple[object, object]] = field(default_factory=dict)
 
     @classmethod
-    def under(cls, rule: HeldOutRule) -> "SharedChoices":
-        """Share, unless the rule leaves some row too few to choose by."""
+    def between(
+        cls, strict: TrainingSet, lenient: TrainingSet
+    ) -> "SharedChoices":
+        """Share, unless the strict rule leaves too little to choose by.
+
+        A label tells less than a number. So classes share only if the strict
+        rule has no gap and joins no further rows into samples.
+        """
+        rule = strict.rule
+        is_thinned = rule.gap > 0 or not np.array_equal(
+            rule.samples, lenient.rule.samples
+        )
+        if is_thinned and strict.response.classes is not None:
+            return cls()
         return cls(rule if rule.n_hidden.max() < len(rule) / 2 else None)
 
     def once(
