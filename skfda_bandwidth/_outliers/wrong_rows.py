@@ -77,7 +77,9 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
 
     # Step 1: start from a fit on which no response has much pull.
     clipped = _clipped(y)
-    judge = _Judge(training, metric, clipped)
+    is_rough = type(metric) is MultiViewDistance and len(y) <= _ROUGH_ROWS
+    quick = RoughMultiViewDistance() if is_rough else metric
+    judge = _Judge(training, quick, clipped)
     predicted = judge.predict(clipped, every)
 
     # Step 2: set aside the rows with large errors, and refit without them.
@@ -97,6 +99,7 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # Step 3: wrong values spoil the other rows' predictions, whereas true
     # extremes help one another. So all rows must gain, those set aside too,
     # and a fit to the responses as they are must not explain the extremes.
+    # That fit is the last defence of right rows, so it is never a rough one.
     errors = _sizes(y - predicted)
     gains = _sizes(y - judge.predict(y, every)) - errors
     if gains.mean() <= 2 * stats.sem(gains):
@@ -210,8 +213,6 @@ class _Judge:
             training.rule, groups=training.rule.samples, gap=0
         )
         training = replace(training, response=Response(y), rule=self._rule)
-        if type(metric) is MultiViewDistance and len(y) <= _ROUGH_ROWS:
-            metric = RoughMultiViewDistance()
         fitted, embedding = fit_metric(metric, training)
         sample = sample_under(fitted, training, embedding=embedding)
         landmarks = sample_rows(len(y), _LANDMARKS)
