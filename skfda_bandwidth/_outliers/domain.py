@@ -1,5 +1,6 @@
 """How far a new curve lies from the training curves, and where it departs."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from .._numerics.arrays import (
 from .._numerics.components import principal_directions
 from .._smoothers.base import Embedded
 from .._smoothers.embedding import embed, sample_under
+from .._storage import memo
 from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..selection._held_out import HeldOutRule
@@ -213,13 +215,14 @@ def stretch(excess: Floats, reach: Floats) -> Floats:
     return np.asarray(excess * (reach / far).clip(1) ** share)
 
 
-class Scatter(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scatter:
     """The strangeness of held-out training curves, and their rule."""
 
     values: Floats
     rule: HeldOutRule
 
-    @property
+    @memo
     def usual(self) -> float:
         """What 95% of them stay within."""
         return max(float(np.quantile(self.values, 0.95)), 1)
@@ -232,7 +235,7 @@ class Scatter(NamedTuple):
         # With fewer curves there is no domain to speak of.
         excess = relative.clip(1, 1e20 if len(self.values) >= 10 else 1)
         # A long tail raises the limit, but one wild curve vouches for none.
-        tail = np.sort(self.values)[-2:][0] / usual
+        tail = self._ranked[0][-2:][0] / usual
         limit = np.clip(tail, _OUT_OF_DOMAIN, 2 * _OUT_OF_DOMAIN)
         doubt = (1 + 2 * np.log2(excess / limit)).clip(0, 1)
         return Novelty(
@@ -241,16 +244,21 @@ class Scatter(NamedTuple):
 
     def p_values(self, strangeness: Floats, extra: int) -> Floats:
         """Return the share of curves that are as strange, `extra` included."""
-        order, n = np.argsort(self.values), effective_size(self.rule)
-        shares = group_shares(self.rule)[order]
-        tails = np.append(shares[::-1].cumsum()[::-1], 0)
-        found = tails[
-            np.searchsorted(self.values[order], strangeness * (1 - TIE))
-        ]
-        least = shares.min()  # A row beyond all counts as one of them.
+        ascending, tails, least, n = self._ranked
+        found = tails[np.searchsorted(ascending, strangeness * (1 - TIE))]
+        # A row beyond all counts as one of them.
         return np.asarray(
             ((n * found + extra) / (n + extra)).clip((1 - extra) * least, 1)
         )
+
+    @memo
+    def _ranked(self) -> tuple[Floats, Floats, float, float]:
+        """The sorted values, the share from each on, a row's least, and n."""
+        order = np.argsort(self.values)
+        shares = group_shares(self.rule)[order]
+        tails = np.append(shares[::-1].cumsum()[::-1], 0)
+        n = effective_size(self.rule)
+        return self.values[order], tails, shares.min(), n
 
 
 def strange_regions(new: Data, known: Data) -> NDArray[np.object_]:
