@@ -28,9 +28,11 @@ from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, rule_among, visible_to_all
 from .choices import OWN_CHOICES, SharedChoices
 
-# A refit learns from this share of the rows, or from this many samples. With
-# fewer its errors overstate those of the model, and each fold costs a fit.
-_REFIT_SHARE, _REFIT_CURVES = 0.8, 250
+# A refit learns from this share of the rows, or from this many samples, in
+# regression and in classification. With fewer its errors overstate those of
+# the model, and each fold costs a fit.
+_REFIT_SHARE = 0.8
+_REFIT_CURVES = 200, 250
 
 
 class Term(NamedTuple):
@@ -234,9 +236,10 @@ def _seen_rows(
 
 def _refit_folds(training: TrainingSet, rows: Indices) -> list[Indices]:
     """Deal rows into as few folds as leave a metric enough to learn from."""
+    classifies = training.response.classes is not None
     enough = min(
         _REFIT_SHARE * len(training),
-        _REFIT_CURVES * training.rule.scans_per_sample,
+        _REFIT_CURVES[classifies] * training.rule.scans_per_sample,
     )
     if len(visible_to_all(training.rule, rows)) >= enough:
         return [rows]
