@@ -19,7 +19,7 @@ from skfda_bandwidth import (
     NoSkillWarning,
 )
 from skfda_bandwidth._dependence import training
-from skfda_bandwidth._ensemble.race import _on_simplex
+from skfda_bandwidth._ensemble.stack import _on_simplex
 from skfda_bandwidth._intervals.probabilities import nearest_probabilities
 from skfda_bandwidth.datasets import load_tecator
 from skfda_bandwidth.metrics import (
