@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._dependence.training import TrainingSet
+from .._models.choices import OWN_CHOICES, SharedChoices
 from .._models.metric_model import MetricModel, UnderMetric
 from .._models.partially_linear import PartiallyLinear, Robinson
 from .._numerics.arrays import Floats, Indices
@@ -28,6 +29,10 @@ _HEAT_FACTOR, _LARGEST_HEAT = 8, 400
 _FINALISTS = 2
 # Learning a metric's weights often takes a third off its squared error.
 _NEAR = 1.5
+# A metric that earns no weight on this many curves seldom does on more. From
+# five times as many, finding that out costs much less than fitting it on all.
+_SEMIFINAL_CURVES = 2000
+_FEWEST_FOR_SEMIFINAL = 5 * _SEMIFINAL_CURVES
 
 
 class Trial(NamedTuple):
@@ -53,6 +58,7 @@ def race(
     training: TrainingSet,
     rows: Indices,
     workers: Workers,
+    choices: SharedChoices,
 ) -> Outcome:
     """Return the fits of the best candidates on all the curves.
 
@@ -61,31 +67,44 @@ def race(
     heats = [
         heat for heat in _by_kind(_screened(entries)) if len(heat) > _FINALISTS
     ]
-    part = _heat_rows(training) if heats else training
-    dropped: list[pd.DataFrame] = []
-    n_fits = len(entries) + _FINALISTS * len(heats)
+    n_finalists = len(entries) - sum(len(h) - _FINALISTS for h in heats)
+    n_finalists += sum(not e.candidates for heat in heats for e in heat)
+    has_semifinal = (
+        len(training) >= _FEWEST_FOR_SEMIFINAL
+        and training.response.classes is None
+        and n_finalists > 1
+    )
+    n_fits = sum(map(len, heats)) + n_finalists * (1 + has_semifinal)
     with workers.progress(n_fits, "Fitting") as advance:
-        run = partial(_run, workers, advance)
-        for heat in heats:
-            quick = [
-                e._replace(candidates=quick_candidates(e.metric, part))
-                for e in heat
-            ]
-            report = run(quick, part, None).report
-            losers = _losers(
-                report, [e.name for e in heat if not e.candidates]
-            )
-            dropped.append(
-                report[report["metric"].isin(losers)].assign(weight=0.0)
-            )
-            entries = [entry for entry in entries if entry.name not in losers]
-        final = run(entries, training, rows)
+        n_done = 0
+
+        def count(steps: int) -> None:
+            nonlocal n_done
+            n_done += steps
+            advance(steps)
+
+        run = partial(_run, workers, count)
+
+        def screen(strict: TrainingSet) -> list[pd.DataFrame]:
+            dropped = _heat_losers(run, heats, strict)
+            if has_semifinal:
+                part = _some_rows(strict, _SEMIFINAL_CURVES)
+                left = _without(entries, dropped)
+                report = run(left, part, part.scored).report
+                weights = report.groupby("metric")["weight"].transform("sum")
+                dropped.insert(0, report[weights == 0])
+            return dropped
+
+        dropped = choices.once(race, training, screen)
+        finalists = _without(entries, dropped)
+        count(n_fits - n_done - len(finalists))  # The fits that were spared.
+        final = run(finalists, training, rows, choices)
     report = pd.concat([final.report, *dropped], ignore_index=True)
     return final._replace(report=report)
 
 
 def _screened(entries: list[Entry]) -> list[Entry]:
-    """Return the entries as they take part in a heat."""
+    """Return the entries of a heat; a stand-in has no candidates."""
     return [
         e
         if (metric := screened_as(e.metric)) is e.metric
@@ -107,9 +126,36 @@ def _losers(report: pd.DataFrame, stand_ins: list[str]) -> pd.Index:
     return errors.index.drop(kept)
 
 
-def _heat_rows(training: TrainingSet) -> TrainingSet:
+def _without(entries: list[Entry], dropped: list[pd.DataFrame]) -> list[Entry]:
+    """Return the entries that are in none of these reports."""
+    losers = {name for report in dropped for name in report["metric"]}
+    return [entry for entry in entries if entry.name not in losers]
+
+
+def _heat_losers(
+    run: Callable[[list[Entry], TrainingSet, None], Outcome],
+    heats: list[list[Entry]],
+    training: TrainingSet,
+) -> list[pd.DataFrame]:
+    """Run the heats; of each, return the report on the metrics that lost."""
     size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
-    return training.subset(np.sort(training.shuffled()[: round(size)]))
+    part = _some_rows(training, round(size)) if heats else training
+    dropped = []
+    for heat in heats:
+        quick = [
+            e._replace(candidates=quick_candidates(e.metric, part))
+            for e in heat
+        ]
+        report = run(quick, part, None).report
+        losers = _losers(report, [e.name for e in heat if not e.candidates])
+        dropped.append(
+            report[report["metric"].isin(losers)].assign(weight=0.0)
+        )
+    return dropped
+
+
+def _some_rows(training: TrainingSet, size: int) -> TrainingSet:
+    return training.subset(np.sort(training.shuffled()[:size]))
 
 
 def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
@@ -135,6 +181,7 @@ def _run(
     entries: list[Entry],
     training: TrainingSet,
     rows: Indices | None,
+    choices: SharedChoices = OWN_CHOICES,
 ) -> Outcome:
     """Fit and weigh the entries of the final; without `rows`, of a heat."""
     learning, scored = None, training.scored
@@ -145,10 +192,8 @@ def _run(
     rows = scored if rows is None else rows
     # The few metrics of a large round may differ too much to share out evenly.
     inner = workers.threads if len(scored) < len(training) / 2 else SERIAL
-    work, trials = (
-        partial(_trials, training, rows, scored, learning, inner),
-        [],
-    )
+    work = partial(_trials, training, rows, scored, learning, choices, inner)
+    trials = []
     results = workers.quiet.each(work, entries, "")
     for found in results:
         trials += found
@@ -188,6 +233,7 @@ def _trials(
     rows: Indices,
     scored: Indices,
     learning: Indices | None,
+    choices: SharedChoices,
     workers: Workers,
     entry: Entry,
 ) -> list[Trial]:
@@ -196,7 +242,11 @@ def _trials(
     if plain := [c for c in entry.candidates if not c.linear]:
         smoothers = [candidate.smoother for candidate in plain]
         method = UnderMetric(
-            entry.metric, smoothers, scored=scored, learning=learning
+            entry.metric,
+            smoothers,
+            scored=scored,
+            learning=learning,
+            choices=choices,
         )
         model, joined = method.fit(training, rows, workers)
         found = np.hsplit(joined, len(plain))

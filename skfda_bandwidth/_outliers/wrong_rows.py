@@ -25,9 +25,10 @@ from .._numerics.arrays import (
 from .._numerics.breaks import beyond_a_break, largest_departures
 from .._numerics.euclidean import EuclideanMeasure
 from .._smoothers.embedding import fit_metric, sample_under
-from .._smoothers.ridge import Ridge, whitening
+from .._smoothers.ridge import Ridge, Whitening
 from .._typing import Data, MetricLike
 from ..kernels import matern
+from ..metrics._multi_view import MultiViewDistance, RoughMultiViewDistance
 from ..selection._distances import DistanceRows
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import rule_among
@@ -48,6 +49,9 @@ _FEWEST_ROWS = 10
 _LANDMARKS = 250
 _ALPHAS = np.logspace(-10, 0, 11)
 _WIDTH = 2
+# With more rows, learning the judge's metric is a small part of a fit, and a
+# rough one would mistake more of them for wrong.
+_ROUGH_ROWS = 2500
 
 
 def wrong_rows(
@@ -73,7 +77,9 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
 
     # Step 1: start from a fit on which no response has much pull.
     clipped = _clipped(y)
-    judge = _Judge(training, metric, clipped)
+    is_rough = type(metric) is MultiViewDistance and len(y) <= _ROUGH_ROWS
+    quick = RoughMultiViewDistance() if is_rough else metric
+    judge = _Judge(training, quick, clipped)
     predicted = judge.predict(clipped, every)
 
     # Step 2: set aside the rows with large errors, and refit without them.
@@ -93,6 +99,7 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # Step 3: wrong values spoil the other rows' predictions, whereas true
     # extremes help one another. So all rows must gain, those set aside too,
     # and a fit to the responses as they are must not explain the extremes.
+    # That fit is the last defence of right rows, so it is never a rough one.
     errors = _sizes(y - predicted)
     gains = _sizes(y - judge.predict(y, every)) - errors
     if gains.mean() <= 2 * stats.sem(gains):
@@ -213,17 +220,16 @@ class _Judge:
         largest = distances.max() or 1
         distances /= largest
         width = _WIDTH * np.sqrt(np.square(distances).mean()) or 1
-        self._features = matern(distances / width)
-        self._basis = whitening(self._features[landmarks])
+        kernel = matern(distances / width)
+        whiten = Whitening.of(kernel[landmarks])
+        self._features = whiten(kernel - kernel.mean(axis=0))
 
     def predict(self, y: Floats, is_kept: Mask) -> Floats:
         """Predict each row from the kept ones, but for its own sample."""
         rows = np.flatnonzero(is_kept)
         rule = rule_among(self._rule, rows)
         features = self._features[rows]
-        ridge = Ridge.on_features(
-            features.__getitem__, self._basis, y[rows], rule.weights
-        )
+        ridge = Ridge.on_features(features.__getitem__, y[rows], rule.weights)
         residuals = ridge.residuals(rule, np.arange(len(rows)), _ALPHAS)
         best = int(rule.mean(np.square(residuals).sum(axis=2)).argmin())
         slopes = ridge.slopes(_ALPHAS[best])
