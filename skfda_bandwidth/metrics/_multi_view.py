@@ -149,7 +149,7 @@ class MultiViewDistance(LearntSemimetric):
 
     def _batches(self, points: Floats, y: Floats) -> list[Indices]:
         """Return the samples that each step of the learning sees."""
-        return [sample_rows(len(y), LEARNING_CURVES, s) for s in range(_STEPS)]
+        return full_batches(len(y))
 
 
 class RoughMultiViewDistance(MultiViewDistance):
@@ -229,6 +229,11 @@ def loss_gradient(
     by_columns = roots * np.einsum("ji,ij->j", product, points)
     by_columns -= by_columns.sum() * weights * shares
     return np.append(found.by_logs, by_columns @ design), found.misfits
+
+
+def full_batches(n_samples: int) -> list[Indices]:
+    """Return up to `LEARNING_CURVES` samples for each step of the learning."""
+    return [sample_rows(n_samples, LEARNING_CURVES, s) for s in range(_STEPS)]
 
 
 def learn_view_weights(

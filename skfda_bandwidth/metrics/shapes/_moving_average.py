@@ -16,7 +16,7 @@ from ..._typing import DataLike
 from ..._validation import check_flag
 from ...selection._held_out import HeldOutRule
 from .._learnt import LearningSet, LearntSemimetric
-from .._multi_view import learn_view_weights
+from .._multi_view import full_batches, learn_view_weights
 from ._features import SAMPLED_CURVES
 
 _LEVELS = np.linspace(0, 1, 5)
@@ -132,6 +132,7 @@ class MovingAverageDistance(LearntSemimetric):
             points,
             np.zeros((len(points), 1)) if scores is None else scores,
             known.weights,
+            full_batches(len(points)),
         )
         self.learnt_rows = known.rows
         self.factors_ *= np.sqrt(3 * g * weights)
