@@ -10,48 +10,39 @@ from numpy.typing import NDArray
 Json: TypeAlias = "float | str | list[Json] | dict[str, Json] | None"
 Array: TypeAlias = NDArray[np.generic]
 Fields: TypeAlias = Mapping[str, object]
+Readers: TypeAlias = Mapping[str, Callable[..., object]]
+
+
+class Record(dict[str, object]):
+    """Named values that are part of one object, and are stored within it."""
 
 
 class Kind(NamedTuple):
-    """How the objects of one class are stored.
+    """How one concept of the format is written and read.
 
     Attributes:
-        name: Their name in the file, which may never change.
-        cls: Their exact class, as a subclass may hold or do anything. Or the
-            name of a class of scikit-fda, which is then not imported.
-        fields: The attributes that are stored, between spaces, or a function
-            that gives the stored values by name.
-        build: Takes those as keywords; by default the class does.
+        name: Its name in the file, which may never change.
+        holds: Tells whether an object is of this kind.
+        write: Returns the fields of such an object.
+        read: Takes those fields as keywords, and returns the object.
     """
 
     name: str
-    cls: type | str
-    fields: str | Callable[..., Fields]
-    build: Callable[..., object] | None = None
-
-    def fields_of(self, value: object) -> Fields:
-        """Return what is stored of an object."""
-        if callable(self.fields):
-            return self.fields(value)
-        return {name: getattr(value, name) for name in self.fields.split()}
+    holds: Callable[[object], bool]
+    write: Callable[..., Fields]
+    read: Callable[..., object]
 
 
-def not_storable(value: object) -> TypeError:
-    """Return the error for a user's own function or object."""
-    value = getattr(value, "func", value)
-    name = getattr(value, "__name__", type(value).__name__)
-    return TypeError(
-        f"The model holds {name!r}, which cannot be saved, as a file holds no "
-        "code. Use the metrics, selectors and kernels of this package, and "
-        "text, numbers or dates as labels; or pickle the model."
-    )
+def exactly(*classes: type) -> Callable[[object], bool]:
+    """Match these classes but no subclass, which may hold or do anything."""
+    return lambda value: type(value) in classes
 
 
 class Encoder:
     """Lists each object once, after those that it holds.
 
     Args:
-        kinds: The classes that can be stored.
+        kinds: What can be stored.
         constants: Single objects that can, such as kernels, by name.
         store: Keeps an array, and returns its name.
     """
@@ -63,7 +54,8 @@ class Encoder:
         store: Callable[[Array], str],
     ) -> None:
         self.objects: list[Json] = []
-        self._kinds, self._store = {k.cls: k for k in kinds}, store
+        self._kinds = kinds
+        self._store = store
         # The objects stay alive here, so that no other takes their identity.
         self._known: dict[int, tuple[object, Json]] = {
             id(value): (value, {"constant": name})
@@ -72,53 +64,79 @@ class Encoder:
 
     def __call__(self, value: object) -> Json:
         """Return a plain value as it is, and for any other a reference."""
-        if isinstance(value, np.number | np.bool_ | np.character):
-            value = value.item()
+        is_number = isinstance(
+            value, np.integer | np.floating | np.bool_ | np.str_
+        )
+        if is_number and not isinstance(value, np.timedelta64):
+            value = cast(np.generic, value).item()
         if isinstance(value, float) and not math.isfinite(value):
             return {"number": repr(value)}
         if value is None or type(value) in (bool, int, float, str):
             return cast(Json, value)
         if type(value) is list:
             return [self(item) for item in value]
+        if type(value) is Record:
+            return {"record": self._fields(value)}
         if id(value) not in self._known:
             self._known[id(value)] = value, self._reference(value)
         return self._known[id(value)][1]
 
+    def _fields(self, fields: Fields) -> Json:
+        return {name: self(value) for name, value in fields.items()}
+
     def _reference(self, value: object) -> Json:
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return {"array": self._store(value)}
-        kind = self._kinds.get(type(value))
-        if kind is None and type(value).__module__.startswith("skfda."):
-            kind = self._kinds.get(type(value).__name__)
-        if kind is None:
-            raise not_storable(value)
-        fields = {k: self(v) for k, v in kind.fields_of(value).items()}
-        self.objects.append({"kind": kind.name, "fields": fields})
-        return {"object": len(self.objects) - 1}
+        for kind in self._kinds:
+            if kind.holds(value):
+                fields = self._fields(kind.write(value))
+                self.objects.append({"kind": kind.name, "fields": fields})
+                return {"object": len(self.objects) - 1}
+        raise _refusal(value)
+
+
+def _refusal(value: object) -> TypeError:
+    """Return the error for what no kind holds: code, or an unusual label."""
+    value = getattr(value, "func", value)
+    if callable(value) or hasattr(value, "fit"):
+        name = getattr(value, "__name__", type(value).__name__)
+        return TypeError(
+            f"The model holds {name!r}, which cannot be saved, as a file "
+            "holds no code. Use the metrics, selectors and kernels of this "
+            "package, or pickle the model."
+        )
+    return TypeError(
+        f"The model holds a {type(value).__name__}, {value!r:.60}, which "
+        "cannot be saved. Use text, numbers, dates or tuples of them as "
+        "labels and parameters, and fit again; or pickle the model."
+    )
 
 
 class Decoder:
-    """Builds the listed objects, and nothing that the table does not name."""
+    """Builds the listed objects, and nothing that the readers do not name."""
 
     def __init__(
         self,
-        kinds: Sequence[Kind],
+        readers: Readers,
         constants: Fields,
         fetch: Callable[[str], Array],
     ) -> None:
         self._objects: list[object] = []
-        self._builders = {k.name: k.build or cast(type, k.cls) for k in kinds}
-        self._references: dict[str, Callable[..., object]] = {
+        self._readers = readers
+        self._references: Readers = {
             "object": self._objects.__getitem__,
             "array": fetch,
             "constant": constants.__getitem__,
             "number": float,
+            "record": self._fields,
         }
 
-    def add(self, kind: str, fields: dict[str, Json]) -> None:
-        """Build the next object of the list."""
-        values = {name: self(value) for name, value in fields.items()}
-        self._objects.append(self._builders[kind](**values))
+    def add_all(self, objects: Json) -> None:
+        """Build the objects of a file's list, in their order."""
+        for entry in cast(list[dict[str, Json]], objects):
+            read = self._readers[cast(str, entry["kind"])]
+            fields = self._fields(cast(dict[str, Json], entry["fields"]))
+            self._objects.append(read(**fields))
 
     def __call__(self, value: Json) -> object:
         """Return what a stored value stands for."""
@@ -128,3 +146,6 @@ class Decoder:
             ((sort, key),) = value.items()
             return self._references[sort](key)
         return value
+
+    def _fields(self, fields: dict[str, Json]) -> Record:
+        return Record({name: self(value) for name, value in fields.items()})

@@ -9,7 +9,13 @@ from skfda import FDataGrid
 
 from .._fdata.curves import with_values
 from .._numerics.arrays import Floats
-from .._numerics.gaps import GapModel, VisitModel, completed_rows, mean_curve
+from .._numerics.gaps import (
+    GapModel,
+    GapPrior,
+    VisitModel,
+    completed_rows,
+    mean_curve,
+)
 from .._storage import memo
 from .scattered import Scattered, lacking
 
@@ -34,12 +40,14 @@ class Completion:
             with visits of its variance.
         visits: If they were sparse, a model for each coordinate.
         set_aside: The rows without weight, or with a gross error.
+        priors: Those of each coordinate's gaps, if they were chosen before.
     """
 
     curves: FDataGrid
     unseen: Floats
     visits: list[VisitModel]
     set_aside: tuple[int, ...] = ()
+    priors: list[GapPrior] | None = None
 
     @classmethod
     def fit(cls, given: Scattered, like: FDataGrid) -> "Completion":
@@ -63,7 +71,7 @@ class Completion:
             by_coordinate = _with_gaps(given, grid)
             parts = [_or_mean(v, completed_rows) for v in by_coordinate]
             return cls(*_as_curves(parts, like), [])
-        visits = [VisitModel(*each, grid) for each in series]
+        visits = [VisitModel.fit(*each, grid) for each in series]
         parts = [m.complete(*s) for m, s in zip(visits, series, strict=True)]
         return cls(*_as_curves(parts, like), visits)
 
@@ -88,6 +96,8 @@ class Completion:
     def gap_models(self) -> list[GapModel]:
         """Each coordinate's law: learnt at the first gap, which few meet."""
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
+        if self.priors is not None:
+            return list(map(GapModel.under, self.priors, by_coordinate))
         return [
             GapModel.fit(v, set_aside=self.set_aside) for v in by_coordinate
         ]
@@ -106,6 +116,7 @@ class Completion:
             self.unseen,
             self.visits,
             self.set_aside,
+            self.priors,
         )
 
 

@@ -118,7 +118,7 @@ def _draws_by_row(gaps: Gaps, groups: Indices) -> Iterator[tuple[int, Moves]]:
     completions = {each.label: each.completion for each in gaps}
     # All coordinates and columns share their donors, whose errors correlate.
     fitted = [
-        model.rows
+        model.prior.rows
         for each in gaps
         if not each.completion.visits
         for model in each.completion.gap_models

@@ -123,7 +123,10 @@ def _stacked_curves(
         if len(completion.unseen) == len(first):
             unseen[: len(first)] = completion.unseen
         completion = replace(
-            completion, curves=cast(FDataGrid, curves), unseen=unseen
+            completion,
+            curves=cast(FDataGrid, curves),
+            unseen=unseen,
+            priors=None,
         )
     if isinstance(first, Resampled):
         series = first.series + cast(Resampled, second).series

@@ -49,7 +49,7 @@ def sketches(data: Data) -> list[Floats]:
     return Sketcher.fit(data)[1]
 
 
-class _Scales(NamedTuple):
+class SketchScales(NamedTuple):
     """How the training rows vary in one set of curves.
 
     Attributes:
@@ -69,27 +69,24 @@ class _Scales(NamedTuple):
 class Sketcher:
     """Makes the `sketches` of any rows, on the scales of the training rows."""
 
-    scales: list[_Scales]
+    scales: list[SketchScales]
 
     @classmethod
-    def fit(
-        cls, data: Data, *, keeps_rounding: bool = False
-    ) -> tuple["Sketcher", list[Floats]]:
+    def fit(cls, data: Data) -> tuple["Sketcher", list[Floats]]:
         """Learn the scales, and return the sketches of these rows too.
 
-        What varies only by rounding becomes 0, unless it `keeps_rounding`.
+        What varies only by rounding becomes 0.
         """
         parts = _coarse_parts(data)
         scales = []
         for values in parts:
             center = values[0] + (values - values[0]).mean(axis=0)
             units = _nonzero(np.abs(values - center).mean(axis=(0, 1)))
-            in_level = in_shape = np.zeros(len(units), dtype=np.bool_)
-            if not keeps_rounding:
-                in_level = _rounding_in(np.asarray, values)
-                if _have_shapes(parts):
-                    in_shape = _rounding_in(_shapes, values)
-            scales.append(_Scales(center, units, in_level, in_shape))
+            in_level = _rounding_in(np.asarray, values)
+            in_shape = np.zeros(len(units), dtype=np.bool_)
+            if _have_shapes(parts):
+                in_shape = _rounding_in(_shapes, values)
+            scales.append(SketchScales(center, units, in_level, in_shape))
         sketcher = cls(scales)
         return sketcher, sketcher._of_parts(parts)
 

@@ -114,6 +114,9 @@ class AdaptedFit(TargetFit):
             first.model,
             first.held_out,
             gross_errors,
+            first.error_weights,
+            first.spreads,
+            first.scales,
             ways=ways,
             standards=standards,
             predicted=predicted,
@@ -138,7 +141,7 @@ class AdaptedFit(TargetFit):
         ]
         scatter = self.ways[0].fit.scatter
         novelty = scatter.novelty(strangeness * scatter.usual)
-        novelty.spread[:] = self.error_factor
+        novelty.spread[:] = self.error_factor * found[0].novelty.spread
         return found[0]._replace(values=values, novelty=novelty)
 
     def weights(self, data: Data, workers: Workers) -> Floats:

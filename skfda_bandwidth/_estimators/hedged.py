@@ -33,14 +33,14 @@ class LenientShare:
         sketch: The sketch in which the two kinds differ most.
         distances: Distances to the nearest training row, ascending.
         shares: The chance at each.
-        keeps_rounding: In a saved model, whether its sketches did.
+        sketcher: Makes the sketches; None for distances, or a single chance.
     """
 
     training: TrainingSet
     sketch: int
     distances: Floats
     shares: Floats
-    keeps_rounding: bool = False
+    sketcher: Sketcher | None = None
 
     @classmethod
     def fit(cls, training: TrainingSet) -> "LenientShare":
@@ -62,18 +62,21 @@ class LenientShare:
         )
         is_lenient = np.arange(len(x)) < len(x) / 2
         curve = IsotonicRegression(increasing=False).fit(x / unit, is_lenient)
-        return cls(
-            training, best, unit * curve.X_thresholds_, curve.y_thresholds_
+        data = training.data
+        sketcher = (
+            None if isinstance(data, Precomputed) else Sketcher.fit(data)[0]
         )
+        distances = unit * curve.X_thresholds_
+        return cls(training, best, distances, curve.y_thresholds_, sketcher)
 
     def __call__(self, data: Data) -> Floats:
         """Return the chance for each new curve."""
         if len(self.shares) == 1:
             return np.full(len(data), self.shares[0])
-        if isinstance(data, Precomputed):
+        if self.sketcher is None:
             queries = np.asarray(self.training.columns_of(data))
         else:
-            queries = self._sketches[0](data)[self.sketch]
+            queries = self.sketcher(data)[self.sketch]
         return self._chances(queries)
 
     def held_out(self) -> Floats:
@@ -90,18 +93,10 @@ class LenientShare:
     def _known(self) -> tuple[Floats, Measure]:
         """The training rows' sketch and the distance to it; never stored."""
         data = self.training.data
-        if isinstance(data, Precomputed):
+        if self.sketcher is None:
             return np.asarray(data), copy_columns
-        points = self._sketches[1]
+        points = self.sketcher(data)[self.sketch]
         return points, EuclideanMeasure(points)
-
-    @memo
-    def _sketches(self) -> tuple[Sketcher, Floats]:
-        """What sketches new curves, and the training rows' own sketch."""
-        sketcher, found = Sketcher.fit(
-            self.training.data, keeps_rounding=self.keeps_rounding
-        )
-        return sketcher, found[self.sketch]
 
     def _chances(self, queries: Floats, own: Indices | None = None) -> Floats:
         """Look up the nearest distances; the `own` rows are held out."""

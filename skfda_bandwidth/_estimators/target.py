@@ -14,13 +14,19 @@ from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._dependence.replicates import dissolved, joined
 from .._dependence.training import Source, TrainingSet
-from .._intervals.peers import NewCurves
+from .._intervals.peers import NewCurves, SpreadChoice
 from .._intervals.residuals import ResidualModel
 from .._models.base import Model
 from .._models.rare_classes import WithRareClasses
 from .._numerics.arrays import Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL, Workers
-from .._outliers.domain import Domain, Novelty, Scatter, judged_rows
+from .._outliers.domain import (
+    Domain,
+    DomainScales,
+    Novelty,
+    Scatter,
+    judged_rows,
+)
 from .._outliers.wrong_rows import (
     suspect_responses,
 )
@@ -42,18 +48,6 @@ class Review(NamedTuple):
     predicted: Floats
     typicality: Floats
     suspects: Mask
-
-
-class Correction(NamedTuple):
-    """What held-out standards from another instrument say of a fit.
-
-    Attributes:
-        error_factor: Their errors, over those of the training rows.
-        strangeness_factor: Their strangeness, likewise.
-    """
-
-    error_factor: float
-    strangeness_factor: float
 
 
 class Assessment(NamedTuple):
@@ -101,26 +95,26 @@ class Assessment(NamedTuple):
 class TargetFit:
     """What a fitted estimator consists of, beside the data that it read.
 
-    The scatter and the residual model only summarise these fields. They would
-    take longer than a Nadaraya-Watson fit itself, so they are computed when a
-    prediction needs them, and are not stored.
+    The scatter and the residual model would take longer than a Nadaraya-Watson
+    fit itself, so they are computed when a prediction needs them.
 
     Attributes:
         training: The rows in use.
         model: The fitted smoother.
         held_out: Its held-out predictions of the scored rows.
         gross_errors: The rows of X with a wrong value.
-        discounts: In a saved model, any factors by which doubtful rows were
-            weighted down.
-        correction: For an adapted model, what its standards say.
+        error_weights: Any factors on the rows' weights in the residual model.
+        spreads: The choices of that model, if they were made before.
+        scales: Likewise, those of the domain under the plain distance.
     """
 
     training: TrainingSet
     model: Model
     held_out: Floats
     gross_errors: Indices = field(default_factory=lambda: np.arange(0))
-    discounts: Floats | None = None
-    correction: Correction | None = None
+    error_weights: Floats | None = None
+    spreads: list[SpreadChoice] | None = None
+    scales: DomainScales | None = None
 
     @property
     def main_model(self) -> Model:
@@ -139,12 +133,13 @@ class TargetFit:
     @memo
     def residuals(self) -> ResidualModel:
         """How responses scatter, judged on the scored rows."""
-        return self._residual_model(self.training.scored)
+        return self._residual_model(self.training.scored, self.spreads)
 
     @memo
     def all_residuals(self) -> ResidualModel:
-        """The same, judged on all rows."""
-        return self._residual_model(np.arange(len(self.training)))
+        """The residual model with the same choices, judged on all rows."""
+        every = np.arange(len(self.training))
+        return self._residual_model(every, self.residuals.choices)
 
     def residuals_at(self, level: float) -> ResidualModel:
         """Return `residuals`, unless too few would lie beyond the level."""
@@ -156,11 +151,9 @@ class TargetFit:
     def assess(self, data: Data, workers: Workers) -> Assessment:
         """Predict new curves, and judge how strange they are."""
         values, strangeness = self.model.assess(data, workers)
-        plain = self._plain_domain.strangeness_of(data)
+        plain = self.plain_domain.strangeness_of(data)
         strangeness = np.maximum(strangeness, _PLAIN_SHARE * plain)
-        errors, usual = self.correction or (1, 1)
-        novelty = self.scatter.novelty(strangeness / usual)
-        novelty.spread[:] = errors
+        novelty = self.scatter.novelty(strangeness)
         return Assessment(
             data, values, novelty, [(self, np.arange(len(data)))]
         )
@@ -263,21 +256,24 @@ class TargetFit:
         return TargetFit, tuple(getattr(self, f.name) for f in fields(self))
 
     @memo
-    def _plain_domain(self) -> Domain:
-        return Domain(plain_metric(self.training), self.training)
+    def plain_domain(self) -> Domain:
+        """Where the training curves lie, taken as they are."""
+        return Domain(plain_metric(self.training), self.training, self.scales)
 
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return how strange these training rows are among the others."""
-        plain = _PLAIN_SHARE * self._plain_domain.own_strangeness(rows)
+        plain = _PLAIN_SHARE * self.plain_domain.own_strangeness(rows)
         return np.asarray(np.maximum(self.model.own_strangeness(rows), plain))
 
-    def _residual_model(self, rows: Indices) -> ResidualModel:
+    def _residual_model(
+        self, rows: Indices, choices: list[SpreadChoice] | None
+    ) -> ResidualModel:
         held_out = self.held_out_at(rows, SERIAL)
         training = self.training
-        if self.discounts is not None:  # New rows may err as much as those.
-            training = training.reweighted(1 / self.discounts)
+        if self.error_weights is not None:
+            training = training.reweighted(self.error_weights)
         return ResidualModel(
-            training.subset(rows), held_out, self.model.metrics
+            training.subset(rows), held_out, self.model.metrics, choices
         )
 
 

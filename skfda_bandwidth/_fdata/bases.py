@@ -79,6 +79,13 @@ def band_factor(
 
     With `n_nodes`, one rule of that size a band replaces the exact integral.
     """
+    return gram_root(band_samples(basis, spans, order, n_nodes))
+
+
+def band_samples(
+    basis: Basis, spans: Floats, order: int, n_nodes: int | None
+) -> Floats:
+    """Return each function's weighted values at the nodes of a quadrature."""
     samples = []
     for span in spans:
         nodes, weights = (
@@ -87,7 +94,16 @@ def band_factor(
         samples.append(
             weighted_values(basis_values(basis, nodes, order), weights)
         )
-    return np.asarray(np.linalg.qr(np.hstack(samples).T).R.T)
+    return np.hstack(samples)
+
+
+def gram_root(rows: Floats) -> Floats:
+    """Return the symmetric square root of ``rows @ rows.T``.
+
+    Unlike a triangular factor it is unique, and so alike on every processor.
+    """
+    axes, sizes, _ = np.linalg.svd(rows, full_matrices=False)
+    return np.asarray(axes * sizes @ axes.T)
 
 
 def _rule(basis: Basis, start: float, stop: float) -> tuple[Floats, Floats]:

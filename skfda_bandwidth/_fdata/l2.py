@@ -24,7 +24,7 @@ from .._numerics.grids import (
     stretches,
     weighted_values,
 )
-from .bases import BASIS_NODES, band_factor
+from .bases import BASIS_NODES, band_factor, gram_root
 from .curves import Curves, values_of
 from .splines import Intervals, grid_bands, read_intervals
 
@@ -84,7 +84,7 @@ def gram_factor(basis: Basis) -> Floats:
         )
     if isinstance(basis, FiniteElementBasis):
         squares, vectors = np.linalg.eigh(_mass_matrix(basis))
-        return np.asarray(vectors * np.sqrt(squares.clip(0)))
+        return np.asarray(vectors * np.sqrt(squares.clip(0)) @ vectors.T)
     if isinstance(basis, CustomBasis) and isinstance(basis.fdata, FDataBasis):
         return basis.fdata.coefficients @ gram_factor(basis.fdata.basis)
     if isinstance(basis, CustomBasis) and isinstance(basis.fdata, FDataGrid):
@@ -98,7 +98,7 @@ def gram_factor(basis: Basis) -> Floats:
     samples = weighted_values(
         basis(grid_as_points(nodes)), product_weights(list(weights))
     )
-    return np.asarray(np.linalg.qr(samples.T).R.T)
+    return gram_root(samples)
 
 
 def _mass_matrix(basis: FiniteElementBasis) -> Floats:

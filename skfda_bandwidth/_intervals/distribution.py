@@ -1,6 +1,5 @@
 """The distribution of a response given its curve, as a mixture."""
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,16 +12,16 @@ from .._numerics.arrays import (
     TIE,
     Floats,
     Indices,
-    Mask,
     first_minimum,
     sample_rows,
 )
 from .._numerics.workers import Workers
 from .._outliers.domain import stretch
+from ..selection._held_out import HeldOutRule
 from ..selection._splits import effective_size, group_shares
 from ..selection._weighting import nearest_first, window_weights
 from ..selection._windows import neighbor_radii
-from .peers import NewCurves, Peers, conformal_quantile
+from .peers import NewCurves, Peers, SpreadChoice, conformal_quantile
 
 # A mode is sought at this many quantiles of the centres, and then on ever
 # finer grids around the best.
@@ -170,14 +169,6 @@ class _Window(NamedTuple):
     masses: Floats
 
 
-class _Choice(NamedTuple):
-    """The number of neighbours, and how their components are made."""
-
-    n_neighbors: int
-    is_moved: bool
-    share: float
-
-
 class ConditionalDistribution:
     """A kernel density of the neighbours' responses, for one target.
 
@@ -188,19 +179,17 @@ class ConditionalDistribution:
     A value that many rows have, such as a count, stays a point mass.
     """
 
-    def __init__(self, peers: Peers, target: int) -> None:
-        self._peers, self._target = peers, target
+    def __init__(
+        self, peers: Peers, target: int, choice: SpreadChoice | None = None
+    ) -> None:
+        self._peers = peers
+        self._target = target
         self._rule = rule = peers.training.rule
         y = peers.training.response.values[:, target]
-        values, codes = np.unique(y, return_inverse=True)
-        shares = np.bincount(codes, group_shares(rule))
-        least = max(_ATOM_SHARE, _ATOM_ROWS / effective_size(rule))
-        is_atom = shares >= least * (1 - TIE)
-        if shares[is_atom].sum() > 0.5:  # Counts or scores: so are the rest.
-            is_atom = np.bincount(codes) > rule.scans_per_sample
-        self._atoms, self._atom_shares = values[is_atom], shares[is_atom]
+        self._atoms = np.array(choice.atoms) if choice else _atoms(y, rule)
         self._on_atoms = y[:, np.newaxis] == self._atoms
-        self._ends_at_0 = bool(_ends_at_zero(y[:, np.newaxis])[0])
+        self._atom_shares = group_shares(rule) @ self._on_atoms
+        self._ends_at_0 = choice.ends_at_zero if choice else _ends_at_zero(y)
         # In these units nothing overflows, and the choice is free of them.
         self._origin = 0 if self._ends_at_0 else y[0] + rule.mean(y - y[0])
         self._unit = np.abs(y - self._origin).max() or TIE * (abs(y[0]) or 1)
@@ -210,9 +199,9 @@ class ConditionalDistribution:
             max(float(np.std(self._draws(moved))), TIE)
             for moved in (False, True)
         ]
-        self._view, self._choice = self._best_choice()
+        self.choice = choice or self._best_choice()
         self._log_odds, self._sharpness = self._held_out_log_odds(), 1.0
-        if not is_atom.any() and round(effective_size(rule)) >= 9:
+        if len(self._atoms) == 0 and round(effective_size(rule)) >= 9:
             # So the range from 5% to 95% is the conformal interval of 90%.
             usual = conformal_quantile(self._log_odds, rule, 0.9)
             self._sharpness = float(logit(0.95) / usual.clip(0.1, 30))
@@ -256,8 +245,8 @@ class ConditionalDistribution:
         doubts = np.maximum(doubts, self._hidden_shares(new))
 
         def work(block: Floats, rows: slice) -> Floats:
-            window = self._window(block, self._choice.n_neighbors)
-            plain = self._mixtures(window, means[rows], self._choice)
+            window = self._window(block, self.choice.n_neighbors)
+            plain = self._mixtures(window, means[rows], self.choice)
             middle, doubt = plain.centers[:, -1:], doubts[rows]
             offsets = plain.centers - middle
             squares = offsets**2 + (plain.scales / _LOGISTIC) ** 2
@@ -283,7 +272,7 @@ class ConditionalDistribution:
             )
             return function(found, new.rows[rows])
 
-        return self._peers.to(self._view, new, workers).stack(
+        return self._peers.to(self.choice.view, new, workers).stack(
             work, "Distributions"
         )
 
@@ -296,24 +285,27 @@ class ConditionalDistribution:
         """Return how far in a tail of its distribution each response lies."""
 
         def log_odds(block: Floats, rows: slice) -> Floats:
-            window = self._window(block, self._choice.n_neighbors)
-            found = self._mixtures(window, self._held_out[rows], self._choice)
+            window = self._window(block, self.choice.n_neighbors)
+            found = self._mixtures(window, self._held_out[rows], self.choice)
             top = found.cdf(self._y[rows, np.newaxis])[:, 0]
             # On a point mass, the place that is nearest to the middle.
             mass = (found.masses * self._on_atoms[rows]).sum(axis=1)
             place = np.clip(0.5, top - mass, top).clip(1e-15, 1 - 1e-15)
             return np.asarray(np.abs(logit(place)))
 
-        return self._peers.among(self._view).stack(log_odds, "Distributions")
+        return self._peers.among(self.choice.view).stack(
+            log_odds, "Distributions"
+        )
 
-    def _best_choice(self) -> tuple[int, _Choice]:
+    def _best_choice(self) -> SpreadChoice:
         counts, peers = self._peers.counts[::-1], self._peers
         own = sample_rows(len(self._y), 400)  # Enough to choose by.
-        choices = list(
-            itertools.starmap(
-                _Choice, itertools.product(counts, (True, False), _SHARES)
-            )
-        )
+        choices = [
+            SpreadChoice(0, int(count), is_moved, share)
+            for count in counts
+            for is_moved in (True, False)
+            for share in _SHARES
+        ]
 
         def losses(block: Floats, rows: slice) -> Floats:
             windows = {count: self._window(block, count) for count in counts}
@@ -336,7 +328,11 @@ class ConditionalDistribution:
             ]
         )
         best = int(first_minimum(np.exp(table - table.min()).ravel(), 1))
-        return best // len(choices), choices[best % len(choices)]
+        return choices[best % len(choices)]._replace(
+            view=best // len(choices),
+            atoms=tuple(self._atoms.tolist()),
+            ends_at_zero=self._ends_at_0,
+        )
 
     def _scaled(self, values: Floats) -> Floats:
         scaled = (values - self._origin) / self._unit
@@ -359,13 +355,12 @@ class ConditionalDistribution:
         return _Window(near, weights * ~on_atoms.any(axis=2), masses)
 
     def _mixtures(
-        self, window: _Window, predicted: Floats, choice: _Choice
+        self, window: _Window, predicted: Floats, choice: SpreadChoice
     ) -> Mixtures:
         """Return a component for each neighbour, and last a wide one."""
-        (_, is_moved, share), total = (
-            choice,
-            window.weights.sum(axis=1, keepdims=True),
-        )
+        is_moved = choice.is_moved
+        share = choice.share
+        total = window.weights.sum(axis=1, keepdims=True)
         draws, weights = (
             self._draws(is_moved)[window.near],
             window.weights / total.clip(TIE),
@@ -396,12 +391,19 @@ class ConditionalDistribution:
         )
 
 
-def _ends_at_zero(y: Floats) -> Mask:
-    """Mark the targets that are never negative, and skewed or often 0."""
-    standard = (y - y.mean(axis=0)) / np.where(
-        np.ptp(y, axis=0), y.std(axis=0), 1
-    )
-    is_skewed = (standard**3).mean(axis=0) > 1
-    return np.asarray(
-        (y.min(axis=0) >= 0) & (is_skewed | ((y == 0).sum(axis=0) > 1))
-    )
+def _atoms(y: Floats, rule: HeldOutRule) -> Floats:
+    """Return the values that so many rows have as to be point masses."""
+    values, codes = np.unique(y, return_inverse=True)
+    shares = np.bincount(codes, group_shares(rule))
+    least = max(_ATOM_SHARE, _ATOM_ROWS / effective_size(rule))
+    is_atom = shares >= least * (1 - TIE)
+    if shares[is_atom].sum() > 0.5:  # Counts or scores: so are the rest.
+        is_atom = np.bincount(codes) > rule.scans_per_sample
+    return values[is_atom]
+
+
+def _ends_at_zero(y: Floats) -> bool:
+    """Whether a target is never negative, and skewed or often 0."""
+    standard = (y - y.mean()) / (y.std() if np.ptp(y) else 1)
+    is_skewed = (standard**3).mean() > 1
+    return bool(y.min() >= 0 and (is_skewed or (y == 0).sum() > 1))

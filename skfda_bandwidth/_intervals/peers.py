@@ -52,6 +52,27 @@ def conformal_quantile(
     )
 
 
+class SpreadChoice(NamedTuple):
+    """What was chosen to tell how far a response may lie from its prediction.
+
+    Attributes:
+        view: In which view of `Peers` rows are neighbours.
+        n_neighbors: How many tell the spread.
+        is_moved: For numbers, whether they give their residuals, and not
+            their responses.
+        share: The bandwidth in y, over the local standard deviation.
+        atoms: The values of y that have a probability of their own.
+        ends_at_zero: Whether y cannot be negative.
+    """
+
+    view: int
+    n_neighbors: int
+    is_moved: bool = True
+    share: float = 0
+    atoms: tuple[float, ...] = ()
+    ends_at_zero: bool = False
+
+
 class NewCurves(NamedTuple):
     """Some rows of a batch, their predictions, and how strange they are.
 

@@ -1,5 +1,6 @@
 """From held-out predictions to intervals, distributions, bands and sets."""
 
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..selection._distances import DistanceRows
 from ..selection._splits import hidden_sums, rule_among
 from ..selection._windows import neighbor_radii, window_means
 from .distribution import ConditionalDistribution
-from .peers import NewCurves, Peers, conformal_quantile
+from .peers import NewCurves, Peers, SpreadChoice, conformal_quantile
 from .probabilities import class_scores
 
 # What a gap hides of a response curve is smooth. A band holds all of it, by
@@ -31,7 +32,7 @@ class Bands:
     neighbours in whichever view and count predict it best.
     """
 
-    def __init__(self, peers: Peers) -> None:
+    def __init__(self, peers: Peers, choice: SpreadChoice | None) -> None:
         self._peers, rule, response = (
             peers,
             peers.training.rule,
@@ -44,17 +45,22 @@ class Bands:
         left = mass - hidden_sums(rule, np.ones((len(rule), 1)))
         others = (total - hidden_sums(rule, sizes)) / left.clip(TIE)
         self._largest = (sizes / self._floored(others)).max(1, keepdims=True)
+        self.choice = choice or self._best_choice()
+        self._count = np.array([self.choice.n_neighbors])
+        own = self._levels(peers.among(self.choice.view), self._count)
+        self._scores = self._largest / own
+
+    def _best_choice(self) -> SpreadChoice:
+        peers = self._peers
         levels = np.array(
             [self._levels(peers.among(v), peers.counts) for v in peers.views]
         )
-        errors = rule.mean(
+        errors = peers.training.rule.mean(
             np.square(levels - self._largest).transpose(1, 0, 2)
         )
-        self._view, best = divmod(
-            int(first_minimum(errors.ravel(), 1)), errors.shape[1]
-        )
-        self._count = peers.counts[[best]]
-        self._scores = self._largest / levels[self._view][:, [best]]
+        best = int(first_minimum(errors.ravel(), 1))
+        view, place = divmod(best, errors.shape[1])
+        return SpreadChoice(view, int(peers.counts[place]))
 
     def interval(
         self, new: NewCurves, level: float, workers: Workers
@@ -63,7 +69,7 @@ class Bands:
         training = self._peers.training
         ratio = conformal_quantile(self._scores, training.rule, level)
         local = self._levels(
-            self._peers.to(self._view, new, workers), self._count
+            self._peers.to(self.choice.view, new, workers), self._count
         )
         radii = local * ratio * self._widths
         middle = training.response.at_points(new.values)
@@ -110,6 +116,7 @@ class ResidualModel:
         distributions: For numbers, that of each target. Intervals are its
             central ranges.
         bands: For response curves.
+        choices: What was chosen for those; given, they are not chosen again.
     """
 
     def __init__(
@@ -117,16 +124,24 @@ class ResidualModel:
         training: TrainingSet,
         held_out: Floats,
         metrics: list[MetricLike],
+        choices: list[SpreadChoice] | None,
     ) -> None:
-        self.peers, response = (
-            Peers(training, held_out, metrics),
-            training.response,
-        )
-        self.bands = None if response.template is None else Bands(self.peers)
-        has_numbers = response.template is None and response.classes is None
-        self.distributions = [
-            ConditionalDistribution(self.peers, target)
-            for target in range(response.n_targets * has_numbers)
+        self.peers = Peers(training, held_out, metrics)
+        response = training.response
+        given: Sequence[SpreadChoice | None] = choices or [
+            None for _ in range(response.n_targets)
+        ]
+        self.bands = None
+        self.distributions = []
+        if response.template is not None:
+            self.bands = Bands(self.peers, given[0])
+        elif response.classes is None:
+            self.distributions = [
+                ConditionalDistribution(self.peers, target, choice)
+                for target, choice in enumerate(given)
+            ]
+        self.choices = [
+            each.choice for each in (self.bands, *self.distributions) if each
         ]
 
     def interval(

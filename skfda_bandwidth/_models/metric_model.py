@@ -11,7 +11,7 @@ from .._dependence.training import TrainingSet
 from .._intervals.probabilities import ClassCalibration
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
-from .._outliers.domain import Domain
+from .._outliers.domain import Domain, DomainScales
 from .._smoothers.base import Embedded, FittedSmoother, Smoother
 from .._smoothers.embedding import (
     embed,
@@ -64,11 +64,15 @@ class Refit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MetricModel:
-    """A fitted metric, and a weighted sum of smoothers on its embedding."""
+    """A fitted metric, and a weighted sum of smoothers on its embedding.
+
+    Its domain has the `scales`, if those were chosen before.
+    """
 
     metric: MetricLike
     training: TrainingSet
     terms: list[Term]
+    scales: DomainScales | None = None
 
     @property
     def metrics(self) -> list[MetricLike]:
@@ -81,8 +85,8 @@ class MetricModel:
 
     @memo
     def domain(self) -> Domain:
-        """Where the training curves lie under the metric; never stored."""
-        return Domain(self.metric, self.training)
+        """Where the training curves lie under the metric."""
+        return Domain(self.metric, self.training, self.scales)
 
     def predict(self, data: Data, workers: Workers) -> Floats:
         """Return the response values at new curves."""
@@ -131,9 +135,17 @@ class MetricModel:
         """Return the same fit, but for what its held-out rows may not see."""
         return replace(self, training=self.training.under_rule(rule))
 
+    def indexed(self) -> "MetricModel":
+        """Return a copy that can predict, if the terms lack their index."""
+        sample = sample_under(self.metric, self.training)
+        terms = [
+            t._replace(fitted=t.fitted.indexed(sample)) for t in self.terms
+        ]
+        return replace(self, terms=terms)
+
     def __reduce__(self) -> tuple[object, ...]:
         bare = [t._replace(fitted=t.fitted.indexed(None)) for t in self.terms]
-        return indexed_model, (self.metric, self.training, bare)
+        return _unpickled, (self.metric, self.training, bare, self.scales)
 
     def _predict(self, queries: Embedded, workers: Workers) -> Floats:
         return self._combine(
@@ -143,6 +155,15 @@ class MetricModel:
     def _combine(self, smoothed: Iterable[Floats]) -> Floats:
         pairs = zip(self.terms, smoothed, strict=True)
         return np.asarray(sum(t.weight * t.calibrated(v) for t, v in pairs))
+
+
+def _unpickled(
+    metric: MetricLike,
+    training: TrainingSet,
+    terms: list[Term],
+    scales: DomainScales | None,
+) -> MetricModel:
+    return MetricModel(metric, training, terms, scales).indexed()
 
 
 @dataclass(frozen=True, eq=False)
@@ -282,12 +303,3 @@ def _refitted(
             smoother = replace(term.smoother, **term.fitted.settled)
             found[places] = smoother.fit(sample, fold)[1]
     return values
-
-
-def indexed_model(
-    metric: MetricLike, training: TrainingSet, terms: list[Term]
-) -> MetricModel:
-    """Return the model of stored terms, which lack their index."""
-    sample = sample_under(metric, training)
-    indexed = [t._replace(fitted=t.fitted.indexed(sample)) for t in terms]
-    return MetricModel(metric, training, indexed)

@@ -1,7 +1,8 @@
 """Complete curves from the others: those with gaps, and with few visits."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from .breaks import wild_rows
 _MOST_CURVES, _MOST_DIRECTIONS = 600, 200
 # The errors of this many curves tell their size to about 5%.
 _DONORS = 200
+# The prior is on the values, or on their first or second differences.
+_ORDERS = 3
 _PENALTIES = np.logspace(-8, 1, 10)
 # In further rounds, curves with the same gap only chase each other.
 _ROUNDS = 3
@@ -27,6 +30,20 @@ _MOST_SUBJECTS = 1500
 _LEAST_NOISE = 1e-6
 
 
+class GapPrior(NamedTuple):
+    """What was chosen for a `GapModel`.
+
+    Attributes:
+        rows: The training curves that it is fitted on.
+        order: That of the differences which the prior takes for white noise.
+        penalty: The weight of the prior.
+    """
+
+    rows: Indices
+    order: int
+    penalty: float
+
+
 class GapModel(NamedTuple):
     """A normal law: the curves' own covariance, plus a prior on roughness.
 
@@ -35,19 +52,24 @@ class GapModel(NamedTuple):
 
     Attributes:
         mean: The mean curve.
-        roughness: The prior's precision, times `penalty`.
+        roughness: The prior's precision, times its penalty.
         bands: Its diagonals, from which a gap's part is cut far faster.
         loadings: Their Gram matrix is what the curves take off it.
-        penalty: The weight of the prior.
-        rows: The training curves that it was fitted on.
+        prior: The choices that it follows from.
     """
 
     mean: Floats
     roughness: sparse.csr_array
     bands: Floats
     loadings: Floats
-    penalty: float
-    rows: Indices
+    prior: GapPrior
+
+    @classmethod
+    def under(cls, prior: GapPrior, values: Floats) -> "GapModel":
+        """Return the law of curves, given as (curves, points), by a prior."""
+        return _Differences(values, prior.rows, prior.order).model(
+            prior.penalty
+        )
 
     @classmethod
     def fit(
@@ -64,7 +86,14 @@ class GapModel(NamedTuple):
         rows = sample_rows(len(values), _MOST_CURVES)
         rows = rows[~wild_rows(values[rows], ~np.isin(rows, set_aside))]
         is_seen = np.broadcast_to(is_seen, values.shape)[rows]
-        return min(_candidates(values, rows, is_seen), key=lambda c: c[0])[1]
+        best = []
+        for order in range(min(_ORDERS, values.shape[1])):
+            spectrum = _Differences(values, rows, order)
+            penalties = _PENALTIES * (spectrum.sizes[0] ** 2 or 1)
+            errors = [spectrum.error(each, is_seen) for each in penalties]
+            model = spectrum.model(float(penalties[np.argmin(errors)]))
+            best.append((min(errors), model))
+        return min(best, key=lambda pair: pair[0])[1]
 
     def complete(self, values: Floats) -> Floats:
         """Fill in each NaN of new curves, of shape (curves, points)."""
@@ -90,7 +119,9 @@ class GapModel(NamedTuple):
                 pull = self.times_precision(curve)
                 step = solve(pull[at])
                 if row in own:
-                    leverage = (pull @ curve - pull[at] @ step) / self.penalty
+                    leverage = (
+                        pull @ curve - pull[at] @ step
+                    ) / self.prior.penalty
                     step /= _shrinkage(leverage, len(own))
                 filled[row, at] -= step
         return filled
@@ -137,7 +168,7 @@ class GapErrors:
         self, model: GapModel, values: Floats, donors: Indices, groups: Indices
     ) -> None:
         self._model = model
-        self._n_fitted = len(model.rows)
+        self._n_fitted = len(model.prior.rows)
         self._curves = values[donors] - model.mean
         self._pulls = model.times_precision(self._curves)
         self._products = self._pulls @ self._curves.T
@@ -157,7 +188,7 @@ class GapErrors:
         # Completion is a ridge regression on the other points. So a group's
         # residuals, over the identity less its block of the hat matrix, are
         # those of a fit without it.
-        hat = (self._products - pulls @ errors.T) / self._model.penalty
+        hat = (self._products - pulls @ errors.T) / self._model.prior.penalty
         rest = np.eye(len(hat)) - hat - 1 / self._n_fitted
         for rows in self._by_size:
             blocks = rest[rows[:, :, np.newaxis], rows[:, np.newaxis]]
@@ -175,7 +206,7 @@ def completed_rows(values: Floats) -> Floats:
     for is_last in [False] * (_ROUNDS - 1) + [True]:
         model = GapModel.fit(filled, ~gaps)
         asked = gaps & (is_last | is_sampled)[:, np.newaxis]
-        filled = model.refill(filled, asked, model.rows)
+        filled = model.refill(filled, asked, model.prior.rows)
     return filled
 
 
@@ -188,35 +219,49 @@ def interpolated(values: Floats) -> Floats:
     return filled
 
 
-def _candidates(
-    values: Floats, rows: Indices, is_seen: Mask
-) -> Iterator[tuple[float, GapModel]]:
-    """Yield each model of these rows, after its mean held-out error."""
-    values = values[rows]
-    (n, m), mean = values.shape, values.mean(axis=0)
-    centered, root = values - mean, sparse.eye_array(m, format="csr")
-    for _ in range(min(3, m)):
+class _Differences:
+    """The principal axes of some curves' differences of one order."""
+
+    def __init__(self, values: Floats, rows: Indices, order: int) -> None:
+        self._rows = rows
+        self._order = order
+        self._mean = values[rows].mean(axis=0)
+        self._centered = values[rows] - self._mean
+        root = sparse.eye_array(values.shape[1], format="csr")
+        for _ in range(order):
+            root = root[1:] - root[:-1]
         left, sizes, right = np.linalg.svd(
-            centered @ root.T, full_matrices=False
+            self._centered @ root.T, full_matrices=False
         )
-        axes, rough = right[:_MOST_DIRECTIONS] @ root, (root.T @ root).tocsr()
-        left, sizes = left[:, : len(axes)], sizes[: len(axes)]
-        plain = centered @ rough
-        bands = lower_bands(rough)
-        squares = axes**2
-        for penalty in _PENALTIES * (sizes[0] ** 2 or 1):
-            shares = sizes**2 / (sizes**2 + penalty)
-            pulls = plain - (left * sizes * shares) @ axes
-            precisions = (bands[0] - shares @ squares).clip(TIE)
-            steps = pulls / precisions
-            norms = (pulls * centered).sum(axis=1, keepdims=True)
-            errors = steps / _shrinkage((norms - steps * pulls) / penalty, n)
-            loadings = np.sqrt(shares[:, np.newaxis]) * axes
-            yield (
-                np.abs(errors).mean(where=is_seen),
-                GapModel(mean, rough, bands, loadings, penalty, rows),
-            )
-        root = root[1:] - root[:-1]
+        self._axes = right[:_MOST_DIRECTIONS] @ root
+        self._left = left[:, : len(self._axes)]
+        self.sizes = sizes[: len(self._axes)]
+        self._roughness = (root.T @ root).tocsr()
+        self._bands = lower_bands(self._roughness)
+        self._prior_pulls = self._centered @ self._roughness
+
+    def model(self, penalty: float) -> GapModel:
+        """Return the law under a prior of this weight."""
+        loadings = np.sqrt(self._shares(penalty)[:, np.newaxis]) * self._axes
+        prior = GapPrior(self._rows, self._order, penalty)
+        return GapModel(
+            self._mean, self._roughness, self._bands, loadings, prior
+        )
+
+    def error(self, penalty: float, is_seen: Mask) -> float:
+        """Return the mean error at a held-out point of a held-out curve."""
+        shares = self._shares(penalty)
+        explained = (self._left * self.sizes * shares) @ self._axes
+        pulls = self._prior_pulls - explained
+        precisions = (self._bands[0] - shares @ self._axes**2).clip(TIE)
+        steps = pulls / precisions
+        norms = (pulls * self._centered).sum(axis=1, keepdims=True)
+        leverages = (norms - steps * pulls) / penalty
+        errors = steps / _shrinkage(leverages, len(self._rows))
+        return float(np.abs(errors).mean(where=is_seen))
+
+    def _shares(self, penalty: float) -> Floats:
+        return np.asarray(self.sizes**2 / (self.sizes**2 + penalty))
 
 
 def _shrinkage(leverage: Floats, n: int) -> Floats:
@@ -283,32 +328,46 @@ class SplineLaw(NamedTuple):
         return float(terms.sum())
 
 
+@dataclass(frozen=True, eq=False)
 class VisitModel:
     """Curves as splines with normal coefficients, which subjects share.
 
-    The number of coefficients has the best likelihood on held-out subjects.
+    Attributes:
+        grid: Where curves are completed.
+        level: What is taken off the values.
+        unit: What they are then divided by.
+        splines: The basis, a function for each coefficient.
+        law: That of the coefficients and of the noise.
     """
 
-    def __init__(
-        self, times: list[Floats], values: list[Floats], grid: Floats
-    ) -> None:
+    grid: Floats
+    level: float
+    unit: float
+    splines: BSpline
+    law: SplineLaw
+
+    @classmethod
+    def fit(
+        cls, times: list[Floats], values: list[Floats], grid: Floats
+    ) -> "VisitModel":
+        """Choose the number of splines by held-out likelihood."""
         times, values = _without_wild_subjects(times, values)
-        pooled, self.grid = np.concatenate(values), grid
-        self.level, self.unit = pooled.mean(), pooled.std() or 1
+        pooled = np.concatenate(values)
+        level = float(pooled.mean())
+        unit = float(pooled.std()) or 1
         # In an order that is the data's own, whatever that of the rows, and
         # whatever the units and the origins of the times and the values.
         sums = [
-            ((v - self.level) / self.unit).sum()
-            + ((t - grid[0]) / np.ptp(grid)).sum()
+            ((v - level) / unit).sum() + ((t - grid[0]) / np.ptp(grid)).sum()
             for t, v in zip(times, values, strict=True)
         ]
         order = np.argsort(np.round(sums, 9), kind="stable")
         order = order[sample_rows(len(order), _MOST_SUBJECTS)]
         times, values = [times[i] for i in order], [values[i] for i in order]
+        scaled = [(v - level) / unit for v in values]
         folds, tried = np.arange(len(order)) % 3, []
         for size in _SIZES:
-            self.splines = _splines(grid, size)
-            data = self._moments(times, values)
+            data = _moments(_splines(grid, size), times, scaled)
             deviances = [
                 SplineLaw.fit(data.of(folds != k)).deviance(
                     data.of(folds == k)
@@ -318,8 +377,9 @@ class VisitModel:
             tried.append(sum(deviances))
             if np.argmin(tried) < len(tried) - 2:  # Two in a row were worse.
                 break
-        self.splines = _splines(grid, _SIZES[np.argmin(tried)])
-        self.law = SplineLaw.fit(self._moments(times, values))
+        splines = _splines(grid, _SIZES[np.argmin(tried)])
+        law = SplineLaw.fit(_moments(splines, times, scaled))
+        return cls(grid, level, unit, splines, law)
 
     def complete(
         self, times: list[Floats], values: list[Floats]
@@ -365,16 +425,21 @@ class VisitModel:
         return np.asarray(self.unit * values.T)
 
     def _moments(self, times: list[Floats], values: list[Floats]) -> _Moments:
-        counts = np.array([len(t) for t in times])
-        design = self.splines(np.concatenate(times).clip(*self.grid[[0, -1]]))
-        scaled = (np.concatenate(values) - self.level) / self.unit
-        parts = np.split(
-            np.column_stack([design, scaled]), counts.cumsum()[:-1]
-        )
-        sums = np.array([part.T @ part for part in parts])
-        return _Moments(
-            sums[:, :-1, :-1], sums[:, -1, :-1], sums[:, -1, -1], counts
-        )
+        scaled = [(v - self.level) / self.unit for v in values]
+        return _moments(self.splines, times, scaled)
+
+
+def _moments(
+    splines: BSpline, times: list[Floats], values: list[Floats]
+) -> _Moments:
+    counts = np.array([len(t) for t in times])
+    design = splines(np.concatenate(times).clip(*splines.t[[0, -1]]))
+    both = np.column_stack([design, np.concatenate(values)])
+    parts = np.split(both, counts.cumsum()[:-1])
+    sums = np.array([part.T @ part for part in parts])
+    return _Moments(
+        sums[:, :-1, :-1], sums[:, -1, :-1], sums[:, -1, -1], counts
+    )
 
 
 def _without_wild_subjects(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import linalg
 from skfda import FData
 
 from .._data.alignment import gridded_curves
@@ -17,9 +18,11 @@ from .._numerics.arrays import (
     TIE,
     Floats,
     Indices,
+    first_minimum,
     in_batches,
     row_blocks,
     sample_rows,
+    squared_norms,
 )
 from .._numerics.components import principal_directions
 from .._smoothers.base import Embedded
@@ -59,6 +62,27 @@ def judged_rows(rule: HeldOutRule) -> Indices:
     )
 
 
+class DomainScales(NamedTuple):
+    """What was chosen for a `Domain`.
+
+    Attributes:
+        rows: The training rows that outline it.
+        rank: The place of the neighbour whose distance counts, from 0.
+        radius: What all distances are divided by.
+        origin: The most central of the rows, by its place among them; None
+            if there is no Mahalanobis distance.
+        ridge: What that distance adds to the diagonal of the Gram matrix.
+        units: What each of the two distances is then divided by.
+    """
+
+    rows: Indices
+    rank: int
+    radius: float
+    origin: int | None
+    ridge: float
+    units: Floats
+
+
 class Domain:
     """Two distances from the training curves, in units of their own.
 
@@ -68,39 +92,65 @@ class Domain:
     what 95% of the held-out training curves stay within.
     """
 
-    def __init__(self, metric: MetricLike, training: TrainingSet) -> None:
-        self._metric, self._training = metric, training
-        self._reference = sample_rows(len(training), _REFERENCE_CURVES)
-        sample = sample_under(metric, training.subset(self._reference))
-        rule, self._measure = sample.rule, sample.measure
-        # The third sample, so that a pair of strange curves explains nothing.
-        self._rank = (
-            min(round(3 * rule.scans_per_sample), rule.most_neighbors) - 1
+    def __init__(
+        self,
+        metric: MetricLike,
+        training: TrainingSet,
+        scales: DomainScales | None = None,
+    ) -> None:
+        self._metric = metric
+        self._training = training
+        rows = (
+            scales.rows
+            if scales
+            else sample_rows(len(training), _REFERENCE_CURVES)
         )
+        sample = sample_under(metric, training.subset(rows))
+        rule = sample.rule
+        self._measure = sample.measure
         distances = sample.distances.to_array()
-        self._radius = np.median(distances) or distances.max() or 1
-        self._inverse: Floats | None = None
-        distances /= self._radius
+        self.scales = scales or self._first_scales(rows, rule, distances)
+        distances /= self.scales.radius
+
         self._own = np.zeros((len(rule), 2))
-        # A new category is a new direction, but no sign of a fault.
-        if as_semimetric(metric).is_euclidean and not _has_categories(
-            training
-        ):
+        if (origin := self.scales.origin) is not None:
+            self._from_origin = distances[origin] ** 2
             self._own[:, 1] = self._held_out_mahalanobis(distances**2, rule)
         if len(rule) > 1:
             distances[rule.hidden(np.arange(len(rule)))] = np.inf
-        self._own[:, 0] = np.partition(distances, self._rank, 1)[:, self._rank]
-        # Curves that come in equal sets have no scatter of their own.
-        least = 0.01, (_LEAST_VARIANCE / len(rule)) ** 0.5
-        self._units = np.maximum(np.quantile(self._own, 0.95, axis=0), least)
+        self._own[:, 0] = self._to_neighbor(distances)
+        if scales is None:
+            # Curves that come in equal sets have no scatter of their own.
+            least = 0.01, (_LEAST_VARIANCE / len(rule)) ** 0.5
+            units = np.maximum(np.quantile(self._own, 0.95, axis=0), least)
+            self.scales = self.scales._replace(units=units)
+
+    def _first_scales(
+        self, rows: Indices, rule: HeldOutRule, distances: Floats
+    ) -> DomainScales:
+        """Choose all but the units, given the distances among these rows."""
+        # The third sample, so that a pair of strange curves explains nothing.
+        rank = min(round(3 * rule.scans_per_sample), rule.most_neighbors) - 1
+        radius = float(np.median(distances) or distances.max() or 1)
+        scales = DomainScales(rows, rank, radius, None, 0, np.ones(2))
+        # A new category is a new direction, but no sign of a fault.
+        is_euclidean = as_semimetric(self._metric).is_euclidean
+        if not is_euclidean or _has_categories(self._training):
+            return scales
+        # From the most central curve, which no wild one can drag away.
+        squares = (distances / radius) ** 2
+        origin = int(first_minimum(np.median(squares, axis=1), 1))
+        trace = (squares[origin] + 1).sum()
+        ridge = _LEAST_VARIANCE * len(rows) / 2 + TIE**1.3 * trace
+        return scales._replace(origin=origin, ridge=float(ridge))
 
     def strangeness(self, queries: Embedded) -> Floats:
         """Return that of embedded new curves."""
         if is_precomputed(self._metric):
-            queries = queries[:, self._reference]
-        blocks = row_blocks(len(queries), len(self._reference))
+            queries = queries[:, self.scales.rows]
+        blocks = row_blocks(len(queries), len(self.scales.rows))
         found = np.vstack([self._distances(queries[b]) for b in blocks])
-        return np.asarray((found / self._units).max(axis=1))
+        return np.asarray((found / self.scales.units).max(axis=1))
 
     def strangeness_of(self, data: Data) -> Floats:
         """Return that of new curves, which are embedded a batch at a time."""
@@ -112,36 +162,38 @@ class Domain:
 
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return that of training rows, among the others."""
-        result, is_own = np.empty(len(rows)), np.isin(rows, self._reference)
-        own = self._own[np.searchsorted(self._reference, rows[is_own])]
-        result[is_own] = (own / self._units).max(axis=1)
+        result, is_own = np.empty(len(rows)), np.isin(rows, self.scales.rows)
+        own = self._own[np.searchsorted(self.scales.rows, rows[is_own])]
+        result[is_own] = (own / self.scales.units).max(axis=1)
         if not is_own.all():
             data = take_rows(self._training.data, rows[~is_own])
             result[~is_own] = self.strangeness(embed(self._metric, data))
         return result
 
     def _distances(self, queries: Embedded) -> Floats:
-        block = self._measure(queries, slice(None)) / self._radius
+        block = self._measure(queries, slice(None)) / self.scales.radius
         found = np.zeros((len(block), 2))
-        found[:, 0] = np.partition(block, self._rank, axis=1)[:, self._rank]
-        if self._inverse is not None:
+        found[:, 0] = self._to_neighbor(block)
+        if self.scales.origin is not None:
             products, norms = self._products(block.clip(max=1e20) ** 2)
-            explained = (products @ self._inverse * products).sum(axis=1)
+            explained = squared_norms(products @ self._whitening)
             found[:, 1] = np.sqrt((norms - explained).clip(0))
         return found
+
+    def _to_neighbor(self, distances: Floats) -> Floats:
+        rank = self.scales.rank
+        return np.partition(distances, rank, axis=1)[:, rank]
 
     def _held_out_mahalanobis(
         self, squares: Floats, rule: HeldOutRule
     ) -> Floats:
         """Invert the Gram matrix; return each row's distance from the rest."""
-        # From the most central curve, which no wild one can drag away.
-        self._origin = int(np.median(squares, axis=1).argmin())
-        self._from_origin = squares[self._origin]
         gram, _ = self._products(squares)
-        noise = _LEAST_VARIANCE * len(gram) / 2 + TIE**1.3 * gram.trace()
-        self._inverse = inverse = np.linalg.inv(
-            gram + noise * np.eye(len(gram))
-        )
+        noise = self.scales.ridge
+        # The inverse itself would leave few digits of what is not explained.
+        factor = linalg.cholesky(gram + noise * np.eye(len(gram)))
+        self._whitening = linalg.lapack.dtrtri(factor)[0]
+        inverse = self._whitening @ self._whitening.T
         variances, rows = np.empty(len(gram)), np.arange(len(gram))
         for places, hidden in hidden_sets(rule, rows):
             blocks = inverse[hidden[..., np.newaxis], hidden[:, np.newaxis]]
@@ -152,7 +204,7 @@ class Domain:
 
     def _products(self, squares: Floats) -> tuple[Floats, Floats]:
         """Return inner products from squared distances, with a free level."""
-        norms = squares[:, self._origin]
+        norms = squares[:, self.scales.origin]
         products = (norms[:, np.newaxis] + self._from_origin - squares) / 2
         return products + 1, norms + 1
 

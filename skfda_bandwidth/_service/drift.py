@@ -35,9 +35,8 @@ from .._numerics.two_means import compare_means
 from .._outliers.domain import strange_regions
 from .._smoothers.embedding import embed
 from .._typing import Data, DataLike, Precomputed
-from .._validation import check_integer, warn
+from .._validation import check_integer
 from ..metrics._foreign import as_semimetric
-from .evidence import is_adapted
 
 # The work grows with the cube of the samples; this many of each side serve.
 _MOST_SAMPLES = 400
@@ -46,8 +45,6 @@ _MOST_RESAMPLES = 20_000
 _SIGNIFICANCE = 0.05
 # Few enough to tell no more than the visits of a sparse training curve.
 _VISITS = 5
-# No release has adapted a model with fewer standards.
-_SURE_STANDARDS = 3
 # Rounding to this many further decimals is too fine to move any mean.
 _DECIMALS = 4
 # Single precision leaves a rounded value this share of its last digit off.
@@ -215,23 +212,11 @@ def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
     )
     rows = estimator.support_[first_scans(samples[estimator.support_])]
     rows = rows[:: 1 + estimator.gap_]
-    standards = getattr(estimator, "standards_", None)
-    # A model that was adapted by a map alone has only the moved rows.
-    if not is_adapted(estimator) or (
-        standards is not None and len(standards) == 0
-    ):
+    standards = getattr(estimator, "standards_", rows[:0])
+    if len(standards) == 0:
         return _at_most(rows), rows[:0]
 
     groups = cast(Indices, source.groups)
-    if standards is None:
-        warn(
-            "This adapted model does not record which rows are its "
-            f"standards, so the batch is compared with the last "
-            f"{_SURE_STANDARDS}, and a small drift may be missed. Call adapt "
-            "again, and test with the model that it returns."
-        )
-        from_the_end = first_scans(groups[::-1])[:_SURE_STANDARDS]
-        standards = len(groups) - 1 - from_the_end
     standards = standards[first_scans(groups[standards])]
     is_other_sample = ~np.isin(groups[rows], groups[standards])
     return _at_most(standards), _at_most(rows[is_other_sample])

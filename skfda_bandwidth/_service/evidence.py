@@ -97,13 +97,12 @@ def held_out_evidence(
     source = model._source
     basis, used = _held_out_rows(model)
     table = model.diagnose().iloc[used]
-    is_known = _is_known(table)
-    if not is_known.any():
+    if len(used) == 0 or not (is_known := _is_known(table)).any():
         raise ValueError(
-            "The standards that this model was adapted with had no reference "
-            "values, so its error is unknown. Pass curves of the new "
-            "instrument with their reference values, as validate(model, X, "
-            "y), or give adapt the standards' values as y."
+            "This adapted model has no reference values of its standards, so "
+            "its error is unknown. Pass curves of the new instrument with "
+            "their reference values, as validate(model, X, y), or adapt the "
+            "original model again, with the standards' values as y."
         )
     is_aside = is_known & rows_set_aside(model)[used]
 
@@ -133,13 +132,6 @@ def held_out_evidence(
     )
 
 
-def is_adapted(model: KernelEstimator) -> bool:
-    """Whether ``adapt`` made the model, in this release or an earlier one."""
-    return hasattr(model, "standards_") or any(
-        fit.correction is not None for fit in model._fits
-    )
-
-
 def rows_set_aside(model: KernelEstimator) -> Mask:
     """Mark the rows that fit left out as wrong, by row and target."""
     rows = np.arange(len(model._source.labels))
@@ -154,13 +146,6 @@ def _held_out_rows(model: KernelEstimator) -> tuple[str, Indices]:
     """Name and return the rows of ``diagnose`` that speak for the model."""
     if hasattr(model, "standards_"):
         return STANDARDS, model.standards_
-    if is_adapted(model):
-        raise ValueError(
-            "This model was adapted, but does not record which of its rows "
-            "are the standards, and the others say nothing of the new "
-            "instrument. Pass new curves with their reference values, as "
-            "validate(model, X, y), or adapt the original model again."
-        )
     return CROSS_VALIDATED, np.flatnonzero(model._source.weights)
 
 
@@ -203,7 +188,7 @@ def _is_known(table: pd.DataFrame) -> Mask:
     if isinstance(observed, pd.Series) and holds_curves(observed):
         values = values_of(observed.array).reshape(len(table), -1)
         return np.asarray(~np.isnan(values).any(axis=1, keepdims=True))
-    return np.asarray(observed.notna()).reshape(len(table), -1)
+    return np.asarray(pd.DataFrame(observed).notna())
 
 
 def _with_columns(

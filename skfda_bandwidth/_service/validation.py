@@ -18,7 +18,6 @@ from .._validation import check_number
 from .evidence import (
     Evidence,
     held_out_evidence,
-    is_adapted,
     new_evidence,
     rows_set_aside,
 )
@@ -182,9 +181,11 @@ def _heading(
     response = model._source.response
     names = _target_names(evidence)
     description = " ".join(repr(model).split())
+    if hasattr(model, "standards_"):
+        description += ", adapted"
     heading = {
         "Target": "; ".join("y" if k is None else str(k) for k in names),
-        "Model": f"{description}, {'adapted, ' * is_adapted(model)}from "
+        "Model": f"{description}, from "
         f"{np.count_nonzero(model.groups_ >= 0)} training rows",
         "Data": _data_in_words(model, evidence),
     }

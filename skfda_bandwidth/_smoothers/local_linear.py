@@ -72,8 +72,15 @@ class Scores(NamedTuple):
             if averaged
             else sample.axes
         )
-        projection = axes.leading(size)
-        scans = projection.scores(points)
+        return cls.along(axes.leading(size), sample, averaged)
+
+    @classmethod
+    def along(
+        cls, projection: Projection, sample: Sample, averaged: bool
+    ) -> "Scores":
+        """Return the scores on given axes, with scans averaged or not."""
+        rule = sample.rule
+        scans = projection.scores(sample.points)
         fitted = sample_means(rule, scans)[rule.samples] if averaged else scans
         return cls(projection, fitted, scans)
 
@@ -112,22 +119,25 @@ class LinearChoice(NamedTuple):
 class LocalLinear:
     """A kernel-weighted ridge regression on each curve's neighbours.
 
-    The `reach` is the radius of those neighbours, in bandwidths.
+    The `reach` is the radius of those neighbours, in bandwidths. The
+    `projection` is kept, as a decomposition may choose other axes on another
+    processor wherever their variances are tied.
     """
 
     choice: LinearChoice
     kernel: Kernel
     y: Floats
     rule: HeldOutRule
+    reach: float
+    projection: Projection
     index: tuple[Geometry, Measure, Scores] | None = None
-    reach: float = 1.0
     settled: ClassVar[Mapping[str, float]] = {}
 
     def indexed(self, sample: Sample | None) -> Self:
         """Return a copy with the scores of this sample, or without any."""
         if sample is None:
             return replace(self, index=None)
-        scores = self.choice.scores(sample)
+        scores = Scores.along(self.projection, sample, self.choice.averaged)
         return replace(self, index=(sample.geometry, sample.measure, scores))
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
@@ -197,6 +207,16 @@ class GlobalLinear:
     level: Floats
     index: Geometry | None = None
     settled: ClassVar[Mapping[str, float]] = {}
+
+    @classmethod
+    def of(
+        cls, choice: LinearChoice, scores: Scores, ridge: Ridge, sample: Sample
+    ) -> "GlobalLinear":
+        """Return the ridge on these scores, with the chosen penalty."""
+        center, directions = scores.projection
+        slopes = ridge.slopes(choice.alpha)
+        level = sample.level - ridge.center @ slopes
+        return cls(choice, center, directions @ slopes, level, sample.geometry)
 
     def indexed(self, sample: Sample | None) -> Self:
         """Return a copy with the geometry of this sample, or without any."""
@@ -311,16 +331,13 @@ class LocalLinearSmoother:
                 self.kernel,
                 sample.y,
                 rule,
-                index,
                 kernel_reach(self.kernel),
+                scores.projection,
+                index,
             )
             return fit, fit.held_out(sample, rows)
-        ridge, (center, directions) = ridges[best], scores.projection
-        slopes = ridge.slopes(choice.alpha)
-        level = sample.level - ridge.center @ slopes
-        whole = GlobalLinear(
-            choice, center, directions @ slopes, level, sample.geometry
-        )
+        ridge = ridges[best]
+        whole = GlobalLinear.of(choice, scores, ridge, sample)
         residuals = scores.residuals(ridge, rule, rows, chosen)[:, 0]
         return whole, sample.y[rows] - residuals
 

@@ -150,7 +150,7 @@ class BlockSelector(BandwidthSelector):
     loss: Loss = "squared"
     _n_training = 0
     # The radius of a window in bandwidths, under the kernel seen in fit.
-    _reach = 1.0
+    _reach: float
 
     @abc.abstractmethod
     def _select(self, problem: Problem) -> None:

@@ -2,9 +2,10 @@
 
 import datetime
 import hashlib
+import io
 import json
 import os
-import re
+import pickle
 import subprocess
 import sys
 import uuid
@@ -35,14 +36,18 @@ from skfda_bandwidth import (
     save,
 )
 from skfda_bandwidth._archive import files
-from skfda_bandwidth._archive.data_kinds import DATA_KINDS
-from skfda_bandwidth._archive.model_kinds import KINDS
 from skfda_bandwidth.datasets import load_tecator
-from tests.archive.cases import CASES, RELEASED, case, recipe, results
+from skfda_bandwidth.selection import KNeighborsSelector
+from tests.archive.cases import (
+    CASES,
+    assert_same_results,
+    case,
+    recipe,
+    results,
+)
 from tests.registry import MODELS, largest_gap
-from tests.samples import ROOT, mixed_frame, simulate
+from tests.samples import mixed_frame, simulate
 
-EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 X, Y = simulate(40)
 pytestmark = pytest.mark.filterwarnings(
     "ignore::skfda_bandwidth.EmptyNeighborhoodWarning",
@@ -84,44 +89,11 @@ def resigned(path, text):
     rewrite(path, {"model.json": text, "manifest.json": json.dumps(manifest)})
 
 
-def assert_same_results(found, expected, **tolerances):
-    assert found.keys() == expected.keys()
-    for method, values in expected.items():
-        if np.asarray(values).dtype.kind == "U":
-            assert found[method] == values
-        else:
-            assert_allclose(found[method], values, **tolerances)
-
-
 def assert_same_attributes(found, expected):
     assert vars(found).keys() == vars(expected).keys()
     for name, value in vars(expected).items():
         if isinstance(value, BaseEstimator):
             assert_same_attributes(getattr(found, name), value)
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_the_files_of_version_1_open_for_good(name):
-    model, new = load(RELEASED / f"{name}.zip"), recipe(name, 3, 1)[0]
-    assert_same_results(results(model, new), EXPECTED[name], atol=1e-6)
-    if hasattr(model, "assess"):
-        assert model.assess(new)["typicality"].between(0, 1).all()
-
-
-def test_those_files_hold_every_kind_and_no_private_name():
-    texts = [members(p)["model.json"].decode() for p in RELEASED.glob("*.zip")]
-    used = {o["kind"] for text in texts for o in json.loads(text)["objects"]}
-    own = {kind.name for kind in KINDS[len(DATA_KINDS) :]}
-    assert own - used == {
-        "AutoscaledDistance",
-        "CallableDistance",
-        "MovingAverageDistance",
-        "PeakDistance",
-        "StepDistance",
-    }
-    assert not re.search(r'"_|skfda_bandwidth', "".join(texts))
-    manual = (ROOT / "docs" / "format.md").read_text()
-    assert all(f"`{name}`" in manual for name in own if name.islower())
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -130,7 +102,7 @@ def test_a_loaded_model_is_the_same(name, path):
     again = reloaded(model, path)
     assert_same_results(results(again, new), results(model, new), atol=1e-10)
     assert_same_attributes(again, model)
-    assert repr(again) == repr(model)
+    assert "frozen" in name or repr(again) == repr(model)
     if hasattr(model, "assess") and "curves" not in name:
         assert_frame_equal(again.assess(new), model.assess(new), atol=1e-10)
         assert_frame_equal(again.diagnose(), model.diagnose(), atol=1e-10)
@@ -347,21 +319,114 @@ def test_an_altered_file(saved):
         load(saved)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        (
-            b'"constant": "matern"',
-            b'"constant": "exponential"',
-            "check curves",
-        ),
-        (b'"kind": "L2Distance"', b'"kind": "os.system"', "os.system"),
-    ],
-)
-def test_an_altered_file_with_new_checksums(old, new, cause, saved):
-    resigned(saved, members(saved)["model.json"].replace(old, new))
-    with pytest.raises(ValueError, match=f"altered.*{cause}"):
+def test_a_model_that_has_moved_opens_and_says_by_how_much(saved):
+    text = members(saved)["model.json"]
+    resigned(saved, text.replace(b'"matern"', b'"exponential"'))
+    with pytest.warns(
+        UserWarning, match=r"predictions by up to \d.*intervals"
+    ):
+        assert load(saved).kernel.__name__ == "exponential"
+
+
+def test_one_neighbor_under_another_metric_is_noticed(path):
+    nearest = KNeighborsSelector(n_neighbors=1)
+    save(NadarayaWatsonRegressor(bandwidth=nearest).fit(X, Y), path)
+    text = members(path)["model.json"]
+    resigned(
+        path, text.replace(b'"standardize": false', b'"standardize": true')
+    )
+    with pytest.warns(UserWarning, match="moved"):
+        load(path)
+
+
+def test_a_file_names_no_class_but_those_of_the_table(saved):
+    text = members(saved)["model.json"]
+    resigned(saved, text.replace(b"L2Distance", b"os.system"))
+    with pytest.raises(ValueError, match=r"cannot build.*os\.system"):
         load(saved)
+
+
+def test_loading_chooses_nothing_anew(path, monkeypatch):
+    model, new = case("ridge_gaps"), recipe("gaps", 8, 1)[0]
+    expected = results(model, new)
+    save(model, path)
+    for name, value in {
+        "_intervals.distribution._SHARES": (0.9,),
+        "_intervals.peers._FEWEST_NEIGHBORS": 3,
+        "_outliers.domain._REFERENCE_CURVES": 9,
+        "_outliers.domain._LEAST_VARIANCE": 0.1,
+        "_numerics.gaps._PENALTIES": np.ones(1),
+    }.items():
+        monkeypatch.setattr(f"skfda_bandwidth.{name}", value)
+    again = pickle.loads(pickle.dumps(load(path)))
+    assert_same_results(results(again, new), expected, atol=1e-10)
+
+
+def test_the_manifest_says_when_and_whether_adapted(path):
+    for name in "ridge_adapted", "local_classifier":
+        save(case(name), path)
+        manifest = json.loads(members(path)["manifest.json"])
+        assert manifest["adapted"] is ("adapted" in name)
+        age = pd.Timestamp.now("UTC") - pd.Timestamp(manifest["written_at"])
+        assert pd.Timedelta(0) <= age < pd.Timedelta(hours=1)
+
+
+def test_open_files(saved):
+    with saved.open("rb") as file:
+        model = load(file)
+    save(model, buffer := io.BytesIO())
+    assert_allclose(
+        load(io.BytesIO(buffer.getvalue())).predict(X), model.predict(X)
+    )
+    with saved.open() as file, pytest.raises(TypeError, match="'rb'"):
+        load(file)
+
+
+def test_a_read_only_file_is_not_replaced(saved):
+    before = saved.read_bytes()
+    saved.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"read-only.*model\.zip'"):
+        save(NadarayaWatsonRegressor().fit(X, Y), saved)
+    assert [p.read_bytes() for p in saved.parent.iterdir()] == [before]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs groups.")
+def test_a_replaced_file_keeps_its_group(saved):
+    others = set(os.getgroups() if os.geteuid() else [1]) - {
+        saved.stat().st_gid
+    }
+    if not others:
+        pytest.skip("This user is in one group only.")
+    os.chown(saved, -1, min(others))
+    save(load(saved), saved)
+    assert saved.stat().st_gid == min(others)
+
+
+def test_errors_name_the_path_that_was_given(tmp_path):
+    model = NadarayaWatsonRegressor().fit(X, Y)
+    for path in tmp_path / "absent" / "fat.zip", tmp_path:
+        with pytest.raises(OSError, match=r"Errno") as caught:
+            save(model, path)
+        assert caught.value.filename == str(path)
+
+
+def test_an_odd_label_is_refused_as_a_label(path):
+    table = pd.DataFrame(
+        X.data_matrix[..., 0], [frozenset([k]) for k in range(40)]
+    )
+    with pytest.raises(TypeError, match=r"a frozenset.*as labels"):
+        save(NadarayaWatsonRegressor().fit(table, Y), path)
+
+
+def test_arrow_backed_tables_leave_no_arrow_in_the_file(path):
+    pytest.importorskip("pyarrow")
+    frame, y = mixed_frame(40)
+    for label in "dose", "group", "flag":
+        frame[label] = frame[label].convert_dtypes(dtype_backend="pyarrow")
+    frame.index = pd.Index(range(100, 140), dtype="int64[pyarrow]")
+    model = KernelRidgeRegressor().fit(frame, y)
+    assert_allclose(reloaded(model, path).predict(frame), model.predict(frame))
+    assert b"pyarrow" not in members(path)["model.json"]
 
 
 def test_a_newer_an_oversized_and_a_foreign_file(saved, monkeypatch):

@@ -146,7 +146,7 @@ def test_visits_recover_straight_lines():
         a + b * t + rng.normal(0, 0.01, 3)
         for (a, b), t in zip(lines, times, strict=True)
     ]
-    found, unseen = VisitModel(times, values, grid).complete(times, values)
+    found, unseen = VisitModel.fit(times, values, grid).complete(times, values)
     assert np.median(np.abs(found - lines @ [grid**0, grid])) < 0.02
     assert np.median(unseen) < 0.01
 
@@ -287,8 +287,8 @@ def test_a_wild_visit_has_no_say_in_the_law_of_the_subjects():
     times = [T[i % 5 :: 5] for i in range(60)]
     values = [WHOLE[i, i % 5 :: 5].copy() for i in range(60)]
     values[0][2] = -9999
-    found = VisitModel(times, values, T)
-    expected = VisitModel(times[1:], values[1:], T)
+    found = VisitModel.fit(times, values, T)
+    expected = VisitModel.fit(times[1:], values[1:], T)
     assert_allclose(found.law.covariance, expected.law.covariance)
 
 

@@ -23,7 +23,7 @@ from skfda_bandwidth import (
     validate,
 )
 from skfda_bandwidth._service.scores import number_scores
-from tests.archive.cases import RELEASED, recipe
+from tests.archive.cases import VERSION_1, recipe
 from tests.samples import simulate
 
 CURVES, TARGET = simulate(160)
@@ -284,8 +284,8 @@ def test_standards_without_reference_values_are_refused(classifies):
 
 
 def test_an_adapted_model_of_an_earlier_release_is_refused():
-    earlier = load(RELEASED / "ridge_adapted.zip")
-    with pytest.raises(ValueError, match="adapt the original model again"):
+    earlier = load(VERSION_1 / "ridge_adapted.zip")
+    with pytest.raises(ValueError, match="original model again"):
         validate(earlier)
     new, y = recipe("", 20, 5)
     assert validate(earlier, 1.1 * new + 0.2, y).scores["rows"] == 20
