@@ -6,7 +6,6 @@ from ._data.long_table import curves_from_long
 from ._data.tables import pack_curves
 from ._dependence.inferred_rule import DependentRowsWarning
 from ._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
-from ._estimators.findings import NoSkillWarning
 from ._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -20,13 +19,14 @@ from ._estimators.nadaraya_watson import (
     NadarayaWatsonRegressor,
 )
 from ._estimators.partially_linear import PartiallyLinearRegressor
+from ._estimators.reporting import NoSkillWarning
 from ._inspection.comparison import compare_selectors
 from ._inspection.diagnostics import BandwidthDisplay, DiagnosticsDisplay
 from ._inspection.explanations import NeighborsDisplay, WeightsDisplay
 from ._inspection.importance import ImportanceDisplay, band_importance
 from ._inspection.no_effect import no_effect_test
 from ._outliers.domain import OutOfDomainWarning
-from ._outliers.wrong_rows import GrossErrorWarning
+from ._outliers.gross_errors import GrossErrorWarning
 from ._service.drift import drift_test
 from ._service.report import ValidationReport
 from ._service.sampling import select_samples

@@ -24,9 +24,12 @@ LARGEST_MAGNITUDE = 1e140
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into this package."""
-    package, frame, level = __name__.split(".")[0], inspect.currentframe(), 1
+    package = __name__.split(".")[0]
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
@@ -164,7 +167,8 @@ def check_returned(
             f"The {source} returned shape {array.shape}. Make it return "
             f"shape {shape}."
         )
-    lowest, highest = array.min(), array.max()
+    lowest = array.min()
+    highest = array.max()
     low_is_valid = lowest > 0 if positive else lowest >= 0
     if not (low_is_valid and highest < np.inf):
         bad = highest if low_is_valid else lowest

@@ -21,9 +21,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import KernelEstimator
+from .._fitted_state import VERSION
 from .._skfda.completer import CurveCompleter
 from .._skfda.smoother import SelectorSmoother
-from .._storage import VERSION
 from .._validation import check_memory, warn
 from . import version_1, version_2
 from .graph import Array

@@ -10,10 +10,10 @@ from .._data.transfer import Transfer
 from .._dependence.neighbors import Sketcher, SketchScales
 from .._dependence.training import Source, TrainingSet
 from .._ensemble.ensemble import Ensemble
-from .._estimators.adapted import AdaptedFit, Line, Way
+from .._estimators.adapted_fit import AdaptedFit, Line, Way
 from .._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from .._estimators.base import KernelEstimator
-from .._estimators.hedged import HedgedFit, LenientShare
+from .._estimators.hedged_fit import HedgedFit, LenientShare
 from .._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -27,7 +27,7 @@ from .._estimators.nadaraya_watson import (
     NadarayaWatsonRegressor,
 )
 from .._estimators.partially_linear import PartiallyLinearRegressor
-from .._estimators.target import TargetFit
+from .._estimators.target_fit import TargetFit
 from .._intervals.peers import SpreadChoice
 from .._intervals.probabilities import ClassCalibration
 from .._models.metric_model import MetricModel, Term
@@ -226,7 +226,7 @@ _CALIBRATION = Layout(
     offsets="offsets",
     scales="scales",
     sharpness="sharpness",
-    smoothing="doubt",
+    smoothing="smoothing",
 )
 _LINEAR_CHOICE = Layout(
     LinearChoice,

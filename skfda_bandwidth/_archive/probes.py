@@ -12,10 +12,10 @@ from .._data.inputs import take_rows
 from .._data.recordings import Resampled
 from .._data.tables import holds_curves
 from .._estimators.base import KernelEstimator
-from .._estimators.target import Assessment, TargetFit
+from .._estimators.target_fit import Assessment, TargetFit
 from .._fdata.curves import Curves, on_grid, values_of, with_values
 from .._intervals.peers import NewCurves
-from .._numerics.arrays import TIE, Floats, sample_rows
+from .._numerics.arrays import TIE, Floats, seeded_subset
 from .._numerics.workers import SERIAL
 from .._typing import Data, Precomputed
 from ..selection._splits import effective_size, rule_among
@@ -54,7 +54,7 @@ def probes_of(model: BaseEstimator) -> Data:
     if not isinstance(model, KernelEstimator):
         like = cast(Curves, model._form.like)
         return _mixed(like, with_values(like, values_of(like)[:, ::-1]))
-    rows = model.support_[sample_rows(len(model.support_), _N_PROBES)]
+    rows = model.support_[seeded_subset(len(model.support_), _N_PROBES)]
     data = model._source.data
     return _mixed(take_rows(data, rows), take_rows(data, np.roll(rows, 1)))
 

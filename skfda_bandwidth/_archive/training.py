@@ -13,7 +13,8 @@ from .._data.inputs import MatrixForm
 from .._data.responses import Response
 from .._dependence.training import Source, TrainingSet
 from .._numerics.arrays import Floats
-from .._numerics.gaps import GapPrior, SplineLaw, VisitModel
+from .._numerics.missing_points import GapPrior
+from .._numerics.sparse_visits import SplineLaw, VisitModel
 from .._typing import Data, Precomputed
 from ..selection._held_out import HeldOutRule
 from .graph import Fields, Kind, Record, exactly

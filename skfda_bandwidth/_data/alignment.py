@@ -25,7 +25,7 @@ from .._numerics.grids import is_even, without_holes
 from .._typing import DataLike
 from .curves import read_curves, with_coordinates
 from .headers import match_columns
-from .scattered import Scattered, check_coverage
+from .scattered import Scattered, check_observed_range
 from .tables import as_pandas
 
 # Curves that reach this much beyond the training domain are in other units.
@@ -54,7 +54,8 @@ def on_even_steps(X: DataLike, user: str) -> Floats:
 
 def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
     """Put two sets of curves in one form; the second is the reference."""
-    first, second = as_pandas(first), as_pandas(second)
+    first = as_pandas(first)
+    second = as_pandas(second)
     if isinstance(first, pd.DataFrame) and isinstance(second, pd.DataFrame):
         first = match_columns(first, list(second.columns))
     b = read_curves(second)
@@ -136,7 +137,8 @@ def check_within(
 def check_covers(curves: Curves | Scattered, like: Curves, name: str) -> None:
     """Refuse curves whose values would have to be invented."""
     check_within(curves, like, name)
-    grid, spare = own_grid(like), 0
+    grid = own_grid(like)
+    spare = 0
     if isinstance(like, FDataBasis) and not isinstance(curves, FDataBasis):
         # A basis has no points of its own, and reaches a step beyond them.
         sizes = (
@@ -150,7 +152,7 @@ def check_covers(curves: Curves | Scattered, like: Curves, name: str) -> None:
         ]
         spare = 1
     if not same_form(curves, like):
-        check_coverage(curves, grid, name, spare)
+        check_observed_range(curves, grid, name, spare)
 
 
 def pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:

@@ -8,15 +8,15 @@ import numpy as np
 from skfda import FDataGrid
 
 from .._fdata.curves import with_values
+from .._fitted_state import memo
 from .._numerics.arrays import Floats
-from .._numerics.gaps import (
+from .._numerics.missing_points import (
     GapModel,
     GapPrior,
-    VisitModel,
     completed_rows,
     mean_curve,
 )
-from .._storage import memo
+from .._numerics.sparse_visits import VisitModel
 from .scattered import Scattered, lacking
 
 # With more points a curve shows its own shape, and is only patched.

@@ -133,7 +133,7 @@ class FrameForm(InputForm):
         curves = {k: f.setting_aside(rows) for k, f in self.curves.items()}
         return replace(self, curves=curves)
 
-    def warn_of_news(self, data: Data) -> None:
+    def warn_of_new_categories(self, data: Data) -> None:
         """Name the categories that fit did not see."""
         for label, levels in self.levels.items():
             column = cast(pd.DataFrame, data)[label]
@@ -147,7 +147,8 @@ class FrameForm(InputForm):
                 )
 
     def _covariate(self, column: pd.Series) -> Column:
-        label, levels = column.name, self.levels.get(column.name, [])
+        label = column.name
+        levels = self.levels.get(column.name, [])
         values = None if holds_curves(column) else read_column(column)
         found = (
             "curves"

@@ -91,7 +91,8 @@ def with_coordinates(
     curves: Curves | Scattered, names: Sequence[str | None], name: str
 ) -> Curves | Scattered:
     """Reorder coordinates that have these names in another order."""
-    found, names = list(curves.coordinate_names), list(names)
+    found = list(curves.coordinate_names)
+    names = list(names)
     if (
         found == names
         or set(found) != set(names)
@@ -188,7 +189,8 @@ def _checked(X: Curves, name: str) -> Curves | Scattered:
 
 def _join(parts: list[Curves | Scattered], name: str) -> Curves | Scattered:
     """Join a list of FData, which may each have their own grid."""
-    first, names = parts[0], parts[0].coordinate_names
+    first = parts[0]
+    names = parts[0].coordinate_names
     if len({(part.dim_domain, part.dim_codomain) for part in parts}) > 1:
         raise ValueError(
             f"The curves of {name} differ in their dimensions. Give them all "
@@ -238,7 +240,8 @@ def _on_own_points(
     names: list[str] | None,
     name: str,
 ) -> Curves | Scattered:
-    curves, first = Scattered.of(points, series, names, name), points[0]
+    curves = Scattered.of(points, series, names, name)
+    first = points[0]
     if len(first) < 2 or not all(same_grid(t, first) for t in points):
         return curves
     domain = first.min(), first.max()

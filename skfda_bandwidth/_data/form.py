@@ -73,7 +73,7 @@ class InputForm(abc.ABC):
         """Return this form, told which training rows the fit did not trust."""
         return self
 
-    def warn_of_news(self, data: Data) -> None:  # noqa: B027
+    def warn_of_new_categories(self, data: Data) -> None:  # noqa: B027
         """Warn of anything in conformed data that fit did not see."""
 
     def describe(self, estimator: BaseEstimator) -> None:
@@ -128,7 +128,8 @@ class CurveForm(InputForm):
         A form that `keeps` whole curves fills the gaps of new ones from them.
         """
         X = unwrap_column(X)
-        given, bare = read_curves(X, name), is_bare(X)
+        given = read_curves(X, name)
+        bare = is_bare(X)
         places = (
             given.grid if isinstance(given, Scattered) else own_grid(given)[0]
         )
@@ -149,9 +150,11 @@ class CurveForm(InputForm):
             ):
                 completion = Completion(curves, np.zeros(len(curves)), [])
         check_not_vanishing(values_of(curves), name)
-        columns, n_features = None, None
+        columns = None
+        n_features = None
         if isinstance(X, pd.DataFrame):
-            columns, n_features = list(X.columns), X.shape[1]
+            columns = list(X.columns)
+            n_features = X.shape[1]
             places = run.grid if (run := whole_run(columns)) else places
         elif isinstance(X, FDataGrid) and X.dim_domain == 1:
             places = np.array(X.grid_points[0], np.float64)
@@ -290,10 +293,8 @@ class CurveForm(InputForm):
     def _completed(
         self, given: FDataGrid | Scattered, name: str, *, is_one_grid: bool
     ) -> tuple[Curves, Gaps]:
-        completion, grid = (
-            cast(Completion, self.completion),
-            own_grid(self.like)[0],
-        )
+        completion = cast(Completion, self.completion)
+        grid = own_grid(self.like)[0]
         is_whole = not completion.unseen.any()
         # Curves with their own points may each have ended anywhere.
         check_within(given, self.like, name, DOMAIN_SLACK if is_whole else 1)

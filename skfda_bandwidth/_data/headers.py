@@ -109,7 +109,8 @@ def match_columns(
     labels = list(frame.columns)
     if labels == list(columns):
         return frame
-    found, expected = whole_run(labels), whole_run(columns)
+    found = whole_run(labels)
+    expected = whole_run(columns)
     # Files differ in how they spell and round a grid: 850, 850.0, " 850".
     if (
         found
@@ -342,7 +343,8 @@ def is_another_grid(
     labels: Sequence[Hashable], others: Sequence[Hashable]
 ) -> bool:
     """Whether two tables are runs of one kind, on different real grids."""
-    first, second = whole_run(labels), whole_run(others)
+    first = whole_run(labels)
+    second = whole_run(others)
     if not first or not second or first.only_counts or second.only_counts:
         return False
     return first.name == second.name != "dates" and not same_grid(

@@ -12,8 +12,8 @@ from skfda import FDataGrid
 
 from .._fdata.curves import with_values
 from .._numerics.arrays import Floats, Indices, row_blocks
-from .._numerics.draws import N_DRAWS, balanced_draws
-from .._numerics.gaps import GapErrors, donor_rows
+from .._numerics.missing_points import GapErrors, donor_rows
+from .._numerics.normal_draws import N_DRAWS, balanced_draws
 from .._typing import Data
 from .completion import Completion, Gaps, Seen
 from .curves import own_series
@@ -26,7 +26,7 @@ from .scattered import lacking
 Moves: TypeAlias = dict[Hashable, Floats]
 
 
-class _Doubt(NamedTuple):
+class _CompletionError(NamedTuple):
     """The error of completing one coordinate of one curve.
 
     Attributes:
@@ -74,7 +74,7 @@ def imputations(
 
 def usual_moves(completions: dict[Hashable, Completion], n_rows: int) -> Moves:
     """Draw errors like those of completing the training subjects' visits."""
-    doubts = []
+    errors_to_draw = []
     for label, completion in completions.items():
         # Only the coordinates' mean share is kept, which bounds that of each.
         most = len(completion.visits) * completion.unseen.mean()
@@ -82,9 +82,11 @@ def usual_moves(completions: dict[Hashable, Completion], n_rows: int) -> Moves:
             values = completion.curves.data_matrix[..., j]
             root = model.usual_root(values, most)
             every = np.arange(values.shape[1])
-            doubts.append(_Doubt(label, j, every, root, False))
+            errors_to_draw.append(
+                _CompletionError(label, j, every, root, False)
+            )
     in_turn = np.arange(n_rows) % N_DRAWS
-    moves = _drawn(doubts, completions)
+    moves = _drawn(errors_to_draw, completions)
     return {label: values[in_turn] for label, values in moves.items()}
 
 
@@ -130,13 +132,13 @@ def _draws_by_row(gaps: Gaps, groups: Indices) -> Iterator[tuple[int, Moves]]:
         for each in gaps
     ]
     for rows in alike.values():
-        doubts = [
-            doubt
+        errors_to_draw = [
+            error
             for each, errors in zip(gaps, columns_errors, strict=True)
-            for doubt in errors.doubts(each.seen[rows[0]])
+            for error in errors.errors_to_draw(each.seen[rows[0]])
         ]
-        if doubts:
-            moves = _drawn(doubts, completions)
+        if errors_to_draw:
+            moves = _drawn(errors_to_draw, completions)
             yield from ((row, moves) for row in rows)
 
 
@@ -156,16 +158,18 @@ class _Errors:
         self._groups = groups
         self._by_coordinate: dict[int, GapErrors] = {}
 
-    def doubts(self, seen: Seen) -> Iterator[_Doubt]:
+    def errors_to_draw(self, seen: Seen) -> Iterator[_CompletionError]:
         """Yield those of each coordinate that a curve does not have whole."""
         grid = self._completion.curves.grid_points[0]
         for j, points in enumerate(seen or []):
             if self._completion.visits:
                 root = self._completion.visits[j].root(points)
-                yield _Doubt(self._label, j, np.arange(len(grid)), root, False)
+                yield _CompletionError(
+                    self._label, j, np.arange(len(grid)), root, False
+                )
             elif len(at := np.flatnonzero(lacking(points, grid))):
                 root = self._of_donors(j)(at) / len(self._donors) ** 0.5
-                yield _Doubt(self._label, j, at, root, True)
+                yield _CompletionError(self._label, j, at, root, True)
 
     def _of_donors(self, j: int) -> GapErrors:
         if j not in self._by_coordinate:
@@ -179,21 +183,26 @@ class _Errors:
 
 
 def _drawn(
-    doubts: list[_Doubt], completions: dict[Hashable, Completion]
+    errors_to_draw: list[_CompletionError],
+    completions: dict[Hashable, Completion],
 ) -> Moves:
     """Draw the errors of all the coordinates and columns together."""
-    doubts = sorted(doubts, key=lambda doubt: not doubt.is_of_donors)
+    errors_to_draw = sorted(
+        errors_to_draw, key=lambda error: not error.is_of_donors
+    )
     # Each counts alike in the principal components, whatever its units.
-    units = [np.linalg.norm(doubt.root) or 1 for doubt in doubts]
-    roots = [d.root / unit for d, unit in zip(doubts, units, strict=True)]
-    if n_shared := sum(doubt.is_of_donors for doubt in doubts):
+    units = [np.linalg.norm(error.root) or 1 for error in errors_to_draw]
+    roots = [
+        d.root / unit for d, unit in zip(errors_to_draw, units, strict=True)
+    ]
+    if n_shared := sum(error.is_of_donors for error in errors_to_draw):
         roots[:n_shared] = [np.hstack(roots[:n_shared])]
-    ends = np.cumsum([len(doubt.at) for doubt in doubts])
+    ends = np.cumsum([len(error.at) for error in errors_to_draw])
     parts = np.split(balanced_draws(block_diag(*roots)), ends[:-1], axis=1)
     moves = {
         label: np.zeros((N_DRAWS, *completion.curves.data_matrix.shape[1:]))
         for label, completion in completions.items()
     }
-    for doubt, unit, part in zip(doubts, units, parts, strict=True):
-        moves[doubt.label][:, doubt.at, doubt.coordinate] = unit * part
+    for error, unit, part in zip(errors_to_draw, units, parts, strict=True):
+        moves[error.label][:, error.at, error.coordinate] = unit * part
     return moves

@@ -172,7 +172,8 @@ class Response:
             hits = true[np.arange(len(true)), _most_probable(predicted)]
             return float(np.average(hits, weights=weights))
         if self.template is not None:
-            true, fitted = self.coordinates(true), self.coordinates(predicted)
+            true = self.coordinates(true)
+            fitted = self.coordinates(predicted)
             mean = np.average(true, axis=0, weights=weights)
             errors = weights @ squared_norms(true - fitted)
             spread = weights @ squared_norms(true - mean)

@@ -37,7 +37,8 @@ class LongTable(NamedTuple):
 def matched(X: DataLike, given: T, name: str = "y") -> T:
     """Return the argument `name`, with its rows in the order of X."""
     values = as_pandas(cast(DataLike, given))
-    ids, index = _row_names(X), _row_names(values)
+    ids = _row_names(X)
+    index = _row_names(values)
     if ids is None or index is None or ids.equals(index):
         return cast(T, values)
     if not isinstance(values, FData) and (table := _long_table(X)):

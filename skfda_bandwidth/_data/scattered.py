@@ -46,7 +46,8 @@ class Scattered:
         name: str,
     ) -> "Scattered":
         """Check and sort each curve, and drop what was not observed."""
-        times, curves = [], []
+        times = []
+        curves = []
         for row, (t, values) in enumerate(zip(points, series, strict=True)):
             if values.ndim > 2 or values.shape[1:] != series[0].shape[1:]:
                 raise ValueError(
@@ -102,7 +103,8 @@ class Scattered:
 
     def coordinate(self, j: int) -> tuple[list[Floats], list[Floats]]:
         """Return where each curve has this coordinate, and its values."""
-        times, series = [], []
+        times = []
+        series = []
         for t, curve in zip(self.points, self.curves, strict=True):
             if isinstance(curve, FDataGrid):
                 curve = curve.data_matrix[0]
@@ -148,7 +150,7 @@ def lacking(points: Floats, grid: Floats) -> Mask:
     return np.asarray(holes)
 
 
-def check_coverage(
+def check_observed_range(
     curves: Curves | Scattered, grid: Sequence[Floats], name: str, spare: int
 ) -> None:
     """Refuse curves that lack an end or a band, of over `spare` points."""
@@ -185,7 +187,8 @@ def _met(points: Floats, grid: Floats) -> tuple[Mask, Indices]:
 
 def _holes(points: Floats, grid: Floats, spare: int) -> Mask:
     """Mark the holes before, between and after a curve's points."""
-    (is_met, skipped), steps = _met(points, grid), np.diff(points)
+    is_met, skipped = _met(points, grid)
+    steps = np.diff(points)
     holes = skipped > spare
     # A coarser grid is no hole, but a step far longer than its neighbours is.
     # Of a curve on the grid's own points, even one is missed.

@@ -79,7 +79,9 @@ def inferred_rules(
     """
     # Distinct rows only: copies would hide any other pattern.
     first = np.unique(copies, return_index=True)[1]
-    distinct, y, n = among_rows(data, first), response.subset(first), len(data)
+    distinct = among_rows(data, first)
+    y = response.subset(first)
+    n = len(data)
     if groups is None or gap is None:
         neighbors = Neighbors(distinct)
     few_copies = False
@@ -110,7 +112,8 @@ def inferred_rules(
     else:
         sure = likely = renumbered(groups)
     if gap is None:
-        widest, shared = widest_gap(renumbered(likely[first])), 0
+        widest = widest_gap(renumbered(likely[first]))
+        shared = 0
         if widest:
             shared = min(
                 max(map(overlap, curve_sets(distinct)), default=0), widest
@@ -141,7 +144,8 @@ def inferred_rules(
 def warn_of_inference(groups: Indices, gap: int, n_rows: int) -> None:
     """Say what was inferred: the groups of `n_rows` rows, and the gap."""
     sizes = np.bincount(groups[groups >= 0], minlength=1)
-    sets, found = sizes[sizes > 1], []
+    sets = sizes[sizes > 1]
+    found = []
     if len(sets):
         found.append(f"{sets.sum()} look like {len(sets)} sets of replicates")
     if gap:
@@ -183,7 +187,8 @@ def widest_gap(groups: Indices) -> int:
     It hides at most a tenth of them, and costs time as it grows. Under 40
     rows show no dependence beyond chance.
     """
-    n, largest = len(groups), min(len(groups) // 20, 64)
+    n = len(groups)
+    largest = min(len(groups) // 20, 64)
     return largest * bool(
         n >= 40 and np.bincount(groups).max() < n - 4 * largest
     )
@@ -191,7 +196,8 @@ def widest_gap(groups: Indices) -> int:
 
 def overlap(curves: Curves) -> int:
     """Return how many later windows of one series share values with each."""
-    (n, m), shared_points = map(int, values_of(curves).shape[:2]), 6
+    n, m = map(int, values_of(curves).shape[:2])
+    shared_points = 6
     if m <= shared_points:
         return 0
     rows = np.linspace(0, n - 2, 20).astype(int)
@@ -219,7 +225,9 @@ def drift_gap(
     It is 0 unless the rows beside a row are its nearest curves, and predict
     its response clearly better than other near curves do.
     """
-    y, probes, widest = response.matrix, neighbors.probes, widest_gap(groups)
+    y = response.matrix
+    probes = neighbors.probes
+    widest = widest_gap(groups)
     if widest == 0 or _is_sorted(response):
         return 0
 
@@ -251,7 +259,8 @@ def with_serial_gap(
     A dependence too weak to spoil a prediction still spoils a p-value.
     """
     first = np.unique(rule.groups, return_index=True)[1]
-    e, n = residuals[first], len(first)
+    e = residuals[first]
+    n = len(first)
     e = (e - e.mean(axis=0)) / (np.abs(e).max() or 1)
     correlation = np.vdot(e[1:], e[:-1]) / (np.vdot(e, e) or 1)
     if _is_sorted(response.subset(first)) or correlation < 2 / n**0.5:
@@ -267,6 +276,7 @@ def _is_sorted(response: Response) -> bool:
     steps = np.diff(response.values, axis=0)
     if response.classes is not None:
         return bool(steps.any(axis=1).sum() < 2 * steps.shape[1])
-    up, down = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    up = (steps > 0).sum(axis=0)
+    down = (steps < 0).sum(axis=0)
     # In a series, about half of the steps go each way.
     return bool((np.maximum(up, down) > 0.8 * (up + down)).any())

@@ -12,7 +12,7 @@ from skfda import FData
 from .._data.alignment import gridded_curves
 from .._data.tables import holds_curves, to_floats
 from .._fdata.curves import Curves, values_of
-from .._numerics.arrays import Floats, Indices, Mask, Measure, sample_rows
+from .._numerics.arrays import Floats, Indices, Mask, Measure, seeded_subset
 from .._numerics.components import is_only_rounding
 from .._numerics.euclidean import EuclideanMeasure
 from .._typing import Data, Precomputed
@@ -189,7 +189,7 @@ class Neighbors:
             self._views = [(s, EuclideanMeasure(s)) for s in sketches(data)]
         self._plain = HeldOutRule.leave_one_out(len(data))
         # Enough to notice what concerns one row in twenty.
-        self.probes = sample_rows(len(data), 200)
+        self.probes = seeded_subset(len(data), 200)
         self._probed = [d.in_memory() for d in self._from(self.probes)]
 
     def __len__(self) -> int:

@@ -90,7 +90,8 @@ def look_alikes(neighbors: Neighbors, y: Floats | None) -> Indices:
     A few such sets count only if each has a measured `y` of its own.
     """
     n = len(neighbors)
-    alone, count = np.arange(n), min(2 * _MOST_SCANS, n - 1)
+    alone = np.arange(n)
+    count = min(2 * _MOST_SCANS, n - 1)
     if n <= _FEWEST_GROUPS:
         return alone
     probed = [_n_look_alikes(d) for _, d in neighbors.nearest(count)]

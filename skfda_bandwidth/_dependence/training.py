@@ -12,7 +12,7 @@ from .._data.headers import listed
 from .._data.inputs import among_rows, is_every_row
 from .._data.responses import Response
 from .._data.rows import Rows, read_weights
-from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
+from .._numerics.arrays import Floats, Indices, seeded_subset, squared_norms
 from .._numerics.workers import SharedWork
 from .._typing import Data, DataLike, Precomputed
 from .._validation import warn
@@ -137,7 +137,8 @@ class TrainingSet:
         cls, source: Source, gap: int | None, *, merge: bool = True
     ) -> "TrainingSet":
         """Drop the rows without weight, make the rule, and merge copies."""
-        n, rows = len(source.data), np.flatnonzero(source.weights)
+        n = len(source.data)
+        rows = np.flatnonzero(source.weights)
         data = among_rows(source.data, rows)
         response = source.response.subset(rows)
         given = None if source.groups is None else source.groups[rows]
@@ -154,7 +155,8 @@ class TrainingSet:
         if merge and rule.gap == 0 and not rule.few_copies:
             merged = renumbered(rule.groups * n + copies)
         groups, representatives = np.full((2, n), -1)
-        groups[rows], representatives[rows] = rule.groups, merged
+        groups[rows] = rule.groups
+        representatives[rows] = merged
         first = np.unique(merged, return_index=True)[1]
         totals = np.bincount(merged, source.weights[rows]).astype(np.float64)
         return cls(
@@ -178,7 +180,7 @@ class TrainingSet:
     @property
     def scored(self) -> Indices:
         """The rows whose held-out errors rank and calibrate fits."""
-        return sample_rows(len(self), SCORED_CURVES)
+        return seeded_subset(len(self), SCORED_CURVES)
 
     @property
     def key(self) -> Hashable:

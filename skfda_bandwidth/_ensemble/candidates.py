@@ -128,7 +128,8 @@ def curve_metrics(
     curves: Curves, seed: int, classifies: bool
 ) -> dict[str, AnySemimetric]:
     m = len(gridded_curves(curves[:1]).grid_points[0])
-    fine, medium = min(m // 4, 150), min(m // 10, 50)
+    fine = min(m // 4, 150)
+    medium = min(m // 10, 50)
     coarse = max(min(m // 25, 16), 3)
     is_curve = curves.dim_domain == 1
     bank: dict[str, AnySemimetric] = {"L2": L2Distance()}
@@ -345,7 +346,8 @@ def _linear_columns(
     metric: MetricLike, training: TrainingSet
 ) -> tuple[Hashable, ...]:
     """Return the covariates that a metric of just the curves leaves out."""
-    frame, response = training.given, training.response
+    frame = training.given
+    response = training.response
     if not (
         isinstance(frame, pd.DataFrame)
         and isinstance(metric, EuclideanSumDistance)

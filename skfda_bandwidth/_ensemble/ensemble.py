@@ -10,16 +10,16 @@ import pandas as pd
 from .._data.inputs import take_rows
 from .._dependence.training import TrainingSet
 from .._models.base import Model
-from .._models.choices import OWN_CHOICES, SharedChoices
 from .._models.metric_model import MetricModel
 from .._models.partially_linear import PartiallyLinear
+from .._models.shared_choices import OWN_CHOICES, SharedChoices
 from .._numerics.arrays import Floats, Indices, in_batches
 from .._numerics.workers import SERIAL, Workers
 from .._typing import Data, MetricLike
 from .._validation import check_several
 from ..selection._held_out import HeldOutRule
 from .candidates import entries_of
-from .race import race
+from .screening import race
 
 # The views of shape are far larger than the curves, so few are held at once.
 _BATCH_CURVES = 1024

@@ -43,7 +43,8 @@ class Stack:
     ) -> None:
         self._favourites = favourites
         self._anchors = anchors if len(anchors) < len(predictions) else []
-        self._rule, self._truth = rule, truth.values
+        self._rule = rule
+        self._truth = truth.values
         self._predictions = predictions
         self._classifies = truth.classes is not None
         residuals = np.array(
@@ -57,10 +58,8 @@ class Stack:
         """Return the weights that these rows give; by default all."""
         if rows is None or len(rows) == 0:
             rows = np.arange(len(self._rule))
-        residuals, rule = (
-            self._residuals[:, rows],
-            rule_among(self._rule, rows),
-        )
+        residuals = self._residuals[:, rows]
+        rule = rule_among(self._rule, rows)
         weights = np.zeros(len(residuals))
         rivals = np.delete(np.arange(len(residuals)), self._anchors)
         weights[rivals] = _combination_weights(
@@ -132,8 +131,10 @@ def _with_favourite(
     On a few dozen curves many fits make no error, and the luckiest wins. The
     one with the most features is then the likeliest to hold up.
     """
-    own, mixed = residuals[favourite], np.tensordot(weights, residuals, 1)
-    excess, n = squared_norms(own) - squared_norms(mixed), effective_size(rule)
+    own = residuals[favourite]
+    mixed = np.tensordot(weights, residuals, 1)
+    excess = squared_norms(own) - squared_norms(mixed)
+    n = effective_size(rule)
     mean = rule.mean(excess)
     doubt = 2 * np.sqrt(rule.mean((excess - mean) ** 2) / n) + 1 / n
     if weights[favourite] >= 0.5 or mean > doubt:

@@ -24,14 +24,14 @@ from .._data.transfer import (
 from .._dependence.replicates import joined
 from .._dependence.training import Source
 from .._fdata.curves import Curves
-from .._numerics.arrays import TIE, Floats, Indices, Mask, sample_rows
+from .._fitted_state import memo
+from .._numerics.arrays import TIE, Floats, Indices, Mask, seeded_subset
 from .._numerics.workers import SERIAL
-from .._outliers.wrong_rows import GrossErrorWarning
-from .._storage import memo
+from .._outliers.gross_errors import GrossErrorWarning
 from .._typing import Data
 from .._validation import warn
 from ..selection._splits import renumbered
-from .adapted import AdaptedFit, Way
+from .adapted_fit import AdaptedFit, Way
 from .standards import (
     FEWEST_STANDARDS,
     Standards,
@@ -39,8 +39,8 @@ from .standards import (
     slips,
     warn_of_wrong_scale,
 )
-from .target import TargetFit
-from .ways import Jury, Trial, blended_fit, error_factor
+from .target_fit import TargetFit
+from .way_weights import Jury, Trial, blended_fit, error_factor
 
 # The maps between the instruments by name, and whether each has a gain.
 _MAPS = {"shift": False, "gain": True}
@@ -159,7 +159,8 @@ class _Task:
 
         `errors` has the error of each target at home.
         """
-        response, standards = self.home.response, self.standards
+        response = self.home.response
+        standards = self.standards
         is_slip = np.zeros(len(standards.data), dtype=np.bool_)
         has_numbers = response.classes is None and response.template is None
         if not (has_numbers and standards.is_measured):
@@ -239,7 +240,7 @@ class _Task:
 
         size = len(self.standards.data)
         rows = np.flatnonzero(source.weights)
-        some = np.resize(rows[sample_rows(len(rows), size)], size)
+        some = np.resize(rows[seeded_subset(len(rows), size)], size)
         clean = take_rows(data, some)
         curves = movable_curves(clean)
         spoilt = with_curves(
@@ -314,7 +315,9 @@ class _Task:
 
     def _with_standards(self, old: Data) -> Source:
         """Return these old rows, and then the standards that are samples."""
-        home, standards, n = self.home, self.standards, len(old)
+        home = self.home
+        standards = self.standards
+        n = len(old)
         rows = np.flatnonzero(standards.is_sample)
         data, form = stacked(old, take_rows(standards.data, rows), home.form)
         values = np.vstack([home.response.values, standards.values[rows]])
@@ -388,7 +391,8 @@ class _Task:
         errors are far too small. If it wins by those, it is fitted again
         without each fold of the standards.
         """
-        rows, samples = juries[0].rows, renumbered(juries[0].samples)
+        rows = juries[0].rows
+        samples = renumbered(juries[0].samples)
         is_few = min(jury.size for jury in juries) < _FEWEST_ALONE
         # A few labels carry no model, however well they are predicted.
         if is_few or both.response.classes is not None:
@@ -462,7 +466,8 @@ def _errors_at_home(fits: list[TargetFit]) -> Floats:
 def _warn_of_a_poor_transfer(
     source: Source, fits: list[AdaptedFit], at_home: Floats
 ) -> None:
-    errors, spreads = [], []
+    errors = []
+    spreads = []
     parts = np.hsplit(source.response.values, len(fits))
     for fit, observed in zip(fits, parts, strict=True):
         residuals = fit.predicted - observed[fit.standards]

@@ -31,7 +31,7 @@ from .local_linear import LocalLinearClassifier, LocalLinearRegressor
 from .nadaraya_watson import NadarayaWatsonClassifier, NadarayaWatsonRegressor
 from .partially_linear import PartiallyLinearRegressor
 from .regressor import Regressor
-from .target import TargetFit, by_target, split_targets
+from .target_fit import TargetFit, by_target, split_targets
 
 
 class AutoKernel(KernelEstimator):

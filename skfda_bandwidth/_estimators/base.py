@@ -21,31 +21,31 @@ from .._data.rows import class_factors, read_rows
 from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.training import Source, TrainingSet
 from .._ensemble.ensemble import EnsembleMethod
+from .._fitted_state import VersionedEstimator, fresh_fit
 from .._models.base import Method
-from .._models.choices import SharedChoices
 from .._models.rare_classes import RareClassMethod
+from .._models.shared_choices import SharedChoices
 from .._numerics.arrays import Floats, Mask
 from .._numerics.workers import Workers, shared_by
-from .._outliers.wrong_rows import wrong_rows
-from .._storage import VersionedEstimator, fresh_fit
+from .._outliers.gross_errors import wrong_rows
 from .._typing import Data, DataLike, MetricLike
 from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed, read_for
 from .adaptation import adapt
-from .adapted import AdaptedFit
-from .findings import (
+from .adapted_fit import AdaptedFit
+from .hedged_fit import HedgedFit, other_reading
+from .missing_variance import allow_for_gaps
+from .reporting import (
     Columns,
     diagnosis,
     warn_of_gross_errors,
     warn_of_no_skill,
     warn_of_strange_curves,
 )
-from .hedged import HedgedFit, other_reading
-from .hidden import allow_for_gaps
 from .scans import Samples, averaged
 from .standards import read_standards
 from .status import assessment_table, typicality_of
-from .target import (
+from .target_fit import (
     Assessment,
     TargetFit,
     by_target,
@@ -145,7 +145,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         are fitted separately have their own, in ``by_target_``; this is then
         their mean.
         """
-        data, n = self.conform(X), len(self._source.data)
+        data = self.conform(X)
+        n = len(self._source.data)
         check_memory(
             len(data) * n,
             f"A dense {len(data)} x {n} weight matrix",
@@ -394,7 +395,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _observe(self, X: DataLike) -> tuple[Data, Gaps]:
         check_is_fitted(self)
         data, gaps = self._source.form.observe(X, type(self).__name__)
-        self._source.form.warn_of_news(data)
+        self._source.form.warn_of_new_categories(data)
         return data, gaps
 
     def _judge(
@@ -432,7 +433,9 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
 
 
 def _are_out_of_domain(found: list[Assessment]) -> Mask:
-    return np.asarray(np.max([each.novelty.doubt for each in found], 0) == 1)
+    return np.asarray(
+        np.max([each.novelty.outlyingness for each in found], 0) == 1
+    )
 
 
 class Plan(NamedTuple):

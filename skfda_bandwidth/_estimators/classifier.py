@@ -4,17 +4,17 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._intervals.peers import NewCurves
-from .._intervals.probabilities import with_doubt
+from .._intervals.probabilities import label_smoothed
 from .._numerics.arrays import Floats, Mask
 from .._typing import ClassWeight, DataLike, Labels
 from .._validation import check_flag, check_number
 from .base import KernelEstimator
-from .findings import Columns
+from .reporting import Columns
 from .scans import Samples
-from .target import Assessment, TargetFit
+from .target_fit import Assessment, TargetFit
 
 # Out of domain the classes are equally likely, but for their order.
-_FULL_DOUBT = 0.999
+_FULL_SMOOTHING = 0.999
 
 
 class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
@@ -67,8 +67,8 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         return self._score(X, y, sample_weight)
 
     def _probabilities(self, new: Assessment) -> Floats:
-        doubt = _FULL_DOUBT * new.novelty.doubt[:, np.newaxis]
-        return with_doubt(new.values, doubt * self._calibrates)
+        doubt = _FULL_SMOOTHING * new.novelty.outlyingness[:, np.newaxis]
+        return label_smoothed(new.values, doubt * self._calibrates)
 
     def _sets(self, found: Assessment, level: float, by_class: bool) -> Mask:
         def sets(fit: TargetFit, new: NewCurves) -> Mask:

@@ -17,7 +17,7 @@ from ..kernels import matern
 from ..selection._kernels import Kernel
 from .classifier import Classifier
 from .regressor import Regressor
-from .single import SingleMetricEstimator
+from .single_metric import SingleMetricEstimator
 
 
 class KernelRidgeEstimator(SingleMetricEstimator):
@@ -56,7 +56,8 @@ class KernelRidgeEstimator(SingleMetricEstimator):
 
     def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
         choice = cast(KernelRidge, smoother).choice
-        self.bandwidth_, self.alpha_ = choice.bandwidth, choice.alpha
+        self.bandwidth_ = choice.bandwidth
+        self.alpha_ = choice.alpha
         self.criterion_ = pd.DataFrame(
             choice.errors,
             index=pd.Index(choice.bandwidths, name="bandwidth"),

@@ -19,7 +19,7 @@ from .._validation import Numbers
 from ..selection._kernels import Kernel
 from .classifier import Classifier
 from .regressor import Regressor
-from .single import SingleMetricEstimator
+from .single_metric import SingleMetricEstimator
 
 
 class LocalLinearEstimator(SingleMetricEstimator):
@@ -67,7 +67,8 @@ class LocalLinearEstimator(SingleMetricEstimator):
 
     def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
         choice = cast(LocalLinear | GlobalLinear, smoother).choice
-        self.n_neighbors_, self.alpha_ = choice.n_neighbors, choice.alpha
+        self.n_neighbors_ = choice.n_neighbors
+        self.alpha_ = choice.alpha
         self.n_components_ = choice.n_components
         self.average_replicates_ = choice.averaged
         self.criterion_ = pd.DataFrame(

@@ -18,7 +18,7 @@ from ..selection._kernels import Kernel
 from ..selection._weighting import Weighting
 from .classifier import Classifier
 from .regressor import Regressor
-from .single import SingleMetricEstimator
+from .single_metric import SingleMetricEstimator
 
 
 class NadarayaWatson(SingleMetricEstimator):

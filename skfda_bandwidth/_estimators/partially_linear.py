@@ -32,7 +32,7 @@ from ..metrics._foreign import as_semimetric, is_precomputed, read_for
 from .base import Plan
 from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
-from .target import TargetFit, by_target
+from .target_fit import TargetFit, by_target
 
 # The default fit costs the square of this for each row and linear column.
 _LANDMARKS = 750
@@ -179,7 +179,8 @@ class PartiallyLinearRegressor(Regressor):
                 "A partially linear model needs numbers as y, but y holds "
                 "curves. Fit on a number from each curve."
             )
-        frame, read = training.data, partial(read_for, self._given_metrics())
+        frame = training.data
+        read = partial(read_for, self._given_metrics())
         linear = self._linear_columns(frame)
         if redundant := Design.of(frame, linear).redundant(frame):
             raise ValueError(
@@ -209,8 +210,11 @@ class PartiallyLinearRegressor(Regressor):
                 rows, self._source.names or range(len(rows))
             )
             return
-        (model,), (self.coef_,), source = models, rows, self._source
-        training, y = model.training, source.response.values
+        (model,) = models
+        (self.coef_,) = rows
+        source = self._source
+        training = model.training
+        y = source.response.values
         response = Response(y - model.linear_part(source.data), is_flat=True)
         source = source._replace(
             form=model.form, data=training.given, response=response, names=None

@@ -18,9 +18,9 @@ from .._typing import DataLike
 from .._validation import Numbers, check_candidates, check_number, warn
 from ..selection._splits import effective_size
 from .base import KernelEstimator
-from .findings import Columns
+from .reporting import Columns
 from .scans import Samples
-from .target import Assessment, TargetFit
+from .target_fit import Assessment, TargetFit
 
 
 class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]

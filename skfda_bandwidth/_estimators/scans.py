@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._data.rows import matched, read_rows, row_labels
 from .._numerics.arrays import Floats, Indices, Mask
 from .._typing import DataLike
-from .target import Assessment, TargetFit
+from .target_fit import Assessment, TargetFit
 
 # Scans that agree three times better than those in training were not repeated
 # in the same way, and averaging them gains that much less.

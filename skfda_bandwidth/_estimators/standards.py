@@ -25,7 +25,7 @@ from .._numerics.workers import SERIAL
 from .._outliers.domain import OutOfDomainWarning
 from .._typing import Data, DataLike, Precomputed
 from .._validation import warn
-from .target import TargetFit
+from .target_fit import TargetFit
 
 # Fewer tell nothing of the error on the new instrument.
 FEWEST_STANDARDS = 3
@@ -237,7 +237,9 @@ def _values_at_home(
     They were if all the samples are training rows.
     """
     found = [fit.assess(paired, SERIAL.muted) for fit in fits]
-    is_sample = np.all([each.novelty.doubt < 1 for each in found], axis=0)
+    is_sample = np.all(
+        [each.novelty.outlyingness < 1 for each in found], axis=0
+    )
     if not is_sample.all():
         warn(
             f"The rows {listed(labels[~is_sample])} of paired_with are unlike "

@@ -14,9 +14,9 @@ from .._numerics.arrays import TIE, Floats, Mask
 from .._outliers.domain import strange_regions
 from .._typing import Data
 from ..selection._splits import effective_size
-from .findings import NO_CLASS, OUT_OF_DOMAIN, Columns, row_table
+from .reporting import NO_CLASS, OUT_OF_DOMAIN, Columns, row_table
 from .scans import Samples
-from .target import Assessment, TargetFit, joint_scatter
+from .target_fit import Assessment, TargetFit, joint_scatter
 
 # Beyond all the training curves, the share of curves that are still stranger
 # is taken to fall as this power of the strangeness: a heavy, Pareto tail.
@@ -61,7 +61,7 @@ def assessment_table(
         columns: The predictions, with their intervals or sets, by sample.
         significance: The typicality up to which a sample is unusual.
     """
-    doubts = np.column_stack([each.novelty.doubt for each in found])
+    doubts = np.column_stack([each.novelty.outlyingness for each in found])
     by_fit = np.column_stack([each.novelty.strangeness for each in found])
     worst = samples.highest(by_fit.max(axis=1))
     strangeness = by_fit[worst].max(axis=1)

@@ -103,7 +103,8 @@ def gram_factor(basis: Basis) -> Floats:
 
 def _mass_matrix(basis: FiniteElementBasis) -> Floats:
     """Integrate the products of the hat functions, simplex by simplex."""
-    cells, d = basis.cells, basis.dim_domain
+    cells = basis.cells
+    d = basis.dim_domain
     corners = basis.vertices[cells]
     sizes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))
     local = (1 + np.eye(d + 1)) / math.factorial(d + 2)

@@ -59,7 +59,8 @@ def grid_bands(
                 f"intervals has ({start:g}, {stop:g}), which holds fewer "
                 "than 2 grid points. Widen it."
             )
-        points, values = grid[first:last], curves.data_matrix[:, first:last]
+        points = grid[first:last]
+        values = curves.data_matrix[:, first:last]
         found += [
             (points[band], values[:, band]) for band in stretches(points)
         ]

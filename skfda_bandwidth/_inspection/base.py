@@ -17,7 +17,7 @@ from typing_extensions import Self
 from .._data.alignment import gridded_curves
 from .._data.tables import holds_curves
 from .._estimators.base import KernelEstimator, target_estimators
-from .._estimators.findings import NO_CLASS
+from .._estimators.reporting import NO_CLASS
 from .._numerics.arrays import Floats
 from .._typing import Data, Labels
 
@@ -75,7 +75,8 @@ class Display(abc.ABC):
             ).gca()
         axes = list(np.ravel(cast(ArrayLike, ax)))
         if len(axes) == 1 < size:
-            whole, figure = axes[0].get_subplotspec(), axes[0].figure
+            whole = axes[0].get_subplotspec()
+            figure = axes[0].figure
             if whole is None:  # Placed by add_axes, in no grid.
                 box = axes[0].get_position()
                 edges = {"left": box.x0, "right": box.x1, "bottom": box.y0}
@@ -88,7 +89,9 @@ class Display(abc.ABC):
                 f"ax holds {len(axes)} axes. Pass one, or {size}."
             )
         self._draw(*axes)
-        self.axes_, self.ax_, self.figure_ = axes, axes[0], axes[0].figure
+        self.axes_ = axes
+        self.ax_ = axes[0]
+        self.figure_ = axes[0].figure
         return self
 
 

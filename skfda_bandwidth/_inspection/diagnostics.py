@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.tables import holds_curves
-from .._estimators.findings import of_target
+from .._estimators.reporting import of_target
 from .._numerics.arrays import Floats, Mask, squared_norms
 from .._skfda.search import BandwidthSearch
 from .._typing import DataLike, Labels

@@ -136,7 +136,8 @@ class NeighborsDisplay(Display):
     def _draw(self, *axes: "Axes") -> None:
         from matplotlib.collections import LineCollection
 
-        grid, top = self.neighbors.grid_points[0], self.weights.max()
+        grid = self.neighbors.grid_points[0]
+        top = self.weights.max()
         for i, ax in enumerate(axes):
             values = self.neighbors.data_matrix[..., i]
             lines = LineCollection(

@@ -67,7 +67,8 @@ def band_importance(
     model = check_estimator(estimator)
     data = model.conform(X)
     curves, column = curves_to_draw(data, covariate)
-    n, grid = len(curves), curves.grid_points[0]
+    n = len(curves)
+    grid = curves.grid_points[0]
     if n < 2:
         raise ValueError("X holds 1 curve. Pass several, to shuffle among.")
     size = min(check_integer(n_bands, "n_bands"), len(grid))
@@ -76,10 +77,8 @@ def band_importance(
     orders = [
         generator.permutation(n) for _ in range(math.ceil(_SPOILT_CURVES / n))
     ]
-    rows, donors = (
-        np.concatenate(orders),
-        np.concatenate(np.roll(orders, 1, axis=1)),
-    )
+    rows = np.concatenate(orders)
+    donors = np.concatenate(np.roll(orders, 1, axis=1))
 
     true = model._source.new_responses(read_rows(X, n, y).y, n)
     baseline = _mean_error(model, data, true)
@@ -114,8 +113,10 @@ def _mean_error(model: KernelEstimator, data: Data, true: Floats) -> float:
 
 def _departures(curves: FDataGrid, start: int, stop: int) -> Floats:
     """Return a band less the line between the points on either side of it."""
-    grid, values = curves.grid_points[0], curves.data_matrix
-    left, right = max(start - 1, 0), min(stop, len(grid) - 1)
+    grid = curves.grid_points[0]
+    values = curves.data_matrix
+    left = max(start - 1, 0)
+    right = min(stop, len(grid) - 1)
     along = np.interp(grid[start:stop], grid[[left, right]], [0, 1])[:, None]
     line = (1 - along) * values[:, [left]] + along * values[:, [right]]
     return np.asarray(values[:, start:stop] - line)

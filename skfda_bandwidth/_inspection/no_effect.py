@@ -20,11 +20,11 @@ from .._numerics.arrays import (
     Floats,
     Seed,
     in_batches,
-    sample_rows,
+    seeded_subset,
     squared_norms,
 )
-from .._smoothers.base import Sample
-from .._smoothers.embedding import fit_metric, learnt_on, sample_under
+from .._smoothers.base import SmoothingProblem
+from .._smoothers.embedding import fit_metric, learnt_on, problem_under
 from .._typing import DataLike
 from .._validation import check_integer, check_several
 from ..metrics._foreign import learns_from_y, read_for
@@ -110,12 +110,10 @@ def no_effect_test(
     source = model._read(X, y, None, groups)
     is_known = ~np.isnan(source.response.values).any(axis=1)
     check_several(int(is_known.sum()))
-    source, gap = (
-        source._replace(weights=source.weights * is_known),
-        model._given_gap(),
-    )
+    source = source._replace(weights=source.weights * is_known)
+    gap = model._given_gap()
     training = TrainingSet.assemble(source, gap)
-    training = training.subset(sample_rows(len(training), _MOST_ROWS))
+    training = training.subset(seeded_subset(len(training), _MOST_ROWS))
     metrics, _, _, columns = model._plan(training)
     linear = np.empty((len(training), 0))
     if columns:
@@ -132,13 +130,14 @@ def no_effect_test(
     else:
         learning, tested = training.folds(2)[0]
         metrics = [learnt_on(metric, training, learning) for metric in metrics]
-        training, linear = training.subset(tested), linear[tested]
+        training = training.subset(tested)
+        linear = linear[tested]
 
     flips = _Flips.draw(training.rule, size, random_state)
     basis, residuals = _null_model(training, linear)
     by_metric = [
         _standardized(
-            sample_under(metric, training, model._workers),
+            problem_under(metric, training, model._workers),
             basis,
             residuals,
             flips,
@@ -256,11 +255,11 @@ class _Statistic:
 
 
 def _standardized(
-    sample: Sample, basis: Floats, residuals: Floats, flips: _Flips
+    problem: SmoothingProblem, basis: Floats, residuals: Floats, flips: _Flips
 ) -> Floats:
     """Return T by number of neighbours, weighting of the rows and resample."""
-    rule = sample.rule
-    distances = sample.distances.stack(lambda block, _: block, "Distances")
+    rule = problem.rule
+    distances = problem.distances.stack(lambda block, _: block, "Distances")
     fewest = round(_FEWEST_NEIGHBORS * rule.scans_per_sample)
     counts = geometric_counts(fewest, rule.most_neighbors, _N_COUNTS)
     # A narrower window for the spread would follow single residuals.

@@ -13,7 +13,7 @@ from .._numerics.arrays import (
     Floats,
     Indices,
     first_minimum,
-    sample_rows,
+    seeded_subset,
 )
 from .._numerics.workers import Workers
 from .._outliers.domain import stretch
@@ -70,7 +70,9 @@ class Mixtures(NamedTuple):
 
     def density(self, values: Floats) -> Floats:
         """Return the density at each of a row's values, atoms aside."""
-        columns, power, rows = [], self.sharpness, np.arange(len(values))
+        columns = []
+        power = self.sharpness
+        rows = np.arange(len(values))
         for column in values.T:
             density = self._density(column)
             if self.floor is not None:
@@ -104,13 +106,15 @@ class Mixtures(NamedTuple):
             values = values if self.floor is None else values.clip(self.floor)
             best = self.density(values).argmax(axis=1, keepdims=True)
             mode = np.take_along_axis(values, best, 1)
-            values, reach = mode + reach * _GRID, reach / 3
+            values = mode + reach * _GRID
+            reach = reach / 3
         for row in np.flatnonzero(self.masses.sum(axis=1) >= 0.5):
             mode[row] = self.atoms[self.masses[row].argmax()]
         return mode
 
     def _quantile(self, level: float) -> Floats:
-        rows, floor = np.arange(len(self.centers)), self.floor
+        rows = np.arange(len(self.centers))
+        floor = self.floor
         if level in (0, 1):
             end = logit(level) if floor is None else max(logit(level), floor)
             return np.full(len(rows), end)
@@ -149,7 +153,8 @@ class Mixtures(NamedTuple):
         return np.asarray(heights.sum(axis=1))
 
     def _cdf(self, values: Floats, rows: Indices) -> Floats:
-        column, centers = values[:, np.newaxis], self.centers[rows]
+        column = values[:, np.newaxis]
+        centers = self.centers[rows]
         shares = expit((column - centers) / self.scales[rows])
         if self.floor is not None:
             shares -= expit(
@@ -200,7 +205,8 @@ class ConditionalDistribution:
             for moved in (False, True)
         ]
         self.choice = choice or self._best_choice()
-        self._log_odds, self._sharpness = self._held_out_log_odds(), 1.0
+        self._log_odds = self._held_out_log_odds()
+        self._sharpness = 1.0
         if len(self._atoms) == 0 and round(effective_size(rule)) >= 9:
             # So the range from 5% to 95% is the conformal interval of 90%.
             usual = conformal_quantile(self._log_odds, rule, 0.9)
@@ -247,7 +253,8 @@ class ConditionalDistribution:
         def work(block: Floats, rows: slice) -> Floats:
             window = self._window(block, self.choice.n_neighbors)
             plain = self._mixtures(window, means[rows], self.choice)
-            middle, doubt = plain.centers[:, -1:], doubts[rows]
+            middle = plain.centers[:, -1:]
+            doubt = doubts[rows]
             offsets = plain.centers - middle
             squares = offsets**2 + (plain.scales / _LOGISTIC) ** 2
             # Half of a normal 90% range, leaving the wide component aside.
@@ -298,8 +305,9 @@ class ConditionalDistribution:
         )
 
     def _best_choice(self) -> SpreadChoice:
-        counts, peers = self._peers.counts[::-1], self._peers
-        own = sample_rows(len(self._y), 400)  # Enough to choose by.
+        counts = self._peers.counts[::-1]
+        peers = self._peers
+        own = seeded_subset(len(self._y), 400)  # Enough to choose by.
         choices = [
             SpreadChoice(0, int(count), is_moved, share)
             for count in counts
@@ -309,7 +317,8 @@ class ConditionalDistribution:
 
         def losses(block: Floats, rows: slice) -> Floats:
             windows = {count: self._window(block, count) for count in counts}
-            at, likelihoods = own[rows], []
+            at = own[rows]
+            likelihoods = []
             for choice in choices:
                 found = self._mixtures(
                     windows[choice.n_neighbors], self._held_out[at], choice
@@ -349,7 +358,8 @@ class ConditionalDistribution:
             block, radii, epanechnikov, self._rule.weights[near]
         )
         size = np.flatnonzero(weights.any(axis=0))[-1] + 1
-        near, weights = near[:, :size], weights[:, :size]
+        near = near[:, :size]
+        weights = weights[:, :size]
         on_atoms = self._on_atoms[near]
         masses = (weights[..., np.newaxis] * on_atoms).sum(axis=1)
         return _Window(near, weights * ~on_atoms.any(axis=2), masses)
@@ -361,10 +371,8 @@ class ConditionalDistribution:
         is_moved = choice.is_moved
         share = choice.share
         total = window.weights.sum(axis=1, keepdims=True)
-        draws, weights = (
-            self._draws(is_moved)[window.near],
-            window.weights / total.clip(TIE),
-        )
+        draws = self._draws(is_moved)[window.near]
+        weights = window.weights / total.clip(TIE)
         mean = (weights * draws).sum(axis=1, keepdims=True)
         draws -= mean
         whole = self._spreads[is_moved]

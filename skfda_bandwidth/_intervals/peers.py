@@ -10,7 +10,7 @@ from .._numerics.arrays import Floats, Indices
 from .._numerics.euclidean import EuclideanMeasure
 from .._numerics.workers import Workers
 from .._outliers.domain import Novelty
-from .._smoothers.embedding import embed, plain_metric, sample_under
+from .._smoothers.embedding import embed, plain_metric, problem_under
 from .._typing import Data, MetricLike
 from .._validation import warn
 from ..metrics._foreign import learns_from_y
@@ -21,7 +21,8 @@ from ..selection._splits import effective_size, group_shares
 
 # With fewer neighbours, the local spread is itself mostly noise. More cost
 # time in every interval, and add little.
-_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 20, 400
+_FEWEST_NEIGHBORS = 20
+_MOST_NEIGHBORS = 400
 
 
 def conformal_quantile(
@@ -107,17 +108,16 @@ class Peers:
         held_out: Floats,
         metrics: list[MetricLike],
     ) -> None:
-        self.training, self.held_out = training, held_out
+        self.training = training
+        self.held_out = held_out
         # A metric that saw y has sorted the training rows by their errors.
         fair = [metric for metric in metrics if not learns_from_y(metric)]
         self._metric = fair[0] if fair else plain_metric(training)
-        sample, points = (
-            sample_under(self._metric, training),
-            training.response.coordinates(held_out),
-        )
+        problem = problem_under(self._metric, training)
+        points = training.response.coordinates(held_out)
         self._views = (
             (points, EuclideanMeasure(points)),
-            (sample.whole, sample.measure),
+            (problem.whole, problem.measure),
         )
 
     @property

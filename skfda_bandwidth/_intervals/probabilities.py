@@ -1,4 +1,4 @@
-"""Probabilities that own up to their doubt, and sets of likely classes."""
+"""Probabilities that own up to their smoothing, and sets of likely classes."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ..selection._splits import effective_size
 _TIE_BREAK = 1e-6
 # Enough of the first probabilities to settle a tie, and too little to see.
 _CASTING_VOTE = 1e-3
-_DOUBTS = np.geomspace(1e-4, 0.99, 100)
+_SMOOTHINGS = np.geomspace(1e-4, 0.99, 100)
 
 # Ridge fits of classes are too timid; one of these factors undoes that.
 _SHARPNESS = (1.0, 1.25, 1.6, 2.0, 2.5)
@@ -25,13 +25,13 @@ class ClassCalibration(NamedTuple):
     Attributes:
         offsets: Added to the scores of a linear fit; None for a local mean.
         sharpness: The factor on those scores.
-        doubt: The share of equal probabilities that is mixed in.
+        smoothing: The share of equal probabilities that is mixed in.
         scales: A further factor for each class.
     """
 
     offsets: Floats | None
     sharpness: float
-    doubt: float
+    smoothing: float
     scales: Floats | float = 1
 
     @classmethod
@@ -63,7 +63,7 @@ class ClassCalibration(NamedTuple):
             ]
             best = tried[first_minimum(np.array(errors), 1)]
         return best._replace(
-            doubt=likeliest_doubt(best(held_out), truth, rule)
+            smoothing=likeliest_smoothing(best(held_out), truth, rule)
         )
 
     def __call__(self, scores: Floats) -> Floats:
@@ -72,7 +72,7 @@ class ClassCalibration(NamedTuple):
             scores = nearest_probabilities(
                 (scores + self.offsets) * self.scales * self.sharpness
             )
-        return with_doubt(scores, self.doubt)
+        return label_smoothed(scores, self.smoothing)
 
 
 def small_classes(truth: Floats, rule: HeldOutRule) -> Mask:
@@ -81,13 +81,13 @@ def small_classes(truth: Floats, rule: HeldOutRule) -> Mask:
     return np.asarray(shares < shares.mean() / 5)
 
 
-def with_doubt(probabilities: Floats, doubt: Floats | float) -> Floats:
+def label_smoothed(probabilities: Floats, smoothing: Floats | float) -> Floats:
     """Mix in equal probabilities, which keeps the order of the classes."""
     equal = 1 / probabilities.shape[1]
-    return np.asarray(probabilities + doubt * (equal - probabilities))
+    return np.asarray(probabilities + smoothing * (equal - probabilities))
 
 
-def with_same_favorite(probabilities: Floats, first: Floats) -> Floats:
+def with_same_top_class(probabilities: Floats, first: Floats) -> Floats:
     """Return the nearest probabilities under which no predicted class changes.
 
     The likeliest class under `first` is pooled with any that have passed it,
@@ -102,18 +102,20 @@ def with_same_favorite(probabilities: Floats, first: Floats) -> Floats:
     return np.asarray(pooled + _CASTING_VOTE * (first - pooled))
 
 
-def likeliest_doubt(
+def likeliest_smoothing(
     held_out: Floats, truth: Floats, rule: HeldOutRule
 ) -> float:
-    """Return the doubt under which the held-out labels are likeliest.
+    """Return the smoothing under which the held-out labels are likeliest.
 
     One more row is taken to have been a complete surprise, so that a clean
     record on few rows is no certainty.
     """
     given = (held_out * truth).sum(axis=1, keepdims=True)
-    mixed = given + _DOUBTS * (1 / truth.shape[1] - given)
-    scores = effective_size(rule) * rule.mean(np.log(mixed)) + np.log(_DOUBTS)
-    return float(_DOUBTS[scores.argmax()])
+    mixed = given + _SMOOTHINGS * (1 / truth.shape[1] - given)
+    scores = effective_size(rule) * rule.mean(np.log(mixed)) + np.log(
+        _SMOOTHINGS
+    )
+    return float(_SMOOTHINGS[scores.argmax()])
 
 
 def class_scores(

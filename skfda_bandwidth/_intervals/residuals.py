@@ -33,13 +33,12 @@ class Bands:
     """
 
     def __init__(self, peers: Peers, choice: SpreadChoice | None) -> None:
-        self._peers, rule, response = (
-            peers,
-            peers.training.rule,
-            peers.training.response,
-        )
+        self._peers = peers
+        rule = peers.training.rule
+        response = peers.training.response
         sizes = np.abs(response.at_points(response.values - peers.held_out))
-        total, mass = rule.weights @ sizes, rule.weights.sum()
+        total = rule.weights @ sizes
+        mass = rule.weights.sum()
         self._widths = self._floored(total / mass)
         # A row's own residuals would widen the band just where it needs it.
         left = mass - hidden_sums(rule, np.ones((len(rule), 1)))
@@ -85,10 +84,8 @@ class Bands:
         """Return the neighbours' mean largest ratio, by row and count."""
 
         def means(block: Floats, rows: slice) -> Floats:
-            radii, weights = (
-                neighbor_radii(block, counts),
-                distances.rule.weights,
-            )
+            radii = neighbor_radii(block, counts)
+            weights = distances.rule.weights
             return window_means(
                 block, self._largest, radii, epanechnikov, weights
             ).means[..., 0]
@@ -158,7 +155,8 @@ class ResidualModel:
         self, new: NewCurves, level: float, workers: Workers, *, by_class: bool
     ) -> Mask:
         """Return conformal sets; each holds at least its likeliest class."""
-        training, rule = self.peers.training, self.peers.training.rule
+        training = self.peers.training
+        rule = self.peers.training.rule
         truth = training.response.values
         scores = class_scores(
             new.values, self.peers.to(1, new, workers), truth
@@ -179,9 +177,10 @@ class ResidualModel:
             bars = -conformal_quantile(given, rule, level)
         lowered = (
             bars.clip(0)
-            * ((1 - new.novelty.doubt) / new.novelty.spread.clip(1) ** 2)[
-                :, np.newaxis
-            ]
+            * (
+                (1 - new.novelty.outlyingness)
+                / new.novelty.spread.clip(1) ** 2
+            )[:, np.newaxis]
         )
         least = np.minimum(lowered, scores.max(axis=1, keepdims=True))
         return np.asarray(scores >= least * (1 - TIE))

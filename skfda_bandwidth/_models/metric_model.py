@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._dependence.training import TrainingSet
+from .._fitted_state import memo
 from .._intervals.probabilities import ClassCalibration
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
@@ -16,17 +17,16 @@ from .._smoothers.base import Embedded, FittedSmoother, Smoother
 from .._smoothers.embedding import (
     embed,
     fit_metric,
-    fitted_sample,
+    fitted_problem,
     learnt_on,
-    sample_under,
+    problem_under,
 )
-from .._storage import memo
 from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import check_euclidean
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, rule_among, visible_to_all
-from .choices import OWN_CHOICES, SharedChoices
+from .shared_choices import OWN_CHOICES, SharedChoices
 
 # A refit learns from this share of the rows, or from this many samples, in
 # regression and in classification. With fewer its errors overstate those of
@@ -116,18 +116,18 @@ class MetricModel:
                 _refitted(self, seen, refits, workers)
             )
         if len(rest := rows[~is_seen]):
-            sample = sample_under(self.metric, self.training, workers, rest)
+            problem = problem_under(self.metric, self.training, workers, rest)
             values[~is_seen] = self._combine(
-                t.fitted.held_out(sample, rest) for t in self.terms
+                t.fitted.held_out(problem, rest) for t in self.terms
             )
         return values
 
     def weights(self, data: Data, workers: Workers) -> Floats:
         """Return what each training response counts in the predictions."""
-        sample = sample_under(self.metric, self.training, workers)
+        problem = problem_under(self.metric, self.training, workers)
         queries = self.embed(data, workers)
         parts = (
-            t.weight * t.fitted.weights(sample, queries) for t in self.terms
+            t.weight * t.fitted.weights(problem, queries) for t in self.terms
         )
         return np.asarray(sum(parts))
 
@@ -137,9 +137,9 @@ class MetricModel:
 
     def indexed(self) -> "MetricModel":
         """Return a copy that can predict, if the terms lack their index."""
-        sample = sample_under(self.metric, self.training)
+        problem = problem_under(self.metric, self.training)
         terms = [
-            t._replace(fitted=t.fitted.indexed(sample)) for t in self.terms
+            t._replace(fitted=t.fitted.indexed(problem)) for t in self.terms
         ]
         return replace(self, terms=terms)
 
@@ -198,17 +198,17 @@ class UnderMetric:
             check_euclidean(as_semimetric(self.metric))
         refits: list[Refit] = []
         if not learns_from_y(self.metric):
-            metric, sample = fitted_sample(
+            metric, problem = fitted_problem(
                 self.metric, training, workers, self.scored
             )
         elif self.learning is not None:
             metric = learnt_on(self.metric, training, self.learning)
-            sample = sample_under(metric, training, workers, self.scored)
+            problem = problem_under(metric, training, workers, self.scored)
         else:
             metric, embedding, refits = self.choices.once(
                 self.metric, training, partial(self._learn, rows, workers)
             )
-            sample = sample_under(
+            problem = problem_under(
                 metric, training, workers, self.scored, embedding
             )
             del embedding
@@ -219,9 +219,9 @@ class UnderMetric:
         held_out = np.empty((len(self.smoothers), *truth.shape))
         terms = []
         for smoother, values in zip(self.smoothers, held_out, strict=True):
-            fitted, values[~is_seen] = smoother.fit(sample, rows[~is_seen])
+            fitted, values[~is_seen] = smoother.fit(problem, rows[~is_seen])
             terms.append(Term(smoother, fitted, None))
-        del sample  # The refits embed the curves anew.
+        del problem  # The refits embed the curves anew.
         model = MetricModel(metric, training, terms)
         held_out[:, is_seen] = _refitted(model, seen, refits, workers)
 
@@ -298,8 +298,10 @@ def _refitted(
         if metric is None:
             values[:, places] = y[known if len(known) else fold].mean(axis=0)
             continue
-        sample = sample_under(metric, training, workers.quiet, training.scored)
+        problem = problem_under(
+            metric, training, workers.quiet, training.scored
+        )
         for term, found in zip(model.terms, values, strict=True):
             smoother = replace(term.smoother, **term.fitted.settled)
-            found[places] = smoother.fit(sample, fold)[1]
+            found[places] = smoother.fit(problem, fold)[1]
     return values

@@ -13,7 +13,7 @@ from .._data.form import InputForm
 from .._data.responses import Response
 from .._dependence.inferred_rule import with_serial_gap
 from .._dependence.training import TrainingSet
-from .._numerics.arrays import Floats, Indices, Mask, in_batches, sample_rows
+from .._numerics.arrays import Floats, Indices, Mask, in_batches, seeded_subset
 from .._numerics.workers import SERIAL, Workers, shared_by
 from .._typing import Data, DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
@@ -37,10 +37,8 @@ class LeastSquares:
     def __init__(self, matrix: Floats, rule: HeldOutRule) -> None:
         largest = np.abs(matrix).max(axis=0)
         self._units = np.where(largest > 0, largest, 1)
-        self._matrix, self._clusters = (
-            matrix / self._units,
-            dependent_clusters(rule),
-        )
+        self._matrix = matrix / self._units
+        self._clusters = dependent_clusters(rule)
         self._weighted = self._matrix * rule.weights[:, np.newaxis]
         self._inner = self._weighted.T @ self._matrix
         self._inner += _RIDGE * np.eye(len(largest))
@@ -74,7 +72,8 @@ class LeastSquares:
 
     def _without_each(self) -> Iterator[tuple[list[Indices], Floats]]:
         """Yield batches of clusters, and the inner products without each."""
-        order, size = np.argsort(self._clusters), max(len(self._inner), 1)
+        order = np.argsort(self._clusters)
+        size = max(len(self._inner), 1)
         members = np.split(order, np.bincount(self._clusters).cumsum()[:-1])
         for batch in in_batches(len(members), _BATCH_VALUES // size**2):
             own = [
@@ -239,7 +238,8 @@ def _robinson(
     design: Design,
     workers: Workers,
 ) -> PartiallyLinear:
-    matrix, rule = design.matrix(training.data), training.rule
+    matrix = design.matrix(training.data)
+    rule = training.rule
     y = training.response.values[:, 0]
 
     def smooth(values: Floats, workers: Workers = SERIAL) -> _InnerFit:
@@ -251,7 +251,8 @@ def _robinson(
         fit = smooth(values)
         return fit.residuals, fit.leverage()
 
-    own, leverages = np.empty(matrix.shape), np.empty(matrix.shape[1])
+    own = np.empty(matrix.shape)
+    leverages = np.empty(matrix.shape[1])
     for j, found in enumerate(
         workers.each(column, list(matrix.T), "Linear columns")
     ):
@@ -304,7 +305,7 @@ class _InnerFit(NamedTuple):
     def leverage(self) -> float:
         """Return by what share a residual shrinks if the fit sees its row."""
         part = self.training.subset(
-            rows := sample_rows(len(self.training), 200)
+            rows := seeded_subset(len(self.training), 200)
         )
         seen = np.abs(
             part.response.values - self.model.predict(part.data, SERIAL)

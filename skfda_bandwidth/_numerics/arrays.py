@@ -64,7 +64,7 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
     return in_batches(n_rows, int(min(budget / row, 128)))
 
 
-def sample_rows(n_rows: int, size: int | None, seed: Seed = 0) -> Indices:
+def seeded_subset(n_rows: int, size: int | None, seed: Seed = 0) -> Indices:
     """Return `size` rows in ascending order, or all if there are no more."""
     if size is None or check_integer(size, "max_samples") >= n_rows:
         return np.arange(n_rows)
@@ -95,7 +95,8 @@ def dense_matrix(
     def work(rows: slice) -> Floats:
         return measure(queries[rows], slice(rows.start * is_symmetric, None))
 
-    matrix, blocks = np.empty((n, n_columns)), row_blocks(n, n_columns)
+    matrix = np.empty((n, n_columns))
+    blocks = row_blocks(n, n_columns)
     for rows, block in zip(
         blocks, map_blocks(work, blocks, "Distances"), strict=True
     ):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._validation import check_integer
-from .arrays import Floats, Indices, Mask, in_batches, sample_rows
+from .arrays import Floats, Indices, Mask, in_batches, seeded_subset
 
 # Rows differ in earnest by this many times what a nudge of their last digits
 # moves them. The rounding of curves fitted in a basis reaches about 20.
@@ -57,7 +57,8 @@ class _Spectrum:
         variances, vectors = np.linalg.eigh(tall.T @ tall)
         is_real = variances > _NEGLIGIBLE_VARIANCE * variances[-1]
         self._vectors = vectors[:, is_real][:, ::-1]
-        self._lift, self._width = tall if is_wide else None, centered.shape[1]
+        self._lift = tall if is_wide else None
+        self._width = centered.shape[1]
 
     def directions(self, size: int) -> Floats:
         vectors = self._vectors[:, :size]
@@ -91,10 +92,11 @@ class PrincipalAxes:
         size = max(_AXES_VALUES // points.shape[1], _AXES_ROWS)
         if points.shape[1] > _AXES_ROWS:
             size = _AXES_ROWS
-        centered = points[sample_rows(len(points), size)] - points[0]
+        centered = points[seeded_subset(len(points), size)] - points[0]
         shift = centered.mean(axis=0)
         centered -= shift
-        self._center, self._spectrum = points[0] + shift, _Spectrum(centered)
+        self._center = points[0] + shift
+        self._spectrum = _Spectrum(centered)
 
     def leading(self, size: int) -> Projection:
         """Return the projection on up to `size` of them."""
@@ -105,7 +107,7 @@ class PrincipalAxes:
 def is_only_rounding(
     view: Callable[[Floats], Floats],
     values: Floats,
-    owners: Indices | None = None,
+    part_of_column: Indices | None = None,
 ) -> Mask:
     """Tell the parts of a view in which the rows differ only by rounding.
 
@@ -116,10 +118,14 @@ def is_only_rounding(
     Args:
         view: Maps any rows of `values` to points.
         values: The training rows.
-        owners: The part of each column of the points, ascending from 0. By
+        part_of_column: The part of each column, ascending from 0. By
             default they are all one part.
     """
-    starts = [0] if owners is None else np.unique(owners, return_index=True)[1]
+    starts = (
+        [0]
+        if part_of_column is None
+        else np.unique(part_of_column, return_index=True)[1]
+    )
 
     def lengths(gaps: Floats) -> Floats:
         squares = gaps.reshape(len(gaps), -1) ** 2
@@ -135,5 +141,5 @@ def is_only_rounding(
         moves = np.maximum(moves, np.median(moves, axis=0))
         return np.asarray((gaps <= _NUDGES * moves).all(axis=0))
 
-    found = among(values[sample_rows(len(values), _FIRST_ROWS)])
+    found = among(values[seeded_subset(len(values), _FIRST_ROWS)])
     return found & among(values) if found.any() else found

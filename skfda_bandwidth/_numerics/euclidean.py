@@ -68,7 +68,9 @@ def _to_distances(
 ) -> None:
     """Overwrite inner products, a row at a time while it is in the cache."""
     for i in range(len(left)):
-        row, norm, n_close = products[i], left_norms[i], 0
+        row = products[i]
+        norm = left_norms[i]
+        n_close = 0
         limit = np.sqrt(_RECOMPUTE_BELOW * norm + noise)
         for j in range(len(row)):
             row[j] = np.sqrt(abs(norm + right_norms[j] - 2 * row[j]))
@@ -76,7 +78,8 @@ def _to_distances(
         j = 0
         while n_close:
             if row[j] <= limit:
-                exact, n_close = 0.0, n_close - 1
+                exact = 0.0
+                n_close = n_close - 1
                 for k in range(left.shape[1]):
                     gap = left[i, k] - right[j, k]
                     exact += gap * gap

@@ -52,7 +52,8 @@ def polynomial_sums(
         The sums, of shape (rows, candidates, q).
     """
     distances = np.require(distances, np.float64, ["C", "W"])
-    (n_rows, n_bins), (n, q) = bandwidths.shape, values.shape
+    n_rows, n_bins = bandwidths.shape
+    n, q = values.shape
     power = len(coefficients) - 1
     # A last bin takes what no bandwidth holds; its NaN ends every search.
     padded = np.full((n_rows, n_bins + 1), np.nan)
@@ -109,7 +110,8 @@ def _accumulate(
     # Hot indices are unsigned, as numba tests signed ones for being negative.
     n_rows, n_bins, q = sums.shape
     n_powers = coefficients.shape[0]
-    n, size = bins.shape[0], n_powers * q
+    n = bins.shape[0]
+    size = n_powers * q
     for row in range(n_rows):
         start = 0
         for b in range(n_bins + 1 if row < last_cells.shape[0] else 0):
@@ -120,7 +122,9 @@ def _accumulate(
             moments[i] = 0.0
 
         # Three short loops run faster than one long one.
-        base, shift, top = bases[row], shifts[row], table.shape[0] - 1
+        base = bases[row]
+        shift = shifts[row]
+        top = table.shape[0] - 1
         for j in range(n):
             cell = (bits[row, j] - base) >> shift if bits[row, j] > base else 0
             bins[j] = cell if cell < top else top
@@ -303,8 +307,14 @@ def _sum_series(
             weight = weights if b > 0 else ones
             for c in range(q):
                 m = moments[b, c]
-                m0, m1, m2, m3 = m[0], m[1], m[2] / 2, m[3] / 6
-                m4, m5, m6, m7 = m[4] / 24, m[5] / 120, m[6] / 720, m[7] / 5040
+                m0 = m[0]
+                m1 = m[1]
+                m2 = m[2] / 2
+                m3 = m[3] / 6
+                m4 = m[4] / 24
+                m5 = m[5] / 120
+                m6 = m[6] / 720
+                m7 = m[7] / 5040
                 total = sums[row, c]
                 for k in range(len(total)):
                     z = -rate[k]

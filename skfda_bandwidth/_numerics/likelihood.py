@@ -68,7 +68,8 @@ def posterior(
         y: The `standardized` responses, of shape (n, q).
         noise: The relative noise variance of each row.
     """
-    (a, c, g, s), (n, q) = np.exp(logs), y.shape
+    a, c, g, s = np.exp(logs)
+    n, q = y.shape
     r = _scaled_distances(linear, n, 3 * g)
     decay = np.exp(-r)
     covariance = _covariance(linear, r, decay, a, c, s * noise)

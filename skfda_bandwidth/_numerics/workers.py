@@ -46,7 +46,8 @@ class _OneBlasThread:
     """
 
     def __init__(self) -> None:
-        self._lock, self._callers = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._callers = 0
         self._limits = ExitStack()
 
     @cached_property

@@ -14,6 +14,7 @@ from .._data.inputs import take_rows
 from .._data.tables import holds_curves, holds_numbers, to_floats
 from .._dependence.training import TrainingSet
 from .._fdata.curves import Curves
+from .._fitted_state import memo
 from .._numerics.arrays import (
     TIE,
     Floats,
@@ -21,13 +22,12 @@ from .._numerics.arrays import (
     first_minimum,
     in_batches,
     row_blocks,
-    sample_rows,
+    seeded_subset,
     squared_norms,
 )
 from .._numerics.components import principal_directions
 from .._smoothers.base import Embedded
-from .._smoothers.embedding import embed, sample_under
-from .._storage import memo
+from .._smoothers.embedding import embed, problem_under
 from .._typing import Data, MetricLike
 from ..metrics._foreign import as_semimetric, is_precomputed
 from ..selection._held_out import HeldOutRule
@@ -48,17 +48,18 @@ _LEAST_VARIANCE = 1e-5
 # real spectra, about one valid curve in 300 gets there.
 _OUT_OF_DOMAIN = 2.5
 # The training curves that show how curves vary, and in how many ways.
-_CURVES, _COMPONENTS = 400, 20
+_CURVES = 400
+_COMPONENTS = 20
 # The region is the shortest that holds this share of the squared departure.
 _SHARE = 2 / 3
 
 
 def judged_rows(rule: HeldOutRule) -> Indices:
     """Return the training rows with which new curves are compared."""
-    reference = sample_rows(len(rule), _REFERENCE_CURVES)
+    reference = seeded_subset(len(rule), _REFERENCE_CURVES)
     others = visible_to_all(rule, reference)
     return np.union1d(
-        reference, others[sample_rows(len(others), _FURTHER_CURVES)]
+        reference, others[seeded_subset(len(others), _FURTHER_CURVES)]
     )
 
 
@@ -103,12 +104,12 @@ class Domain:
         rows = (
             scales.rows
             if scales
-            else sample_rows(len(training), _REFERENCE_CURVES)
+            else seeded_subset(len(training), _REFERENCE_CURVES)
         )
-        sample = sample_under(metric, training.subset(rows))
-        rule = sample.rule
-        self._measure = sample.measure
-        distances = sample.distances.to_array()
+        problem = problem_under(metric, training.subset(rows))
+        rule = problem.rule
+        self._measure = problem.measure
+        distances = problem.distances.to_array()
         self.scales = scales or self._first_scales(rows, rule, distances)
         distances /= self.scales.radius
 
@@ -162,7 +163,8 @@ class Domain:
 
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return that of training rows, among the others."""
-        result, is_own = np.empty(len(rows)), np.isin(rows, self.scales.rows)
+        result = np.empty(len(rows))
+        is_own = np.isin(rows, self.scales.rows)
         own = self._own[np.searchsorted(self.scales.rows, rows[is_own])]
         result[is_own] = (own / self.scales.units).max(axis=1)
         if not is_own.all():
@@ -194,7 +196,8 @@ class Domain:
         factor = linalg.cholesky(gram + noise * np.eye(len(gram)))
         self._whitening = linalg.lapack.dtrtri(factor)[0]
         inverse = self._whitening @ self._whitening.T
-        variances, rows = np.empty(len(gram)), np.arange(len(gram))
+        variances = np.empty(len(gram))
+        rows = np.arange(len(gram))
         for places, hidden in hidden_sets(rule, rows):
             blocks = inverse[hidden[..., np.newaxis], hidden[:, np.newaxis]]
             own = (hidden[:, np.newaxis] == places[..., np.newaxis]).argmax(2)
@@ -243,14 +246,14 @@ class Novelty(NamedTuple):
         typicality: The conformal p-value.
         excess: Its strangeness over what 95% of the training curves stay
             within, and at least 1.
-        doubt: 0 well within the domain, rising to 1 at its edge.
+        outlyingness: 0 well within the domain, rising to 1 at its edge.
         spread: A further factor on its errors, as after an adaptation.
         strangeness: What `excess` is, but also below 1.
     """
 
     typicality: Floats
     excess: Floats
-    doubt: Floats
+    outlyingness: Floats
     spread: Floats
     strangeness: Floats
 
@@ -289,9 +292,13 @@ class Scatter:
         # A long tail raises the limit, but one wild curve vouches for none.
         tail = self._ranked[0][-2:][0] / usual
         limit = np.clip(tail, _OUT_OF_DOMAIN, 2 * _OUT_OF_DOMAIN)
-        doubt = (1 + 2 * np.log2(excess / limit)).clip(0, 1)
+        outlyingness = (1 + 2 * np.log2(excess / limit)).clip(0, 1)
         return Novelty(
-            typicality, excess, doubt, np.ones_like(doubt), relative
+            typicality,
+            excess,
+            outlyingness,
+            np.ones_like(outlyingness),
+            relative,
         )
 
     def p_values(self, strangeness: Floats, extra: int) -> Floats:
@@ -322,7 +329,8 @@ def strange_regions(new: Data, known: Data) -> NDArray[np.object_]:
     if isinstance(new, FData) and isinstance(known, FData):
         found = _departures(new, known)[1]
     elif isinstance(new, pd.DataFrame) and isinstance(known, pd.DataFrame):
-        sizes, places = [np.zeros(len(new))], [found]
+        sizes = [np.zeros(len(new))]
+        places = [found]
         for label, column in new.items():
             if holds_curves(column):
                 size, spans = _departures(column.array, known[label].array)
@@ -350,9 +358,10 @@ def _departures(new: Curves, known: Curves) -> tuple[Floats, list[object]]:
     if curves.dim_domain > 1:
         return np.zeros(len(new)), [None] * len(new)
     values = gridded_curves(
-        known[sample_rows(len(known), _CURVES)]
+        known[seeded_subset(len(known), _CURVES)]
     ).data_matrix
-    mean, units = values.mean(axis=0), np.ptp(values, axis=(0, 1))
+    mean = values.mean(axis=0)
+    units = np.ptp(values, axis=(0, 1))
     old, moved = (
         ((v - mean) / np.where(units > 0, units, 1)).reshape(len(v), -1)
         for v in (values, curves.data_matrix)

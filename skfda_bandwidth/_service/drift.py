@@ -24,12 +24,12 @@ from .._dependence.neighbors import numbers_of
 from .._dependence.replicates import batch_samples, first_scans
 from .._ensemble.ensemble import Ensemble
 from .._estimators.base import KernelEstimator
-from .._estimators.target import common_groups
+from .._estimators.target_fit import common_groups
 from .._fdata.curves import Curves, values_of, with_values
 from .._inspection.base import check_estimator
 from .._models.base import Model
 from .._models.partially_linear import PartiallyLinear
-from .._numerics.arrays import TIE, Floats, Indices, Seed, sample_rows
+from .._numerics.arrays import TIE, Floats, Indices, Seed, seeded_subset
 from .._numerics.grids import same_grid
 from .._numerics.two_means import compare_means
 from .._outliers.domain import strange_regions
@@ -223,7 +223,7 @@ def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
 
 
 def _at_most(rows: Indices) -> Indices:
-    return rows[sample_rows(len(rows), _MOST_SAMPLES)]
+    return rows[seeded_subset(len(rows), _MOST_SAMPLES)]
 
 
 def _readings(

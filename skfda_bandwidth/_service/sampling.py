@@ -14,7 +14,7 @@ from .._numerics.arrays import (
     Measure,
     dense_matrix,
     row_blocks,
-    sample_rows,
+    seeded_subset,
 )
 from .._smoothers.base import Embedded
 from .._smoothers.embedding import embed
@@ -137,7 +137,7 @@ def _farthest_end(
     """Return the first of the two curves that are farthest apart."""
     if isinstance(metric, PrecomputedMetric):
         return int(points.max(axis=1).argmax())
-    some = sample_rows(len(points), 16)
+    some = seeded_subset(len(points), 16)
     remoteness = measure(points[some], slice(None)).mean(axis=0)
     outer = np.sort(np.argsort(remoteness)[-_OUTERMOST:])
     among = dense_matrix(

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from .._data.alignment import gridded_curves
-from .._estimators.findings import NO_CLASS, OUT_OF_DOMAIN
+from .._estimators.reporting import NO_CLASS, OUT_OF_DOMAIN
 from .._fdata.l2 import l2_coordinates
 from .._numerics.arrays import Floats, Indices, Mask, squared_norms
 from .._typing import Labels

@@ -10,17 +10,11 @@ from sklearn.base import BaseEstimator
 from .._data.headers import listed, quoted
 from .._data.responses import Response
 from .._estimators.base import KernelEstimator
-from .._estimators.findings import of_target
+from .._estimators.reporting import of_target
 from .._inspection.base import check_estimator, confusion_counts
 from .._numerics.arrays import Floats, Mask
 from .._typing import DataLike
 from .._validation import check_number
-from .evidence import (
-    Evidence,
-    held_out_evidence,
-    new_evidence,
-    rows_set_aside,
-)
 from .report import (
     CROSS_VALIDATED,
     NEW_ROWS,
@@ -34,6 +28,12 @@ from .scores import (
     curve_scores,
     number_scores,
     scores_by_class,
+)
+from .validation_rows import (
+    Evidence,
+    held_out_evidence,
+    new_evidence,
+    rows_set_aside,
 )
 
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from .._data.alignment import gridded_curves
 from .._data.tables import holds_curves
-from .._estimators.findings import of_target
+from .._estimators.reporting import of_target
 from .._fdata.curves import check_not_surfaces
 from .._inspection.base import (
     Display,

@@ -14,9 +14,9 @@ from typing_extensions import Self
 from .._data.form import CurveForm
 from .._data.rows import sample_names
 from .._fdata.curves import Curves, evaluate, on_grid, own_grid
+from .._fitted_state import VersionedEstimator, fresh_fit
 from .._numerics.arrays import Floats
 from .._numerics.grids import is_even
-from .._storage import VersionedEstimator, fresh_fit
 from .._typing import DataLike
 from .data import CurveOutput
 from .smoother import output_grid

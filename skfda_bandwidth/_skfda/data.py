@@ -15,8 +15,8 @@ from .._dependence.inferred_rule import warn_of_inference
 from .._dependence.neighbors import as_numbers
 from .._dependence.training import Source, TrainingSet
 from .._numerics.arrays import Indices
-from .._smoothers.base import Sample
-from .._smoothers.embedding import embed, sample_under
+from .._smoothers.base import SmoothingProblem
+from .._smoothers.embedding import embed, problem_under
 from .._typing import Data, DataLike, MetricLike, Precomputed
 from .._validation import check_memory
 from ..metrics._foreign import ForeignMetric, as_semimetric, read_for
@@ -83,10 +83,10 @@ class WindowData:
             return cls(source, training, metric, vectors)
         return cls(source, training, metric, training.data)
 
-    def sample(self) -> Sample:
+    def sample(self) -> SmoothingProblem:
         """Return the training curves under the metric, once that is fitted."""
         embedding = embed(self.metric, self.curves)
-        return sample_under(self.metric, self.training, embedding=embedding)
+        return problem_under(self.metric, self.training, embedding=embedding)
 
     def subset(self, rows: Indices) -> "WindowData":
         """Keep some of the curves in use, given in ascending order."""

@@ -180,7 +180,8 @@ def _with_hidden_points(smoother: GridSmoother, count: int) -> int:
 
 def _wide_enough(smoother: GridSmoother, at: Floats) -> float:
     """Return the bandwidth, widened until scikit-fda can fit every line."""
-    chosen, kernel = smoother.bandwidths(at[:1]), smoother.weighting.kernel
+    chosen = smoother.bandwidths(at[:1])
+    kernel = smoother.weighting.kernel
     if smoother.polynomial.degree == 0:
         return float(chosen.item())
 

@@ -91,10 +91,8 @@ class SelectorHatMatrix(HatMatrix):
         )
         if isinstance(metric, WeightedSumDistance):
             data = replace(data, metric=metric.scaled_by(data.training.data))
-        queries, response = (
-            embed(data.metric, data.conform(X, type(self).__name__)),
-            data.training.response,
-        )
+        queries = embed(data.metric, data.conform(X, type(self).__name__))
+        response = data.training.response
         self._check_same_metric(delta_x, X, X_train)
         smoother = LocalConstantSmoother(
             self.bandwidth, self.kernel, response.n_targets > 1

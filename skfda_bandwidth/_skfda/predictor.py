@@ -16,11 +16,11 @@ from .._numerics.arrays import (
     Indices,
     Mask,
     Measure,
-    sample_rows,
+    seeded_subset,
 )
 from .._smoothers.embedding import embed
 from .._smoothers.local_constant import selection_targets
-from .._smoothers.local_line import LineWeighting, LocalLine, line_for
+from .._smoothers.unpenalized_linear import LineWeighting, LocalLine, line_for
 from .._typing import Data, Labels
 from ..metrics._foreign import fitted_clone, learns_from_y
 from ..selection import BandwidthSelector
@@ -296,7 +296,7 @@ def _least_bandwidth(
         needed = _nearest(distances)
     elif window.kernel is normal:
         # A few rows mostly show that every curve has another in range.
-        few = distances.subset(sample_rows(len(distances), _FEW_ROWS))
+        few = distances.subset(seeded_subset(len(distances), _FEW_ROWS))
         bounds = few.stack(lambda block, _: block, "").min(axis=0)
         if bounds.max() < _GAUSSIAN_RANGE * chosen:
             return 0.0

@@ -17,9 +17,9 @@ from typing_extensions import Self
 
 from .._data.rows import read_rows, sample_names
 from .._fdata.curves import Curves
+from .._fitted_state import VersionedEstimator, fresh_fit, memo
 from .._numerics.arrays import Floats
 from .._numerics.grids import grid_as_points
-from .._storage import VersionedEstimator, fresh_fit, memo
 from .._typing import Data, DataLike, Labels
 from ..metrics._foreign import is_precomputed
 from ..selection import BandwidthSelector, LeaveOneOutSelector
@@ -193,7 +193,8 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         if _smooths(self):
             return self._smoother.score_of(self._smoother.curves)
         training = self._predictor.data.training
-        true, predicted = training.response.values, self._predictor.held_out()
+        true = training.response.values
+        predicted = self._predictor.held_out()
         return self._score(true, predicted, training.rule.weights)
 
     @available_if(_predicts)  # type: ignore[untyped-decorator]
@@ -252,7 +253,8 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
             curves = gridded_only(self._conform(X))
             return self._smoother.score_of(curves)
         predicted = self.predict(X)
-        n, source = len(predicted), self._predictor.data.source
+        n = len(predicted)
+        source = self._predictor.data.source
         rows = read_rows(X, n, y, sample_weight=sample_weight)
         true = source.new_responses(rows.y, n)
         if is_classifier(self):  # An outlier label is none of the classes.
@@ -264,7 +266,8 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         )
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
         for name in (
             "estimator_type",
             "classifier_tags",

@@ -21,9 +21,10 @@ from .._data.headers import listed
 from .._data.rows import row_labels, sample_names
 from .._data.scattered import Scattered
 from .._fdata.curves import check_not_surfaces
+from .._fitted_state import VersionedEstimator, fresh_fit
 from .._numerics.arrays import Floats, Indices, Measure
 from .._numerics.grids import grid_as_points
-from .._outliers.wrong_rows import GrossErrorWarning, spiked_curves
+from .._outliers.gross_errors import GrossErrorWarning, spiked_curves
 from .._smoothers.along_domain import (
     GridSmoother,
     LocalPolynomial,
@@ -32,7 +33,6 @@ from .._smoothers.along_domain import (
     fit_grid_smoother,
     noise_gap,
 )
-from .._storage import VersionedEstimator, fresh_fit
 from .._typing import Data, DataLike, Labels
 from .._validation import check_integer, warn
 from ..selection import LeaveOneOutSelector
@@ -140,17 +140,16 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
             grid_as_points(output), by_point(curves), self._derivative
         )
         values = by_curve(means, output, len(curves))
-        names, X = sample_names(X), unwrap_column(X)
+        names = sample_names(X)
+        X = unwrap_column(X)
         if is_bare(X):
             values = self._in_training_order(values)
             return values[..., 0] if np.asarray(X).ndim == 2 else values
         if isinstance(X, pd.DataFrame):
             labels: Any = output[0]
             if self._form.columns and self.output_points is None:
-                values, labels = (
-                    self._in_training_order(values),
-                    self._form.columns,
-                )
+                values = self._in_training_order(values)
+                labels = self._form.columns
             return pd.DataFrame(values[..., 0], X.index, labels)
         return curves.copy(
             data_matrix=values,

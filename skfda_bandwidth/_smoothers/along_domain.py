@@ -15,7 +15,7 @@ from .._numerics.arrays import (
     Indices,
     Measure,
     row_blocks,
-    sample_rows,
+    seeded_subset,
 )
 from ..selection._argument import Bandwidth, FixedBandwidth, fitted_selector
 from ..selection._distances import DistanceRows
@@ -98,7 +98,9 @@ class LocalPolynomial(LocalFit):
         """Return the fits at the grid points `own`, by bandwidth."""
         if self.degree == 0:
             return super().means(block, own, y, bandwidths, kernel, weights)
-        means, totals, at = [], [], self.points[own]
+        means = []
+        totals = []
+        at = self.points[own]
         used = self.widened(block, bandwidths, kernel)
         for widths in used.T:
             near, shares, total = self._fit(
@@ -126,7 +128,8 @@ class LocalPolynomial(LocalFit):
         """
         raw = raw_weights(block, widths, kernel) * self.point_weights
         near = np.flatnonzero(raw.any(axis=0))
-        raw, offsets = raw[:, near], self.points[near] - at[:, np.newaxis]
+        raw = raw[:, near]
+        offsets = self.points[near] - at[:, np.newaxis]
         # In units of the window's spread, which may be far below its width.
         units = np.sqrt(
             (raw * (offsets**2).sum(axis=2)).sum(axis=1) / raw.sum(axis=1)
@@ -237,7 +240,8 @@ class GridSmoother:
         ]
 
     def _among(self, near: slice) -> "GridSmoother":
-        points, weights = self.polynomial.points[near], self.rule.weights[near]
+        points = self.polynomial.points[near]
+        weights = self.rule.weights[near]
         width = FixedBandwidth(bandwidth=self.bandwidths(points[:1]).item())
         return GridSmoother(
             replace(self.polynomial, points=points, point_weights=weights),
@@ -264,11 +268,13 @@ class GridSmoother:
         derivative: int,
         function: Callable[[Floats], Floats],
     ) -> Floats:
-        distances, kernel = self.distances(at), self.weighting.kernel
+        distances = self.distances(at)
+        kernel = self.weighting.kernel
         bandwidths = self.weighting.bandwidths(distances)
 
         def work(block: Floats, rows: slice) -> Floats:
-            points, widths = distances.queries[rows], bandwidths[rows]
+            points = distances.queries[rows]
+            widths = bandwidths[rows]
             return function(
                 self.polynomial.weights(
                     block, points, widths, kernel, derivative
@@ -292,7 +298,8 @@ def fit_grid_smoother(
     By default distances are Euclidean, and the polynomial's errors count.
     """
     check_kernel(kernel)
-    points, weights = polynomial.points, polynomial.point_weights
+    points = polynomial.points
+    weights = polynomial.point_weights
     measure = measure or PointMeasure(points)
     rule = replace(
         HeldOutRule.leave_one_out(len(points)), weights=weights, gap=gap
@@ -314,7 +321,7 @@ def noise_gap(values: Floats) -> int:
     and then level off until the curve itself bends. Without such a plateau,
     well below the spread of the curves, there is no noise to tell apart.
     """
-    values = values[:, sample_rows(values.shape[1], 200)]
+    values = values[:, seeded_subset(values.shape[1], 200)]
     lags = range(1, min(len(values) // 10, _WIDEST_NOISE_GAP + 3) + 1)
     # Medians, so that narrow peaks are not taken for noise.
     sizes = [

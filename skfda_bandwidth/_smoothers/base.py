@@ -60,7 +60,7 @@ class Geometry(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SmoothingProblem:
     """Embedded training curves and their responses, for the length of a fit.
 
     The smoothers under one metric share one, and so its distances and axes.
@@ -113,7 +113,7 @@ class Sample:
             return self.whole
         return cast(Embedded, self.kept.get("whole", self.embedding))[rows]
 
-    def subset(self, rows: Indices) -> "Sample":
+    def subset(self, rows: Indices) -> "SmoothingProblem":
         """Keep some rows, given in ascending order, and score them all."""
         part = self.once(
             ("subset", rows.tobytes()),
@@ -221,16 +221,16 @@ class FittedSmoother(Protocol):
     def settled(self) -> Mapping[str, float]:
         """The options to keep when the metric is learnt again on a fold."""
 
-    def indexed(self, sample: Sample | None) -> Self:
+    def indexed(self, problem: SmoothingProblem | None) -> Self:
         """Return a copy with the index of this sample, or without any."""
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
         """Return the fit at embedded curves."""
 
-    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+    def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
         """Return the fit at training rows, without what each may not see."""
 
-    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+    def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
         """Return what each training response counts in those fits."""
 
 
@@ -246,6 +246,6 @@ class Smoother(Protocol):
     __dataclass_fields__: ClassVar[dict[str, Field[object]]]
 
     def fit(
-        self, sample: Sample, rows: Indices
+        self, problem: SmoothingProblem, rows: Indices
     ) -> tuple[FittedSmoother, Floats]:
         """Return the fit, and its held-out predictions of `rows`."""

@@ -30,11 +30,13 @@ def adapted_to_detail(
     smooth that detail away, so the noise is estimated for a better criterion.
     """
     problem = Problem(distances, *centered(values), kernel, "squared")
-    best, adjacent = best_count(problem), 2 * n_axes
+    best = best_count(problem)
+    adjacent = 2 * n_axes
     if best > 2 * adjacent:
         return replace(fit, best_count=best)
     count = min(adjacent, distances.rule.most_neighbors)
-    errors, q = problem.errors(np.array([count])), values.shape[1]
+    errors = problem.errors(np.array([count]))
+    q = values.shape[1]
     usual = np.median(errors) * q / stats.chi2.median(q)
     # A mean far above the median comes from a few places with fine detail.
     best = 1 if errors.mean() > 2 * usual else best

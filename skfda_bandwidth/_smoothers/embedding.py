@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._data.inputs import among_rows, take_rows
 from .._dependence.training import TrainingSet
-from .._numerics.arrays import Indices, in_batches, sample_rows
+from .._numerics.arrays import Indices, in_batches, seeded_subset
 from .._numerics.workers import SERIAL, Workers
 from .._typing import Data, MetricLike, Precomputed
 from ..metrics import EuclideanSumDistance, L2Distance
@@ -16,7 +16,7 @@ from ..metrics._foreign import (
     fit_and_embed,
     fitted_clone,
 )
-from .base import Embedded, OnDemand, Sample
+from .base import Embedded, OnDemand, SmoothingProblem
 
 # More curves are embedded in batches, as a metric makes several copies.
 _BATCH_CURVES = 2048
@@ -26,7 +26,8 @@ def fit_metric(
     metric: MetricLike, training: TrainingSet, workers: Workers = SERIAL
 ) -> tuple[MetricLike, Embedded]:
     """Return a fitted copy of the metric, and its embedding of the curves."""
-    data, y = training.data, training.response.matrix.copy()
+    data = training.data
+    y = training.response.matrix.copy()
     if len(data) > _BATCH_CURVES:
         fitted = fitted_clone(metric, data, y, training.rule)
         return fitted, _training_embedding(fitted, data, workers)
@@ -54,7 +55,8 @@ def embed(
     metric: MetricLike, data: Data, workers: Workers = SERIAL
 ) -> Embedded:
     """Return a fitted metric's embedding of checked data."""
-    semimetric, n = as_semimetric(metric), len(data)
+    semimetric = as_semimetric(metric)
+    n = len(data)
     if n <= _BATCH_CURVES or not semimetric.is_euclidean:
         return _checked(semimetric.embed(data), data)
 
@@ -75,15 +77,15 @@ def embed(
     return result
 
 
-def sample_under(
+def problem_under(
     metric: MetricLike,
     training: TrainingSet,
     workers: Workers = SERIAL,
     scored: Indices | None = None,
     embedding: Embedded | None = None,
-) -> Sample:
+) -> SmoothingProblem:
     """Return the sample of a fitted metric; by default all rows are scored."""
-    return Sample(
+    return SmoothingProblem(
         as_semimetric(metric),
         _training_embedding(metric, training.data, workers)
         if embedding is None
@@ -96,29 +98,29 @@ def sample_under(
     )
 
 
-def fitted_sample(
+def fitted_problem(
     metric: MetricLike,
     training: TrainingSet,
     workers: Workers,
     scored: Indices | None,
-) -> tuple[MetricLike, Sample]:
+) -> tuple[MetricLike, SmoothingProblem]:
     """Return a fitted copy of a metric that is blind to y, and its sample.
 
     All targets share both.
     """
 
-    def fit() -> tuple[MetricLike, Sample]:
+    def fit() -> tuple[MetricLike, SmoothingProblem]:
         fitted, embedding = fit_metric(metric, training, workers)
-        return fitted, sample_under(
+        return fitted, problem_under(
             fitted, training, workers, scored, embedding
         )
 
     if (targets := training.shared.targets) is None:
         return fit()
     key = training.key, None if scored is None else scored.tobytes()
-    fitted, sample = training.shared.once(metric, key, fit)
+    fitted, problem = training.shared.once(metric, key, fit)
     return fitted, replace(
-        sample, y=training.response.values, targets=targets[training.rows]
+        problem, y=training.response.values, targets=targets[training.rows]
     )
 
 
@@ -132,7 +134,7 @@ def _training_embedding(
         return embed(metric, among_rows(data, rows), workers)
 
     # Smaller seeded samples, such as the landmarks, are among these.
-    kept = sample_rows(len(data), _BATCH_CURVES)
+    kept = seeded_subset(len(data), _BATCH_CURVES)
     return OnDemand(embed_rows, kept, embed_rows(kept))
 
 

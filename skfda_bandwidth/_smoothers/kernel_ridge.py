@@ -14,7 +14,7 @@ from .._numerics.arrays import (
     Measure,
     dense_matrix,
     row_blocks,
-    sample_rows,
+    seeded_subset,
 )
 from .._numerics.euclidean import EuclideanMeasure
 from .._numerics.likelihood import Covariance
@@ -29,7 +29,7 @@ from .._validation import (
 from ..kernels import matern
 from ..selection._kernels import Kernel, check_kernel
 from ..selection._splits import cheap_to_hold_out
-from .base import Embedded, FittedSmoother, Geometry, Sample
+from .base import Embedded, FittedSmoother, Geometry, SmoothingProblem
 from .ridge import Ridge, Whitening
 
 # The work grows with the cube of this: about a second for each bandwidth.
@@ -68,12 +68,12 @@ class KernelRidge:
             return {}
         return {"bandwidth": self.choice.bandwidth, "alpha": self.choice.alpha}
 
-    def indexed(self, sample: Sample | None) -> Self:
+    def indexed(self, problem: SmoothingProblem | None) -> Self:
         """Return a copy that measures to this sample's landmarks, or none."""
-        if sample is None:
+        if problem is None:
             return replace(self, index=None)
-        measure = EuclideanMeasure(_points(sample, self.landmarks))
-        return replace(self, index=(sample.geometry, measure))
+        measure = EuclideanMeasure(_points(problem, self.landmarks))
+        return replace(self, index=(problem.geometry, measure))
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
         """Return the fit at embedded curves."""
@@ -86,13 +86,15 @@ class KernelRidge:
             list(workers(fits, blocks, "Predicting"))
         )
 
-    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+    def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
         """Return the fit at training rows, without what each may not see."""
-        return _held_out(self._ridge(sample), sample, rows, self.choice.alpha)
+        return _held_out(
+            self._ridge(problem), problem, rows, self.choice.alpha
+        )
 
-    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+    def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
         """Return what each training response counts in those fits."""
-        return self._ridge(sample).weights(
+        return self._ridge(problem).weights(
             self._gram(queries), self.choice.alpha
         )
 
@@ -102,8 +104,8 @@ class KernelRidge:
         distances = measure(geometry.coordinates(queries), slice(None))
         return self.kernel(distances / self.choice.bandwidth)
 
-    def _ridge(self, sample: Sample) -> Ridge:
-        return _decomposer(sample, self.landmarks, self.kernel)[0](
+    def _ridge(self, problem: SmoothingProblem) -> Ridge:
+        return _decomposer(problem, self.landmarks, self.kernel)[0](
             self.choice.bandwidth
         )
 
@@ -119,35 +121,35 @@ class KernelRidgeSmoother:
     is_linear: ClassVar[bool] = True
 
     def fit(
-        self, sample: Sample, rows: Indices
+        self, problem: SmoothingProblem, rows: Indices
     ) -> tuple[FittedSmoother, Floats]:
         """Return the best fit, and its held-out predictions of `rows`."""
         kernel = self.kernel
         check_kernel(kernel)
-        check_several(n := len(sample.rule))
+        check_several(n := len(problem.rule))
         size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
         alphas = (
             _ALPHAS
             if self.alpha is None
             else check_numbers(self.alpha, "alpha")
         )
-        landmarks = sample_rows(n, size)
+        landmarks = seeded_subset(n, size)
         if isinstance(self.bandwidth, str) and self.bandwidth == "learnt":
-            kernel = _learnt_kernel(sample.geometry)
-            ridge = _decomposer(sample, landmarks, kernel)[0](1)
+            kernel = _learnt_kernel(problem.geometry)
+            ridge = _decomposer(problem, landmarks, kernel)[0](1)
             if (
                 self.alpha is None
             ):  # The kernel is in units of one sample's noise.
                 alphas = np.array(
                     [
-                        sample.rule.scans_per_sample
+                        problem.rule.scans_per_sample
                         / n
                         / (ridge.values.sum() or 1)
                     ]
                 )
-            choice, _ = _choose(sample, lambda _: ridge, np.ones(1), alphas)
+            choice, _ = _choose(problem, lambda _: ridge, np.ones(1), alphas)
         else:
-            decompose, unit = _decomposer(sample, landmarks, kernel)
+            decompose, unit = _decomposer(problem, landmarks, kernel)
             widths = (
                 unit * _BANDWIDTHS
                 if self.bandwidth is None
@@ -155,22 +157,22 @@ class KernelRidgeSmoother:
             )
             if n > size and len(widths) > 1:
                 # Each width costs a pass over all rows, so a pilot chooses it.
-                pilot = sample.subset(sample_rows(n, max(size // 2, 2)))
+                pilot = problem.subset(seeded_subset(n, max(size // 2, 2)))
                 rough, _ = _decomposer(pilot, pilot.scored, kernel)
                 widths = np.array(
                     [_choose(pilot, rough, widths, alphas)[0].bandwidth]
                 )
-            choice, ridge = _choose(sample, decompose, widths, alphas)
+            choice, ridge = _choose(problem, decompose, widths, alphas)
         fit = KernelRidge(
             choice,
             kernel,
             landmarks,
             ridge.center,
             ridge.slopes(choice.alpha),
-            sample.level,
+            problem.level,
         )
-        return fit.indexed(sample), _held_out(
-            ridge, sample, rows, choice.alpha
+        return fit.indexed(problem), _held_out(
+            ridge, problem, rows, choice.alpha
         )
 
 
@@ -186,22 +188,22 @@ def _learnt_kernel(geometry: Geometry) -> Covariance:
 
 
 def _choose(
-    sample: Sample,
+    problem: SmoothingProblem,
     decompose: Callable[[float], Ridge],
     widths: Floats,
     alphas: Floats,
 ) -> tuple[RidgeChoice, Ridge]:
-    rule = sample.rule
-    scored = cheap_to_hold_out(rule, sample_rows(len(rule), 1000))
+    rule = problem.rule
+    scored = cheap_to_hold_out(rule, seeded_subset(len(rule), 1000))
     errors = np.full((len(widths), len(alphas)), np.inf)
     for row, width in enumerate(
-        sample.workers.shown(widths, len(widths), "Bandwidths")
+        problem.workers.shown(widths, len(widths), "Bandwidths")
     ):
         ridge = decompose(width)
-        errors[row] = sample.mean_errors(
+        errors[row] = problem.mean_errors(
             ridge.residuals(rule, scored, alphas), scored
         )
-        best_row, column = sample.best(errors)
+        best_row, column = problem.best(errors)
         if best_row == row:
             best = ridge
     chosen = float(widths[best_row]), float(alphas[column])
@@ -209,18 +211,19 @@ def _choose(
 
 
 def _decomposer(
-    sample: Sample, landmarks: Indices, kernel: Kernel
+    problem: SmoothingProblem, landmarks: Indices, kernel: Kernel
 ) -> tuple[Callable[[float], Ridge], float]:
     """Return the ridge by bandwidth, and the root mean square distance."""
-    y, weights = sample.y, sample.rule.weights
+    y = problem.y
+    weights = problem.rule.weights
 
     def among_landmarks() -> tuple[Measure, Floats]:
-        measure = EuclideanMeasure(marks := _points(sample, landmarks))
+        measure = EuclideanMeasure(marks := _points(problem, landmarks))
         return measure, dense_matrix(
             measure, marks, len(marks), True, "Lower max_landmarks"
         )
 
-    measure, distances = sample.once(
+    measure, distances = problem.once(
         ("landmarks", len(landmarks)), among_landmarks
     )
 
@@ -234,7 +237,7 @@ def _decomposer(
         def features(rows: Indices) -> Floats:  # Nyström's method.
             if np.isin(rows, landmarks).all():
                 return np.asarray(gram[np.searchsorted(landmarks, rows)])
-            return kernel(measure(_points(sample, rows), slice(None)) / width)
+            return kernel(measure(_points(problem, rows), slice(None)) / width)
 
         # A learnt kernel is positive definite on coefficients that sum to 0.
         whiten = Whitening.of(gram, centers=isinstance(kernel, Covariance))
@@ -242,19 +245,19 @@ def _decomposer(
 
     def for_this_target(width: float) -> Ridge:
         key = "ridge", len(landmarks), id(kernel), width
-        return sample.once(key, partial(decompose, width)).with_responses(y)
+        return problem.once(key, partial(decompose, width)).with_responses(y)
 
     largest = distances.max() or 1
     unit = largest * np.sqrt(np.square(distances / largest).mean())
-    return decompose if sample.targets is None else for_this_target, unit or 1
+    return decompose if problem.targets is None else for_this_target, unit or 1
 
 
 def _held_out(
-    ridge: Ridge, sample: Sample, rows: Indices, alpha: float
+    ridge: Ridge, problem: SmoothingProblem, rows: Indices, alpha: float
 ) -> Floats:
-    residuals = ridge.residuals(sample.rule, rows, np.array([alpha]))
-    return np.asarray(sample.y[rows] - residuals[:, 0])
+    residuals = ridge.residuals(problem.rule, rows, np.array([alpha]))
+    return np.asarray(problem.y[rows] - residuals[:, 0])
 
 
-def _points(sample: Sample, rows: Indices) -> Floats:
-    return sample.geometry.coordinates(sample.embedded(rows))
+def _points(problem: SmoothingProblem, rows: Indices) -> Floats:
+    return problem.geometry.coordinates(problem.embedded(rows))

@@ -14,7 +14,7 @@ from .._numerics.arrays import (
     Indices,
     Measure,
     centered,
-    sample_rows,
+    seeded_subset,
 )
 from .._numerics.workers import Workers
 from ..selection._argument import Bandwidth, fitted_selector
@@ -24,7 +24,7 @@ from ..selection._kernels import Kernel, check_kernel, kernel_reach
 from ..selection._local import geometric_counts
 from ..selection._weighting import Weighting
 from ..selection._windows import neighbor_radii, window_means
-from .base import Embedded, FittedSmoother, Sample
+from .base import Embedded, FittedSmoother, SmoothingProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +37,11 @@ class LocalConstant:
     index: Measure | None = None
     settled: ClassVar[Mapping[str, float]] = {}
 
-    def indexed(self, sample: Sample | None) -> Self:
+    def indexed(self, problem: SmoothingProblem | None) -> Self:
         """Return a copy that measures distances to this sample, or to none."""
-        return replace(self, index=None if sample is None else sample.measure)
+        return replace(
+            self, index=None if problem is None else problem.measure
+        )
 
     def distances(self, queries: Embedded, workers: Workers) -> DistanceRows:
         """Return the distances from embedded curves to the training ones."""
@@ -51,15 +53,15 @@ class LocalConstant:
         distances = self.distances(queries, workers)
         return self.weighting.average(distances, self.y, warns=workers.warns)
 
-    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+    def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
         """Return the fit at training rows, without what each may not see."""
         if len(rows) == 0 or len(self.y) == 1:
             return self.y[rows]
-        return self.weighting.average(sample.among(rows), self.y)
+        return self.weighting.average(problem.among(rows), self.y)
 
-    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+    def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
         """Return the kernel weights, which sum to 1 in each row."""
-        return self.weighting.weights(self.distances(queries, sample.workers))
+        return self.weighting.weights(self.distances(queries, problem.workers))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,28 +77,30 @@ class LocalConstantSmoother:
     is_linear: ClassVar[bool] = False
 
     def fit(
-        self, sample: Sample, rows: Indices
+        self, problem: SmoothingProblem, rows: Indices
     ) -> tuple[FittedSmoother, Floats]:
         """Return the best fit, and its held-out predictions of `rows`."""
         y = selection_targets(
-            sample, self.kernel, balances=self.balance_targets
+            problem, self.kernel, balances=self.balance_targets
         )
         selector = fitted_selector(
-            self.bandwidth, sample.distances, y, self.kernel
+            self.bandwidth, problem.distances, y, self.kernel
         )
         weighting = Weighting(selector, self.kernel)
-        fit = LocalConstant(weighting, sample.y, sample.rule).indexed(sample)
-        return fit, fit.held_out(sample, rows)
+        fit = LocalConstant(weighting, problem.y, problem.rule).indexed(
+            problem
+        )
+        return fit, fit.held_out(problem, rows)
 
 
 def selection_targets(
-    sample: Sample, kernel: Kernel, *, balances: bool
+    problem: SmoothingProblem, kernel: Kernel, *, balances: bool
 ) -> Floats:
     """Return the responses on the scale on which a selector scores them."""
     check_kernel(kernel)
-    y = sample.error_scale(sample.y)
+    y = problem.error_scale(problem.y)
     if balances and len(y) > 1:
-        return y * _target_factors(sample.distances, y, kernel)
+        return y * _target_factors(problem.distances, y, kernel)
     return y
 
 
@@ -108,9 +112,10 @@ def _target_factors(
     Each counts relative to its own best error, and as far as it can be
     predicted at all, so that a target of pure noise has no effect.
     """
-    rule, y = distances.rule, centered(y)[0]
+    rule = distances.rule
+    y = centered(y)[0]
     # A rough pilot, which must not cost as much as the selection itself.
-    pilot = distances.subset(sample_rows(len(distances), 200))
+    pilot = distances.subset(seeded_subset(len(distances), 200))
     counts = geometric_counts(1, rule.most_neighbors, 12)
     own = np.asarray(pilot.own)
 

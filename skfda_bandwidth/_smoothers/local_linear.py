@@ -14,7 +14,7 @@ from .._numerics.arrays import (
     Indices,
     Measure,
     centered,
-    sample_rows,
+    seeded_subset,
     squared_norms,
 )
 from .._numerics.components import PrincipalAxes, Projection, count_components
@@ -39,7 +39,7 @@ from ..selection._local import geometric_counts
 from ..selection._splits import cheap_to_hold_out, sample_means
 from ..selection._weighting import nearest_first, window_weights
 from ..selection._windows import neighbor_radii
-from .base import Embedded, FittedSmoother, Geometry, Sample
+from .base import Embedded, FittedSmoother, Geometry, SmoothingProblem
 from .ridge import Ridge, local_weights
 
 NeighborCounts: TypeAlias = (
@@ -64,30 +64,33 @@ class Scores(NamedTuple):
     scans: Floats
 
     @classmethod
-    def of(cls, sample: Sample, size: int, averaged: bool) -> "Scores":
+    def of(
+        cls, problem: SmoothingProblem, size: int, averaged: bool
+    ) -> "Scores":
         """Return up to `size` scores, with scans averaged or not."""
-        points, rule = sample.points, sample.rule
+        points = problem.points
+        rule = problem.rule
         axes = (
             PrincipalAxes(sample_means(rule, points))
             if averaged
-            else sample.axes
+            else problem.axes
         )
-        return cls.along(axes.leading(size), sample, averaged)
+        return cls.along(axes.leading(size), problem, averaged)
 
     @classmethod
     def along(
-        cls, projection: Projection, sample: Sample, averaged: bool
+        cls, projection: Projection, problem: SmoothingProblem, averaged: bool
     ) -> "Scores":
         """Return the scores on given axes, with scans averaged or not."""
-        rule = sample.rule
-        scans = projection.scores(sample.points)
+        rule = problem.rule
+        scans = projection.scores(problem.points)
         fitted = sample_means(rule, scans)[rule.samples] if averaged else scans
         return cls(projection, fitted, scans)
 
-    def ridge(self, sample: Sample) -> Ridge:
+    def ridge(self, problem: SmoothingProblem) -> Ridge:
         """Return the regression with equal kernel weights on all rows."""
         return Ridge.on_features(
-            self.fitted.__getitem__, sample.y, sample.rule.weights
+            self.fitted.__getitem__, problem.y, problem.rule.weights
         )
 
     def residuals(
@@ -110,9 +113,9 @@ class LinearChoice(NamedTuple):
     alphas: Floats
     errors: Floats
 
-    def scores(self, sample: Sample) -> Scores:
+    def scores(self, problem: SmoothingProblem) -> Scores:
         """Return the chosen scores."""
-        return Scores.of(sample, self.n_components, self.averaged)
+        return Scores.of(problem, self.n_components, self.averaged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,27 +136,27 @@ class LocalLinear:
     index: tuple[Geometry, Measure, Scores] | None = None
     settled: ClassVar[Mapping[str, float]] = {}
 
-    def indexed(self, sample: Sample | None) -> Self:
+    def indexed(self, problem: SmoothingProblem | None) -> Self:
         """Return a copy with the scores of this sample, or without any."""
-        if sample is None:
+        if problem is None:
             return replace(self, index=None)
-        scores = Scores.along(self.projection, sample, self.choice.averaged)
-        return replace(self, index=(sample.geometry, sample.measure, scores))
+        scores = Scores.along(self.projection, problem, self.choice.averaged)
+        return replace(self, index=(problem.geometry, problem.measure, scores))
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
         """Return the fit at embedded curves."""
         return self._fits(*self._locate(queries, workers))
 
-    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+    def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
         """Return the fit at training rows, without what each may not see."""
         assert self.index is not None
         if len(rows) == 0:
             return self.y[rows]
-        return self._fits(sample.among(rows), self.index[2].scans[rows])
+        return self._fits(problem.among(rows), self.index[2].scans[rows])
 
-    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+    def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
         """Return what each training response counts in those fits."""
-        distances, at = self._locate(queries, sample.workers)
+        distances, at = self._locate(queries, problem.workers)
 
         def spread(block: Floats, rows: slice) -> Floats:
             result = np.zeros_like(block)
@@ -210,17 +213,25 @@ class GlobalLinear:
 
     @classmethod
     def of(
-        cls, choice: LinearChoice, scores: Scores, ridge: Ridge, sample: Sample
+        cls,
+        choice: LinearChoice,
+        scores: Scores,
+        ridge: Ridge,
+        problem: SmoothingProblem,
     ) -> "GlobalLinear":
         """Return the ridge on these scores, with the chosen penalty."""
         center, directions = scores.projection
         slopes = ridge.slopes(choice.alpha)
-        level = sample.level - ridge.center @ slopes
-        return cls(choice, center, directions @ slopes, level, sample.geometry)
+        level = problem.level - ridge.center @ slopes
+        return cls(
+            choice, center, directions @ slopes, level, problem.geometry
+        )
 
-    def indexed(self, sample: Sample | None) -> Self:
+    def indexed(self, problem: SmoothingProblem | None) -> Self:
         """Return a copy with the geometry of this sample, or without any."""
-        return replace(self, index=None if sample is None else sample.geometry)
+        return replace(
+            self, index=None if problem is None else problem.geometry
+        )
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
         """Return the fit at embedded curves."""
@@ -228,22 +239,20 @@ class GlobalLinear:
         points = self.index.coordinates(queries)
         return self.level + Projection(self.center, self.slopes).scores(points)
 
-    def held_out(self, sample: Sample, rows: Indices) -> Floats:
+    def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
         """Return the fit at training rows, without what each may not see."""
-        scores, alphas = (
-            self.choice.scores(sample),
-            np.array([self.choice.alpha]),
-        )
+        scores = self.choice.scores(problem)
+        alphas = np.array([self.choice.alpha])
         errors = scores.residuals(
-            scores.ridge(sample), sample.rule, rows, alphas
+            scores.ridge(problem), problem.rule, rows, alphas
         )
-        return np.asarray(sample.y[rows] - errors[:, 0])
+        return np.asarray(problem.y[rows] - errors[:, 0])
 
-    def weights(self, sample: Sample, queries: Embedded) -> Floats:
+    def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
         """Return what each training response counts in those fits."""
-        scores = self.choice.scores(sample)
-        at = scores.projection.scores(sample.geometry.coordinates(queries))
-        return scores.ridge(sample).weights(at, self.choice.alpha)
+        scores = self.choice.scores(problem)
+        at = scores.projection.scores(problem.geometry.coordinates(queries))
+        return scores.ridge(problem).weights(at, self.choice.alpha)
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,7 +269,7 @@ class LocalLinearSmoother:
     is_linear: ClassVar[bool] = True
 
     def fit(
-        self, sample: Sample, rows: Indices
+        self, problem: SmoothingProblem, rows: Indices
     ) -> tuple[FittedSmoother, Floats]:
         """Return the best fit, and its held-out predictions of `rows`.
 
@@ -268,11 +277,11 @@ class LocalLinearSmoother:
         weights on all of them.
         """
         check_kernel(self.kernel)
-        check_several(n := len(rule := sample.rule))
+        check_several(n := len(rule := problem.rule))
         scored = (
-            sample.scored
+            problem.scored
             if self.max_samples is None
-            else sample_rows(n, self.max_samples)
+            else seeded_subset(n, self.max_samples)
         )
         counts = _neighbor_counts(self.n_neighbors, rule)
         alphas = (
@@ -281,7 +290,7 @@ class LocalLinearSmoother:
             else check_numbers(self.alpha, "alpha")
         )
         most = check_integer(self.max_components, "max_components")
-        size = count_components(self.n_components, sample.points.shape, most)
+        size = count_components(self.n_components, problem.points.shape, most)
         if self.average_replicates is not None:
             averaging = [
                 check_flag(self.average_replicates, "average_replicates")
@@ -292,29 +301,30 @@ class LocalLinearSmoother:
             )
 
         designs = [
-            sample.once(
-                ("scores", size, a), partial(Scores.of, sample, size, a)
+            problem.once(
+                ("scores", size, a), partial(Scores.of, problem, size, a)
             )
             for a in averaging
         ]
-        ridges = [d.ridge(sample) for d in designs if counts[-1] == n]
+        ridges = [d.ridge(problem) for d in designs if counts[-1] == n]
         errors = np.empty((len(designs), len(counts), len(alphas)))
         for scores, table in zip(designs, errors, strict=True):
             if len(local := counts[counts < n]):
                 table[: len(local)] = _local_errors(
-                    sample, scored, scores, local, alphas, self.kernel
+                    problem, scored, scores, local, alphas, self.kernel
                 )
         for scores, ridge, table in zip(designs, ridges, errors, strict=False):
             # Beside local fits, it must be scored on the same rows.
             some = (
                 scored if len(counts) > 1 else cheap_to_hold_out(rule, scored)
             )
-            table[-1] = sample.mean_errors(
+            table[-1] = problem.mean_errors(
                 scores.residuals(ridge, rule, some, alphas), some
             )
 
-        best, row, column = sample.best(errors)
-        scores, chosen = designs[best], alphas[[column]]
+        best, row, column = problem.best(errors)
+        scores = designs[best]
+        chosen = alphas[[column]]
         choice = LinearChoice(
             int(counts[row]),
             chosen.item(),
@@ -325,21 +335,21 @@ class LocalLinearSmoother:
             errors[best],
         )
         if counts[row] < n:
-            index = sample.geometry, sample.measure, scores
+            index = problem.geometry, problem.measure, scores
             fit = LocalLinear(
                 choice,
                 self.kernel,
-                sample.y,
+                problem.y,
                 rule,
                 kernel_reach(self.kernel),
                 scores.projection,
                 index,
             )
-            return fit, fit.held_out(sample, rows)
+            return fit, fit.held_out(problem, rows)
         ridge = ridges[best]
-        whole = GlobalLinear.of(choice, scores, ridge, sample)
+        whole = GlobalLinear.of(choice, scores, ridge, problem)
         residuals = scores.residuals(ridge, rule, rows, chosen)[:, 0]
-        return whole, sample.y[rows] - residuals
+        return whole, problem.y[rows] - residuals
 
 
 # The number of a count, a batch of rows, their neighbours, and the weights of
@@ -361,14 +371,13 @@ def _windows(
         order = np.argsort(block, axis=1)
     else:
         order = nearest_first(block, int(counts.max()) + 1)
-    block, row_weights = (
-        np.take_along_axis(block, order, 1),
-        rule.weights[order],
-    )
+    block = np.take_along_axis(block, order, 1)
+    row_weights = rule.weights[order]
     for number, radii in enumerate(neighbor_radii(block, counts).T):
         weights, _ = window_weights(block, radii / reach, kernel, row_weights)
         k = np.flatnonzero(weights.any(axis=0))[-1] + 1
-        near, weights = order[:, :k], weights[:, :k]
+        near = order[:, :k]
+        weights = weights[:, :k]
         for rows, found in local_weights(
             scores.fitted, at, near, weights, alphas
         ):
@@ -376,7 +385,7 @@ def _windows(
 
 
 def _local_errors(
-    sample: Sample,
+    problem: SmoothingProblem,
     scored: Indices,
     scores: Scores,
     counts: Indices,
@@ -387,7 +396,8 @@ def _local_errors(
     reach = kernel_reach(kernel)
 
     def table(y: Floats) -> Floats:
-        flat, rule = centered(y.reshape(len(y), -1))[0], sample.rule
+        flat = centered(y.reshape(len(y), -1))[0]
+        rule = problem.rule
 
         def errors(block: Floats, rows: slice) -> Floats:
             own = scored[rows]
@@ -412,10 +422,10 @@ def _local_errors(
             return squares
 
         return rule.mean(
-            sample.among(scored).stack(errors, "Local fits"), scored
+            problem.among(scored).stack(errors, "Local fits"), scored
         )
 
-    return sample.with_other_targets((id(scores), counts.tobytes()), table)
+    return problem.with_other_targets((id(scores), counts.tobytes()), table)
 
 
 def _neighbor_counts(

@@ -14,7 +14,7 @@ from .._numerics.arrays import (
     Floats,
     Indices,
     in_batches,
-    sample_rows,
+    seeded_subset,
     squared_norms,
 )
 from ..selection._held_out import HeldOutRule
@@ -60,15 +60,18 @@ def local_weights(
         weights: Their kernel weights, which sum to 1 in each row.
         alphas: The penalties; the result has shape (rows, k, penalties).
     """
-    k, p = neighbors.shape[1], points.shape[1]
+    k = neighbors.shape[1]
+    p = points.shape[1]
     for rows in in_batches(
         len(queries), _BATCH_VALUES // (k * (p + len(alphas)))
     ):
-        w, near = weights[rows, :, np.newaxis], neighbors[rows]
+        w = weights[rows, :, np.newaxis]
+        near = neighbors[rows]
         # From a neighbour first, so that equal curves centre to exact zeros.
         anchor = points[near[:, :1]]
         x = points[near] - anchor
-        center, roots = w.mT @ x, np.sqrt(w)
+        center = w.mT @ x
+        roots = np.sqrt(w)
         x -= center
         x *= roots
         offset = (queries[rows, np.newaxis] - anchor - center).mT
@@ -109,21 +112,24 @@ class Ridge:
     def on_gram(cls, gram: Floats, y: Floats, weights: Floats) -> "Ridge":
         """Decompose a kernel matrix, whose rows then serve as features."""
         shares, roots, y = _weighted(y, weights)
-        center, outer = shares @ gram, roots * roots.T
+        center = shares @ gram
+        outer = roots * roots.T
         inner = gram - center
         inner -= (inner @ shares)[:, np.newaxis]
         inner *= outer
         # This makes the constant the first eigenvector, even among zeros.
         shift = np.linalg.norm(inner) + _ROUNDING
         values, vectors = np.linalg.eigh(inner - shift * outer)
-        values, vectors = values[1:], vectors[:, 1:]
+        values = values[1:]
+        vectors = vectors[:, 1:]
         if len(values) and values[0] < -1e-6 * values[-1] - _ROUNDING:
             raise ValueError(
                 "kernel is not positive definite on these curves, as a ridge "
                 "fit needs. Use matern, exponential or scikit-fda's normal."
             )
         varies = values.clip(0).sum() >= _ROUNDING * gram.max()
-        values, loadings = varies * values.clip(0), varies * roots * vectors
+        values = varies * values.clip(0)
+        loadings = varies * roots * vectors
         return cls(
             center,
             values,
@@ -149,7 +155,7 @@ class Ridge:
         """
         shares, roots, y = _weighted(y, weights)
         # Any origin near the mean keeps an offset from costing digits.
-        first = features(sample_rows(len(y), 32))
+        first = features(seeded_subset(len(y), 32))
         origin = first[0] + (first - first[0]).mean(axis=0)
         basis = whiten(np.eye(len(origin)))
         inner, cross = np.zeros((2, 1, 1))
@@ -158,11 +164,14 @@ class Ridge:
             moved = features(rows) - origin
             shift += shares[rows] @ moved
             x = whiten(moved) * roots[rows]
-            inner, cross = inner + x.T @ x, cross + x.T @ y[rows]
+            inner = inner + x.T @ x
+            cross = cross + x.T @ y[rows]
         values, axes = np.linalg.eigh(inner - np.outer(*[shift @ basis] * 2))
         is_real = values > _ROUNDING * max(values[-1], _ROUNDING)
-        values, axes = values[is_real], axes[:, is_real]
-        center, loadings = origin + shift, basis @ axes * np.sqrt(values)
+        values = values[is_real]
+        axes = axes[:, is_real]
+        center = origin + shift
+        loadings = basis @ axes * np.sqrt(values)
 
         def vectors(rows: Indices) -> Floats:
             scaled = (features(rows) - center) @ loadings / values
@@ -211,7 +220,8 @@ class Ridge:
         for places, hidden in hidden_sets(rule, rows):
             width = hidden.shape[1] * len(self.center)
             for batch in _batches(len(hidden), width):
-                sets, at = hidden[batch], places[batch]
+                sets = hidden[batch]
+                at = places[batch]
                 distinct, inverse = np.unique(sets, return_inverse=True)
                 u = self.vectors(distinct)[inverse.reshape(sets.shape)]
                 kept = self._kept_trace(sets, u) if own_trace else np.ones(1)
@@ -254,14 +264,10 @@ class Ridge:
             and len(penalties) * size**2 * (2 * rank + size) > refit > 0
         ):
             return self._refit_residuals(sets, u, penalties)
-        roots, rest = (
-            np.sqrt(self.shares[sets, np.newaxis]),
-            1 - self.is_complete,
-        )
-        outside, y = (
-            rest * (np.eye(size) - roots * roots.mT),
-            rest * self.y[sets],
-        )
+        roots = np.sqrt(self.shares[sets, np.newaxis])
+        rest = 1 - self.is_complete
+        outside = rest * (np.eye(size) - roots * roots.mT)
+        y = rest * self.y[sets]
         penalties = penalties[..., np.newaxis, np.newaxis]
         if size == penalties.shape[1] == 1:  # Two products serve all rows.
             factors = penalties[:, 0] / (self.values + penalties[:, 0]) - rest
@@ -290,13 +296,14 @@ class Ridge:
         self, sets: Indices, u: Floats, penalties: Floats
     ) -> Floats:
         """Do the same for large sets, by a fit without each."""
-        lengths, roots = (
-            np.sqrt(self.values),
-            np.sqrt(self.shares[sets, np.newaxis]),
-        )
-        x, y, left = u * lengths, self.y[sets], 1 - roots.mT @ roots
+        lengths = np.sqrt(self.values)
+        roots = np.sqrt(self.shares[sets, np.newaxis])
+        x = u * lengths
+        y = self.y[sets]
+        left = 1 - roots.mT @ roots
         # All rows together have means of 0, so the others' follow from these.
-        x_mean, y_mean = -roots.mT @ x / left, -roots.mT @ y / left
+        x_mean = -roots.mT @ x / left
+        y_mean = -roots.mT @ y / left
         every = np.arange(len(self.y))
         if len(every) - sets.shape[1] < len(lengths):  # Fewer rows than axes.
             rest = np.array([np.delete(every, hidden) for hidden in sets])
@@ -363,7 +370,8 @@ class Whitening:
 
 
 def _weighted(y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    shares, y = weights / weights.sum(), y - y[0]
+    shares = weights / weights.sum()
+    y = y - y[0]
     roots = np.sqrt(shares)[:, np.newaxis]
     return shares, roots, roots * (y - shares @ y)
 

@@ -46,7 +46,8 @@ def load_tecator(
         argument_names=["Wavelength (nm)"],
         coordinate_names=["Absorbances"],
     )
-    target, frame = table[_TARGETS], None
+    target = table[_TARGETS]
+    frame = None
     if as_frame:
         data = pd.DataFrame({_FEATURE: data})
         frame = pd.concat([data, target], axis=1)

@@ -5,8 +5,8 @@ from typing_extensions import Self
 
 from .._data.alignment import gridded_curves
 from .._data.inputs import read_training, take_rows
-from .._numerics.arrays import Floats, sample_rows
-from .._storage import fresh_fit
+from .._fitted_state import fresh_fit
+from .._numerics.arrays import Floats, seeded_subset
 from .._typing import DataLike
 from ._base import Semimetric
 from ._l2 import L2Distance
@@ -49,7 +49,7 @@ class AutoscaledDistance(LearntSemimetric):
         """Compute the scales, without looking at `y`."""
         check_euclidean(self._inner)
         data, form = read_training(X)
-        rows = sample_rows(len(data), LEARNING_CURVES)
+        rows = seeded_subset(len(data), LEARNING_CURVES)
         curves = gridded_curves(take_rows(data, rows))
         points = self._inner.coordinates(self._inner.embed(curves))
         scales = (points - points[0]).std(axis=0)

@@ -110,7 +110,7 @@ class BandWeightedDistance(LearntSemimetric):
         places = metric.locations(curves[:1])
         grids = [grid for grid, _ in grid_bands(curves, metric.intervals)]
         bands = self._bands(np.concatenate(grids))
-        owners = np.searchsorted(bands.right[:-1], places)
+        part_of_column = np.searchsorted(bands.right[:-1], places)
 
         known = LearningSet.of(held_out)
         points = known.means(metric.embed(curves[known.rows]))
@@ -119,7 +119,9 @@ class BandWeightedDistance(LearntSemimetric):
         points -= points.mean(axis=0)
         is_blind = sees_only_rounding(metric, curves[known.rows])
         points /= (unit := np.inf if is_blind else np.abs(points).max() or 1)
-        parts = (points[:, owners == band] for band in range(len(bands)))
+        parts = (
+            points[:, part_of_column == band] for band in range(len(bands))
+        )
         grams = np.array([part @ part.T for part in parts])
         variances = grams.trace(axis1=1, axis2=2) / len(points)
         mean = variances.mean() or 1
@@ -128,8 +130,10 @@ class BandWeightedDistance(LearntSemimetric):
         weights = learn_band_weights(grams, responses, known.weights)
         weights /= weights.mean()
 
-        self._form, self._metric, self.learnt_rows = form, metric, known.rows
-        factors = np.sqrt(weights / scales)[owners]
+        self._form = form
+        self._metric = metric
+        self.learnt_rows = known.rows
+        factors = np.sqrt(weights / scales)[part_of_column]
         size = min(len(points) // 3, _WHITENED) * check_flag(
             self.whiten, "whiten"
         )
@@ -158,10 +162,8 @@ class BandWeightedDistance(LearntSemimetric):
     def _bands(self, grid: Floats) -> pd.IntervalIndex:
         if self.n_bands is None:
             return even_bands(grid, max(min(_N_BANDS, len(grid) // 2), 1))
-        most, because = (
-            min(len(grid), _MOST_BANDS),
-            f" for {len(grid)} grid points",
-        )
+        most = min(len(grid), _MOST_BANDS)
+        because = f" for {len(grid)} grid points"
         return even_bands(
             grid,
             check_integer(
@@ -184,7 +186,8 @@ def neg_log_posterior(
 
     The `logs` are those that `posterior` takes, and then those of the weights.
     """
-    weights, pulls = np.exp(logs[4:]), logs[4:] / _PRIOR**2
+    weights = np.exp(logs[4:])
+    pulls = logs[4:] / _PRIOR**2
     found = posterior(logs[:4], weights @ grams, y, noise)
     if found is None:  # The search then steps back.
         return 1 / TIE, np.zeros(len(logs))

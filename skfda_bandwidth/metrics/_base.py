@@ -48,7 +48,8 @@ class CurveReader:
 
     def pair(self, X: CurvesLike, Y: CurvesLike) -> tuple[Curves, Curves]:
         """Return two sets of curves that share their grid or basis."""
-        a, b = self.one(X), self.one(Y)
+        a = self.one(X)
+        b = self.one(Y)
         if not same_form(a, b) or a.dim_codomain != b.dim_codomain:
             raise ValueError(
                 "The curves differ in their grid, basis or coordinates. Give "

@@ -88,10 +88,8 @@ class DerivativeDistance(Semimetric):
         if not check_flag(self.normalize, "normalize"):
             return points
         norms = np.sqrt(squared_norms(points))
-        values, length = (
-            on_grid(curves).data_matrix,
-            np.ptp(curves.domain_range[0]),
-        )
+        values = on_grid(curves).data_matrix
+        length = np.ptp(curves.domain_range[0])
         sizes = np.abs(values).mean(axis=(1, 2)) * length**0.5
         # A derivative that is 0 but for rounding has no direction.
         norms[norms * length**order <= 1e-11 * sizes] = np.inf
@@ -143,7 +141,8 @@ class DerivativeDistance(Semimetric):
             factor = band_factor(curves.basis, spans, order, self.n_nodes)
             return map_rows(curves.coefficients, factor)
 
-        grid, values = curves.grid_points[0], curves.data_matrix
+        grid = curves.grid_points[0]
+        values = curves.data_matrix
         if len(grid) > _MAPPED_POINTS:
             return self._through_splines(curves, order)
         windows = tuple(map(tuple, read_intervals(self.intervals, curves)))

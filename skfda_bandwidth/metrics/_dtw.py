@@ -133,34 +133,35 @@ def _warp(
 ) -> None:
     """Fill in the table of least sums, row by row, for all lanes at once."""
     m = len(packed) // (values.shape[1] * _LANES)
-    last, now = np.empty((m + 1) * _LANES), np.empty((m + 1) * _LANES)
+    last = np.empty((m + 1) * _LANES)
+    now = np.empty((m + 1) * _LANES)
     best = np.empty(m * _LANES)
     for row in range(len(out)):
         n = starts[row + 1] - starts[row]
         before = reaches[row] + np.maximum(n - lengths, 0)
         after = reaches[row] + np.maximum(lengths - n, 0)
-        widest, narrowest = (
-            (before.max(), after.max()),
-            (before.min(), after.min()),
-        )
-        last[:], now[:] = np.inf, np.inf
+        widest = (before.max(), after.max())
+        narrowest = (before.min(), after.min())
+        last[:] = np.inf
+        now[:] = np.inf
         last[:_LANES] = 0
         for i in range(n):
             point = values[starts[row] + i]
-            first, stop = max(i - widest[0], 0), min(i + widest[1] + 1, m)
-            base, size = (
-                np.uint64(first * _LANES),
-                np.uint64((stop - first) * _LANES),
-            )
+            first = max(i - widest[0], 0)
+            stop = min(i + widest[1] + 1, m)
+            base = np.uint64(first * _LANES)
+            size = np.uint64((stop - first) * _LANES)
             lanes = np.uint64(_LANES)
             now[base : base + lanes] = np.inf
             costs = now[base + lanes : base + lanes + size]
-            others, value = packed[base : base + size], point[0]
+            others = packed[base : base + size]
+            value = point[0]
             for k in range(size):
                 costs[k] = (others[k] - value) ** 2
             for c in range(1, len(point)):
                 at = np.uint64((c * m + first) * _LANES)
-                others, value = packed[at : at + size], point[c]
+                others = packed[at : at + size]
+                value = point[c]
                 for k in range(size):
                     costs[k] += (others[k] - value) ** 2
             # Lanes of other lengths have other windows.

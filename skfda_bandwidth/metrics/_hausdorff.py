@@ -65,10 +65,8 @@ class HausdorffDistance(Semimetric):
         """Return the distances between the point sets of `a` and of `b`."""
         a, b = (np.require(x, np.float64, ["C", "W"]) for x in (a, b))
         if a.shape[2] == 1:
-            there, back = (
-                np.empty((len(a), len(b))),
-                np.empty((len(b), len(a))),
-            )
+            there = np.empty((len(a), len(b)))
+            back = np.empty((len(b), len(a)))
             _farthest_values(a, b, there)
             _farthest_values(b, a, back)
             return np.maximum(there, back.T, out=there)
@@ -88,7 +86,8 @@ def _farthest_values(a: Floats, b: Floats, out: Floats) -> None:
     last = b.shape[1] - 1
     for row in range(a.shape[0]):
         for column in range(b.shape[0]):
-            worst, j = 0.0, 0
+            worst = 0.0
+            j = 0
             for i in range(a.shape[1]):
                 value = a[row, i, 0]
                 while j < last and value - b[column, j, 0] > worst:
@@ -111,19 +110,23 @@ def _between_points(
     distance so far. So the points likely to be loneliest go first, and each
     point first tries its counterpart and the last neighbour found.
     """
-    m, dimension = a.shape[1], a.shape[2]
+    m = a.shape[1]
+    dimension = a.shape[2]
     gaps = np.empty(m)
     for row in range(len(a)):
         for column in range(len(b)):
-            x, z = a[row], b[column]
-            widest, widest_gap = 0, 0.0
+            x = a[row]
+            z = b[column]
+            widest = 0
+            widest_gap = 0.0
             for i in range(m):
                 gap = (x[i, 0] - z[i, 0]) ** 2 + (x[i, 1] - z[i, 1]) ** 2
                 for c in range(2, dimension):
                     gap += (x[i, c] - z[i, c]) ** 2
                 gaps[i] = gap
                 if gap > widest_gap:
-                    widest, widest_gap = i, gap
+                    widest = i
+                    widest_gap = gap
 
             worst = 0.0
             for turn in range(4):
@@ -138,15 +141,19 @@ def _between_points(
                     best = gaps[i]
                     if best <= worst:
                         continue
-                    t, v = x[i, 0], x[i, 1]
-                    start, j, direction = near, near, 1
+                    t = x[i, 0]
+                    v = x[i, 1]
+                    start = near
+                    j = near
+                    direction = 1
                     while True:
                         apart = z[j, 0] - t
                         gap = apart * apart + (z[j, 1] - v) ** 2
                         for c in range(2, dimension):
                             gap += (z[j, c] - x[i, c]) ** 2
                         if gap < best:
-                            best, near = gap, j
+                            best = gap
+                            near = j
                             if best <= worst:
                                 break
                         j += direction
@@ -155,6 +162,7 @@ def _between_points(
                         if beyond or j == m or j < 0:
                             if direction < 0 or start == 0:
                                 break
-                            j, direction = start - 1, -1
+                            j = start - 1
+                            direction = -1
                     worst = max(worst, best)
             out[row, column] = worst

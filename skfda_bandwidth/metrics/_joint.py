@@ -10,12 +10,12 @@ from .._data.alignment import regular_curves
 from .._data.inputs import read_training, take_rows
 from .._data.rows import matched
 from .._dependence.inferred_rule import targets_and_rule
-from .._numerics.arrays import Floats, Seed, sample_rows
+from .._numerics.arrays import Floats, Seed, seeded_subset
 from .._typing import DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y
 from ._learnt import LearntSemimetric, check_euclidean, sees_only_rounding
-from .shapes._features import SAMPLED_CURVES
+from .shapes._features import SUBSET_CURVES
 from .shapes._interval import IntervalDistance
 from .shapes._pattern import PatternDistance
 from .shapes._shapelet import ShapeletDistance
@@ -74,7 +74,7 @@ class JointDistance(LearntSemimetric):
         curves, form = read_training(X)
         if not self.uses_response:
             curves = take_rows(
-                curves, sample_rows(len(curves), SAMPLED_CURVES)
+                curves, seeded_subset(len(curves), SUBSET_CURVES)
             )
         JointDistance.fit_embed(self, curves, matched(X, y), held_out=held_out)
         self._form = form
@@ -92,10 +92,12 @@ class JointDistance(LearntSemimetric):
     ) -> Floats:
         """Fit, and return the coordinates of the same curves."""
         curves, form = read_training(X)
-        targets, rule = None, cast(HeldOutRule | None, options.get("held_out"))
+        targets = None
+        rule = cast(HeldOutRule | None, options.get("held_out"))
         if y is not None and self.uses_response:
             targets, rule = targets_and_rule(X, curves, y, rule)
-        fitted, parts = [], []
+        fitted = []
+        parts = []
         for metric in self._parts():
             check_euclidean(as_semimetric(metric))
             own, embedding = fit_and_embed(metric, curves, targets, rule)
@@ -107,7 +109,8 @@ class JointDistance(LearntSemimetric):
         for j, own in enumerate(fitted):
             if sees_only_rounding(as_semimetric(own), regular_curves(curves)):
                 spreads[j] = 0
-        self._form, self.metrics_ = form, fitted
+        self._form = form
+        self.metrics_ = fitted
         self._factors = 1 / np.where(spreads > 0, spreads, np.inf)
         return self._joined(parts)
 

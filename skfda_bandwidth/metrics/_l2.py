@@ -50,7 +50,8 @@ class L2Distance(Semimetric):
         if not check_flag(self.standardize, "standardize"):
             return l2_coordinates(regular_curves(X), self.intervals)
         curves = gridded_curves(X)
-        n, size = len(curves), curves.dim_codomain
+        n = len(curves)
+        size = curves.dim_codomain
         values = curves.data_matrix.reshape(n, -1, size)
         points, ones = (
             l2_coordinates(with_values(curves, v), self.intervals).reshape(

@@ -7,9 +7,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._dependence.training import SCORED_CURVES
 from .._fdata.curves import Curves, values_of, with_values
-from .._numerics.arrays import Floats, Indices, sample_rows
+from .._fitted_state import VersionedEstimator
+from .._numerics.arrays import Floats, Indices, seeded_subset
 from .._numerics.components import is_only_rounding
-from .._storage import VersionedEstimator
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import rule_among, sample_means, visible_to_all
@@ -104,13 +104,15 @@ class LearningSet(NamedTuple):
         """Take `LEARNING_CURVES` samples; of unscored ones, up to `most`."""
         n_samples = int(rule.samples.max()) + 1
         step = max(min(1 + rule.gap // 2, n_samples // _FEWEST_THINNED), 1)
-        samples, size = np.arange(0, n_samples, step), LEARNING_CURVES
+        samples = np.arange(0, n_samples, step)
+        size = LEARNING_CURVES
         # Rows that the weights never saw can be scored without a refit.
-        apart = visible_to_all(rule, sample_rows(len(rule), SCORED_CURVES))
+        apart = visible_to_all(rule, seeded_subset(len(rule), SCORED_CURVES))
         spare = np.intersect1d(samples, rule.samples[apart])
         if len(spare) >= size:
-            samples, size = spare, most
-        samples = samples[sample_rows(len(samples), size)]
+            samples = spare
+            size = most
+        samples = samples[seeded_subset(len(samples), size)]
         rows = np.flatnonzero(np.isin(rule.samples, samples))
         return cls(rows, rule_among(rule, rows))
 

@@ -13,7 +13,7 @@ from .._data.alignment import gridded_curves
 from .._data.inputs import read_training, take_rows
 from .._dependence.inferred_rule import targets_and_rule
 from .._fdata.curves import check_not_surfaces
-from .._numerics.arrays import Floats, Indices, sample_rows, squared_norms
+from .._numerics.arrays import Floats, Indices, seeded_subset, squared_norms
 from .._numerics.components import is_only_rounding
 from .._numerics.likelihood import (
     BOUNDS,
@@ -34,17 +34,20 @@ _POOL = 10 * LEARNING_CURVES
 # A column that hardly varies is not blown up by more than this allows.
 _LEAST_VARIANCE = 1e-6
 # More and smaller steps do no better. The last few are averaged.
-_STEPS, _AVERAGED = 25, 7
+_STEPS = 25
+_AVERAGED = 7
 # A step on this many samples costs a seventh of one on `LEARNING_CURVES`.
 _ROUGH_BATCH = 128
 # The step of a weight's coefficients, and of the covariance's logarithms.
-_RATE, _COVARIANCE_RATE = 0.3, 0.6
+_RATE = 0.3
+_COVARIANCE_RATE = 0.6
 # How long Adam remembers the gradient, and its square.
 _MEMORIES = np.array([[0.8], [0.95]])
 # Keeps a gradient that is 0 but for rounding from making a full step.
 _DAMPING = 1e-3
 # Rows get Student's weights once the fit has taken shape.
-_FREEDOM, _FIRST_REWEIGHTING = 4, 5
+_FREEDOM = 4
+_FIRST_REWEIGHTING = 5
 
 
 class MultiViewDistance(LearntSemimetric):
@@ -91,7 +94,8 @@ class MultiViewDistance(LearntSemimetric):
         known = LearningSet.of(held_out, _POOL)
         curves = gridded_curves(take_rows(data, known.rows))
         check_not_surfaces(curves, "MultiViewDistance")
-        values, size = curves.data_matrix, curves.dim_codomain
+        values = curves.data_matrix
+        size = curves.dim_codomain
         origin = np.median(values[:, 0], axis=0)
         ranges = np.ptp(values, axis=(0, 1))
         units = np.where(ranges > 0, ranges, np.inf)
@@ -104,9 +108,11 @@ class MultiViewDistance(LearntSemimetric):
         points = known.means(view(values))
         points -= points.mean(axis=0)
         first = len(views.names) * np.arange(size)[:, np.newaxis]
-        owners = (first + views.owners).ravel()
-        points[:, is_only_rounding(view, values, owners)[owners]] = 0
-        factors, shares = _even_scales(points.var(axis=0), owners)
+        part_of_column = (first + views.part_of_column).ravel()
+        points[
+            :, is_only_rounding(view, values, part_of_column)[part_of_column]
+        ] = 0
+        factors, shares = _even_scales(points.var(axis=0), part_of_column)
         scores = standardized(known.means(targets[known.rows]))
         if scores is None:
             scores = np.zeros((len(points), 1))
@@ -120,8 +126,10 @@ class MultiViewDistance(LearntSemimetric):
             self._batches(points, scores),
         )
 
-        self._form, self.learnt_rows = form, known.rows
-        self._origin, self._units = origin, units
+        self._form = form
+        self.learnt_rows = known.rows
+        self._origin = origin
+        self._units = units
         self._factors = factors * np.sqrt(3 * g * weights)
         self.covariance_ = Covariance(float(c / s), float(a / (3 * g) / s))
         names = [
@@ -130,7 +138,7 @@ class MultiViewDistance(LearntSemimetric):
             for view in views.names
         ]
         self.weights_ = pd.Series(
-            np.bincount(owners, weights * shares), names, name="weight"
+            np.bincount(part_of_column, weights * shares), names, name="weight"
         )
         return self
 
@@ -162,22 +170,26 @@ class RoughMultiViewDistance(MultiViewDistance):
     def _batches(self, points: Floats, y: Floats) -> list[Indices]:
         order = shuffled_by(squared_norms(points), y)
         return [
-            np.sort(order[sample_rows(len(y), _ROUGH_BATCH, step)])
+            np.sort(order[seeded_subset(len(y), _ROUGH_BATCH, step)])
             for step in range(_STEPS)
         ]
 
 
-def _even_scales(variances: Floats, owners: Indices) -> tuple[Floats, Floats]:
+def _even_scales(
+    variances: Floats, part_of_column: Indices
+) -> tuple[Floats, Floats]:
     """Return factors that give all views one variance, and the columns' then.
 
     Within a view, the columns' variances are evened halfway, on the log scale.
     """
-    usual = (np.bincount(owners, variances) / np.bincount(owners))[owners]
+    usual = (
+        np.bincount(part_of_column, variances) / np.bincount(part_of_column)
+    )[part_of_column]
     varies = usual > ROUNDING**2
     relative = variances / np.where(varies, usual, 1)
     squares = varies / np.sqrt(relative.clip(_LEAST_VARIANCE))
-    totals = np.bincount(owners, squares * variances)[owners]
-    squares /= np.where(varies, totals, 1) * (owners[-1] + 1)
+    totals = np.bincount(part_of_column, squares * variances)[part_of_column]
+    squares /= np.where(varies, totals, 1) * (part_of_column[-1] + 1)
     return np.sqrt(squares), squares * variances
 
 
@@ -189,7 +201,7 @@ def weight_design(n_points: int, n_coordinates: int) -> sparse.csr_array:
     lines along the domain that all views share, and a coarse one of its view.
     """
     views = views_on(n_points, n_coordinates)
-    own = sparse.csr_array(np.eye(len(views.names))[views.owners])
+    own = sparse.csr_array(np.eye(len(views.names))[views.part_of_column])
     coarse = _broken_lines(views.places, 4)
     parts = [
         np.full((len(views.places), 1), 2.0),
@@ -233,7 +245,9 @@ def loss_gradient(
 
 def full_batches(n_samples: int) -> list[Indices]:
     """Return up to `LEARNING_CURVES` samples for each step of the learning."""
-    return [sample_rows(n_samples, LEARNING_CURVES, s) for s in range(_STEPS)]
+    return [
+        seeded_subset(n_samples, LEARNING_CURVES, s) for s in range(_STEPS)
+    ]
 
 
 def learn_view_weights(
@@ -245,9 +259,12 @@ def learn_view_weights(
     batches: list[Indices],
 ) -> tuple[Floats, Floats]:
     """Return the columns' weights, and a, c, g and s of the covariance."""
-    logs, (n, q) = np.append(START, np.zeros(design.shape[1])), y.shape
+    logs = np.append(START, np.zeros(design.shape[1]))
+    n, q = y.shape
     rates = np.where(np.arange(len(logs)) < 4, _COVARIANCE_RATE, _RATE)
-    moments, trust, path = np.zeros((2, len(logs))), np.ones(n), []
+    moments = np.zeros((2, len(logs)))
+    trust = np.ones(n)
+    path = []
     for step, rows in enumerate(batches):
         noise = row_weights.mean() / (row_weights * trust)[rows]
         batch = points if len(rows) == n else points[rows]

@@ -63,7 +63,8 @@ class ProjectionDistance(LearntSemimetric):
             if spread > 0 and not sees_only_rounding(L2Distance(), curves)
             else np.zeros((points.shape[1], 1))
         )
-        self._mean, self._form = mean, form
+        self._mean = mean
+        self._form = form
         return self
 
     def embed(self, X: DataLike) -> Floats:

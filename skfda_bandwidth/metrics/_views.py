@@ -27,7 +27,7 @@ class Views(NamedTuple):
         n_means: The number of those.
         normalized: The filters that are also given with a norm of 1.
         names: The name of each view.
-        owners: The view of each column.
+        part_of_column: The view of each column.
         places: Where each column lies, from 0 to 1.
     """
 
@@ -35,7 +35,7 @@ class Views(NamedTuple):
     n_means: int
     normalized: list[slice]
     names: list[str]
-    owners: Indices
+    part_of_column: Indices
     places: Floats
 
     def of(self, values: Floats) -> Floats:

@@ -169,7 +169,8 @@ def _cells(grid: Floats) -> Floats:
 
 def _check_densities(curves: FDataGrid, values: Floats) -> None:
     check_not_surfaces(curves, "of='density'")
-    lowest, highest = values.min(axis=2), values.max(axis=2)
+    lowest = values.min(axis=2)
+    highest = values.max(axis=2)
     for row, coordinate in np.argwhere((lowest < 0) | (highest == 0))[:1]:
         value = lowest[row, coordinate]
         found = f"the negative value {value:g}" if value else "only zeros"
@@ -192,14 +193,15 @@ def _add_gaps(rows: Floats, columns: Floats, out: Floats) -> None:
     """Add up absolute differences, for several columns in each instruction."""
     m = len(columns)
     for k in range(0, m - 3, 4):
-        p, q, r, s = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
+        p = columns[k]
+        q = columns[k + 1]
+        r = columns[k + 2]
+        s = columns[k + 3]
         for i in range(len(rows)):
-            a, b, c, d = (
-                rows[i, k],
-                rows[i, k + 1],
-                rows[i, k + 2],
-                rows[i, k + 3],
-            )
+            a = rows[i, k]
+            b = rows[i, k + 1]
+            c = rows[i, k + 2]
+            d = rows[i, k + 3]
             sums = out[i]
             for j in range(len(sums)):
                 sums[j] += (abs(a - p[j]) + abs(b - q[j])) + (
@@ -217,10 +219,14 @@ def _merge(a: Floats, b: Floats, p: float, out: Floats) -> None:
     for row in range(len(a)):
         for column in range(len(b)):
             # The powers are relative to the widest gap: none can overflow.
-            total, widest = 0.0, 0.0
+            total = 0.0
+            widest = 0.0
             for c in range(a.shape[1]):
-                x, z = a[row, c], b[column, c]
-                i, j, reached = 0, 0, 0.0
+                x = a[row, c]
+                z = b[column, c]
+                i = 0
+                j = 0
+                reached = 0.0
                 while reached < 1:
                     level = min(x[1, i], z[1, j])
                     gap = abs(x[0, i] - z[0, j])
@@ -234,5 +240,6 @@ def _merge(a: Floats, b: Floats, p: float, out: Floats) -> None:
                         power = gap * gap if p == 2 else gap**p
                         total += (level - reached) * power
                     reached = level
-                    i, j = i + (x[1, i] == level), j + (z[1, j] == level)
+                    i = i + (x[1, i] == level)
+                    j = j + (z[1, j] == level)
             out[row, column] = total if p == 1 else widest * total ** (1 / p)

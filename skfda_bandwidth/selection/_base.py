@@ -118,15 +118,16 @@ class Problem(NamedTuple):
             factor: Maps a curve's weight in its own fit to a factor on its
                 squared error.
         """
-        distances, y, kernel = self.distances, self.y, self.kernel
-        fit, weights = distances.local_fit, distances.rule.weights
+        distances = self.distances
+        y = self.y
+        kernel = self.kernel
+        fit = distances.local_fit
+        weights = distances.rule.weights
         reach = self.reach
 
         def errors(block: Floats, rows: slice) -> Floats:
-            own, widths = (
-                np.asarray(distances.own)[rows],
-                cast(Floats, candidates),
-            )
+            own = np.asarray(distances.own)[rows]
+            widths = cast(Floats, candidates)
             if candidates.dtype.kind == "i":
                 widths = fit.radii(block, cast(Indices, candidates)) / reach
             fits = fit.means(block, own, y, widths, kernel, weights)

@@ -56,7 +56,9 @@ class BootstrapSelector(LocalSelector):
         factor = check_number(self.oversmoothing, "oversmoothing", minimum=1)
         problem = problem._replace(distances=problem.distances.in_memory())
         best = problem.distances.local_fit.best_count
-        distances, y, kernel = problem.distances, problem.y, problem.kernel
+        distances = problem.distances
+        y = problem.y
+        kernel = problem.kernel
         most = distances.rule.most_neighbors
         if best == 1:  # A wider pilot would lose the detail.
             factor = 1

@@ -69,15 +69,19 @@ class ChagnyRocheSelector(LocalSelector):
         self.n_candidates = n_candidates
 
     def _select(self, problem: Problem) -> None:
-        distances, y, kernel = problem.distances, problem.y, problem.kernel
-        rule, scans = distances.rule, distances.rule.scans_per_sample
+        distances = problem.distances
+        y = problem.y
+        kernel = problem.kernel
+        rule = distances.rule
+        scans = distances.rule.scans_per_sample
         log_n = math.log(len(y) / scans)
         kappa = check_number(self.kappa, "kappa", minimum=0)
         size = check_n_candidates(self.n_candidates)
         levels = None
         if self.quantile_range is not None:
             levels = quantile_levels(self.quantile_range, size)
-        best, noise = distances.local_fit.best_count, distances.local_fit.noise
+        best = distances.local_fit.best_count
+        noise = distances.local_fit.noise
         if self.noise_variance is not None:
             noise = check_number(
                 self.noise_variance, "noise_variance", minimum=0
@@ -92,7 +96,8 @@ class ChagnyRocheSelector(LocalSelector):
         self._levels = levels
         first = min(math.ceil(log_n * scans), best or len(y))
         self._counts = geometric_counts(first, len(y) // 2, size)
-        self._y, self._weights = y, rule.weights
+        self._y = y
+        self._weights = rule.weights
         self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:

@@ -83,7 +83,8 @@ class DistanceRows:
         """Compute the whole matrix."""
         if self.measure is copy_columns:
             return copy_columns(self.queries, slice(None))
-        n, mapper = len(self.rule), self.map_blocks
+        n = len(self.rule)
+        mapper = self.map_blocks
         return dense_matrix(
             self.measure, self.queries, n, self.is_square, remedy, mapper
         )
@@ -107,10 +108,8 @@ class DistanceRows:
                 block[self.rule.hidden(self.own[rows])] = np.inf
             return function(block, rows)
 
-        n, blocks = (
-            len(self),
-            row_blocks(len(self), max(len(self.rule), width)),
-        )
+        n = len(self)
+        blocks = row_blocks(len(self), max(len(self.rule), width))
         parts = self.map_blocks(work, blocks, label)
         for rows, part in zip(blocks, parts, strict=True):
             if rows.start == 0:

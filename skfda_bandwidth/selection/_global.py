@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._numerics.arrays import TIE, Floats, Indices, Seed, sample_rows
+from .._numerics.arrays import TIE, Floats, Indices, Seed, seeded_subset
 from .._validation import Numbers, check_memory, check_numbers, warn
 from ._base import BlockSelector, Problem, check_n_candidates, quantile_levels
 from ._kernels import has_unbounded_support
@@ -21,7 +21,9 @@ class GlobalSelector(BlockSelector):
     def _subsample(self, problem: Problem) -> Problem:
         """Keep the rows to score; they still meet all training curves."""
         distances = problem.distances
-        rows = sample_rows(len(distances), self.max_samples, self.random_state)
+        rows = seeded_subset(
+            len(distances), self.max_samples, self.random_state
+        )
         return problem._replace(distances=distances.subset(rows))
 
     def _choose(
@@ -32,7 +34,8 @@ class GlobalSelector(BlockSelector):
         limits: tuple[float, float] = (0, np.inf),
     ) -> float:
         """Return the best; warn if it ends the user's own list, `name`."""
-        self.candidates_, self.criterion_ = candidates, criterion
+        self.candidates_ = candidates
+        self.criterion_ = criterion
         is_list = getattr(self, name) is not None and len(candidates) > 1
         for end, way in ((0, "smaller"), (-1, "larger")) if is_list else ():
             runner_up = np.delete(criterion, end).min()
@@ -91,7 +94,8 @@ def bandwidth_candidates(
     n_candidates: int,
 ) -> Floats:
     """Return the user's bandwidths, quantiles, or a geometric range."""
-    size, n = check_n_candidates(n_candidates), len(problem.distances)
+    size = check_n_candidates(n_candidates)
+    n = len(problem.distances)
     if bandwidths is not None:
         return check_numbers(bandwidths, "bandwidths")
     # Now, rather than after a long pass over the distances.

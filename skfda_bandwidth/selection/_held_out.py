@@ -86,6 +86,7 @@ class HeldOutRule:
         """Mark whether `others` are hidden from `rows`; the two broadcast."""
         mask = self.groups[rows] == self.groups[others]
         if self.gap:
-            here, there = self.positions[rows], self.positions[others]
+            here = self.positions[rows]
+            there = self.positions[others]
             mask |= (there >= here - self.gap) & (there <= here + self.gap)
         return np.asarray(mask)

@@ -139,7 +139,8 @@ def _sum_within_balls(
     for start in range(0, distances.shape[1], 256):
         for row in range(len(distances)):
             for i in range(start, min(start + 256, distances.shape[1])):
-                d, weight = distances[row, i], weights[i]
+                d = distances[row, i]
+                weight = weights[i]
                 for c in range(len(radii)):
                     share = weight if d < radii[c] else 0.0
                     sums[row, c] += share * errors[i, c]

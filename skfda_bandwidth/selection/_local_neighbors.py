@@ -60,7 +60,8 @@ class LocalKNeighborsSelector(LocalSelector):
         self.n_neighbors = n_neighbors
 
     def _select(self, problem: Problem) -> None:
-        n, rule = len(problem.y), problem.distances.rule
+        n = len(problem.y)
+        rule = problem.distances.rule
         if self.n_neighbors is not None:
             candidates = given_counts(self.n_neighbors, rule)
         elif best := problem.distances.local_fit.best_count:

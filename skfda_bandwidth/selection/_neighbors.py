@@ -69,7 +69,8 @@ class KNeighborsSelector(GlobalSelector):
         self.random_state = random_state
 
     def _select(self, problem: Problem) -> None:
-        rule, problem = problem.distances.rule, self._subsample(problem)
+        rule = problem.distances.rule
+        problem = self._subsample(problem)
         if self.n_neighbors is None:
             candidates = geometric_counts(1, rule.most_neighbors, N_CANDIDATES)
         else:
@@ -96,13 +97,16 @@ class KNeighborsSelector(GlobalSelector):
 
 def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
     """Return the Brier score of each count, after the best shrinkage."""
-    distances, y, kernel = problem.distances, problem.y, problem.kernel
+    distances = problem.distances
+    y = problem.y
+    kernel = problem.kernel
     y = y - y.min(axis=0)  # One-hot again.
     y -= 1 / y.shape[1]
     targets = y[distances.own]
 
     def products(block: Floats, rows: slice) -> Floats:
-        fit, own = distances.local_fit, np.asarray(distances.own)[rows]
+        fit = distances.local_fit
+        own = np.asarray(distances.own)[rows]
         widths = fit.radii(block, counts) / problem.reach
         weights = distances.rule.weights
         fits = fit.means(block, own, y, widths, kernel, weights).means

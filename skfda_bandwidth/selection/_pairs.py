@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._numerics.arrays import Floats, Indices, Mask, sample_rows
+from .._numerics.arrays import Floats, Indices, Mask, seeded_subset
 from .._numerics.compiled import compiled
 from ._distances import DistanceRows
 
@@ -31,8 +31,10 @@ def _extremes(block: Floats) -> tuple[Floats, Floats, float]:
     by_column = np.full(block.shape[1], np.inf)
     # As integers, which keep the order, and whose minimum is far faster.
     bits = block.view(np.int64)
-    row_bits, column_bits = by_row.view(np.int64), by_column.view(np.int64)
-    infinity, largest = column_bits[0], 0
+    row_bits = by_row.view(np.int64)
+    column_bits = by_column.view(np.int64)
+    infinity = column_bits[0]
+    largest = 0
     for i in range(len(bits)):
         least = infinity
         for j in range(bits.shape[1]):
@@ -55,13 +57,14 @@ def pairwise_quantiles(distances: DistanceRows, levels: Floats) -> Floats:
     n_pairs //= 2 if distances.is_square else 1
     # Any bins would be exact. These hold about 2,000 pairs each.
     wanted = np.zeros(np.clip(n_pairs // 2000, 2**10, 2**21), dtype=np.bool_)
-    pilot = distances.subset(sample_rows(len(distances), 16)).to_array()
+    pilot = distances.subset(seeded_subset(len(distances), 16)).to_array()
     positive = pilot[pilot > 0] if pilot.any() else np.ones(1)
     low, high = np.quantile(positive, [0.001, 0.999]).view(np.int64).tolist()
     shift = ((high - low) // (len(wanted) - 2)).bit_length()
 
     def count(block: Floats) -> tuple[NDArray[np.int32], Floats]:
-        bits, counts = block.view(np.int64), np.zeros_like(wanted, np.int32)
+        bits = block.view(np.int64)
+        counts = np.zeros_like(wanted, np.int32)
         size = _count_and_keep(
             bits.ravel(), low - 2**shift, shift, wanted, counts
         )
@@ -98,7 +101,8 @@ def _count_and_keep(
     counts: NDArray[np.int32],
 ) -> int:
     """Count by bin, and move the wanted distances to the front."""
-    n_found, top = 0, len(wanted) - 1
+    n_found = 0
+    top = len(wanted) - 1
     for value in bits:
         # The bits of a non-negative float grow with it.
         at = np.uint64(min((max(value, base) - base) >> shift, top))

@@ -162,7 +162,8 @@ def shuffled_by(sizes: Floats, y: Floats) -> Indices:
 
 def hidden_sums(rule: HeldOutRule, values: Floats) -> Floats:
     """Return for each row the weighted sum over those hidden from it."""
-    rows, weighted = np.arange(len(rule)), values * rule.weights[:, np.newaxis]
+    rows = np.arange(len(rule))
+    weighted = values * rule.weights[:, np.newaxis]
     blocks = row_blocks(len(rule), len(rule))
     return np.vstack(
         [sparse.csr_array(rule.hidden(rows[b])) @ weighted for b in blocks]

@@ -355,7 +355,7 @@ def test_loading_chooses_nothing_anew(path, monkeypatch):
         "_intervals.peers._FEWEST_NEIGHBORS": 3,
         "_outliers.domain._REFERENCE_CURVES": 9,
         "_outliers.domain._LEAST_VARIANCE": 0.1,
-        "_numerics.gaps._PENALTIES": np.ones(1),
+        "_numerics.missing_points._PENALTIES": np.ones(1),
     }.items():
         monkeypatch.setattr(f"skfda_bandwidth.{name}", value)
     again = pickle.loads(pickle.dumps(load(path)))

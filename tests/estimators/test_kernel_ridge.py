@@ -7,7 +7,7 @@ from skfda.misc.kernels import uniform
 from sklearn.base import clone
 
 from skfda_bandwidth import KernelRidgeRegressor
-from skfda_bandwidth._numerics.arrays import sample_rows
+from skfda_bandwidth._numerics.arrays import seeded_subset
 from skfda_bandwidth.kernels import matern
 from skfda_bandwidth.metrics import DTWDistance
 from tests import naive
@@ -48,7 +48,7 @@ def test_criterion_and_predictions(groups, gap, size):
         X[:N], Y[:N], WEIGHTS, groups
     )
     seen = (groups[:, None] != groups) & (abs(ROWS[:, None] - ROWS) > gap)
-    marks, w = sample_rows(N, size), WEIGHTS / WEIGHTS.sum()
+    marks, w = seeded_subset(N, size), WEIGHTS / WEIGHTS.sum()
     for (h, alpha), found in model.criterion_.stack().items():
         K = matern(D / h)
         K = K[:, marks] @ np.linalg.solve(K[np.ix_(marks, marks)], K[marks])

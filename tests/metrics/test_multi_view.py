@@ -25,7 +25,7 @@ def test_the_views_are_the_usual_pretreatments():
     columns = views.of(X[..., np.newaxis])
     assert len(views.names) == 16
     for number, name in enumerate(views.names):
-        own = views.owners == number
+        own = views.part_of_column == number
         expected = stats.zscore(X, axis=1) if "standardized" in name else X
         if name.startswith("derivative"):
             _, order, _, width = name.split()[:4]

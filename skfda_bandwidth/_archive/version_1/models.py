@@ -17,18 +17,18 @@ from ..._data.responses import Response
 from ..._dependence.neighbors import Sketcher
 from ..._dependence.training import Source, TrainingSet
 from ..._ensemble.ensemble import Ensemble
-from ..._estimators.adapted import AdaptedFit, Way
+from ..._estimators.adapted_fit import AdaptedFit, Way
 from ..._estimators.base import KernelEstimator
-from ..._estimators.hedged import HedgedFit, LenientShare
-from ..._estimators.target import TargetFit
+from ..._estimators.hedged_fit import HedgedFit, LenientShare
+from ..._estimators.target_fit import TargetFit
 from ..._intervals.probabilities import ClassCalibration
 from ..._models.base import Model
 from ..._models.metric_model import Term
 from ..._models.partially_linear import PartiallyLinear
 from ..._models.rare_classes import WithRareClasses
 from ..._numerics.arrays import Floats, Indices, Mask
-from ..._numerics.gaps import SplineLaw, VisitModel
 from ..._numerics.likelihood import Covariance
+from ..._numerics.sparse_visits import SplineLaw, VisitModel
 from ..._skfda.completer import CurveCompleter
 from ..._skfda.smoother import SelectorSmoother
 from ..._smoothers.along_domain import (
@@ -282,7 +282,9 @@ _FITS: Readers = {
     "model under a metric": recovered_model,
     "term": lambda recipe, smoother, **rest: Term(recipe, smoother, **rest),
     "recipe": lambda method, options: _SMOOTHERS[method](**options),
-    "class calibration": ClassCalibration,
+    "class calibration": lambda doubt, **rest: ClassCalibration(
+        smoothing=doubt, **rest
+    ),
     "local constant fit": LocalConstant,
     "local linear fit": LocalLinearWithoutAxes,
     "linear fit": GlobalLinear,

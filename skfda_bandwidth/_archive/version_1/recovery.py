@@ -11,8 +11,8 @@ from ..._dependence.training import TrainingSet
 from ..._fdata.bases import band_samples, gram_root
 from ..._models.metric_model import MetricModel, Term
 from ..._numerics.arrays import TIE, Floats
-from ..._smoothers.base import FittedSmoother, Sample
-from ..._smoothers.embedding import sample_under
+from ..._smoothers.base import FittedSmoother, SmoothingProblem
+from ..._smoothers.embedding import problem_under
 from ..._smoothers.local_linear import GlobalLinear, LinearChoice, LocalLinear
 from ..._typing import Data, MetricLike
 from ...metrics import JointDistance
@@ -46,23 +46,23 @@ def recovered_model(
     `completes_ties` it keeps them all.
     """
     _project_anew(metric, training.data, training)
-    sample = sample_under(metric, training)
+    problem = problem_under(metric, training)
     has_basis = _has_basis(training.given)
     if completes_ties:
-        terms = [_with_tied_axes(term, sample) for term in terms]
+        terms = [_with_tied_axes(term, problem) for term in terms]
     found = [
-        term._replace(fitted=_recovered(term.fitted, sample, has_basis))
+        term._replace(fitted=_recovered(term.fitted, problem, has_basis))
         for term in terms
     ]
     return MetricModel(metric, training, found)
 
 
-def _with_tied_axes(term: Term, sample: Sample) -> Term:
+def _with_tied_axes(term: Term, problem: SmoothingProblem) -> Term:
     fit: object = term.fitted
     if not isinstance(fit, LocalLinearWithoutAxes):
         return term
-    every = fit.choice._replace(n_components=sample.points.shape[1])
-    variances = every.scores(sample).fitted.var(axis=0)
+    every = fit.choice._replace(n_components=problem.points.shape[1])
+    variances = every.scores(problem).fitted.var(axis=0)
     last = variances[: fit.choice.n_components][-1]
     size = np.count_nonzero(variances >= last * (1 - TIE**0.5))
     widened = fit._replace(choice=fit.choice._replace(n_components=int(size)))
@@ -71,19 +71,19 @@ def _with_tied_axes(term: Term, sample: Sample) -> Term:
 
 def _recovered(
     fit: FittedSmoother | LocalLinearWithoutAxes,
-    sample: Sample,
+    problem: SmoothingProblem,
     has_basis: bool,
 ) -> FittedSmoother:
     if isinstance(fit, LocalLinearWithoutAxes):
-        axes = fit.choice.scores(sample).projection
-        return LocalLinear(*fit, axes).indexed(sample)
+        axes = fit.choice.scores(problem).projection
+        return LocalLinear(*fit, axes).indexed(problem)
     if isinstance(fit, GlobalLinear) and has_basis:
         # The slopes were those of a Gram factor whose signs were not stored.
-        scores = fit.choice.scores(sample)
+        scores = fit.choice.scores(problem)
         return GlobalLinear.of(
-            fit.choice, scores, scores.ridge(sample), sample
+            fit.choice, scores, scores.ridge(problem), problem
         )
-    return fit.indexed(sample)
+    return fit.indexed(problem)
 
 
 def _project_anew(metric: object, data: Data, training: TrainingSet) -> None:

@@ -96,8 +96,10 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             variance = squared_norms(points - points.mean(axis=0)).mean()
             varies = variance > 0 and not covariate.is_constant(operands[j])
             factors[j] /= variance**0.5 if varies else np.inf
-        self._form, self._covariates = form, covariates
-        self.factors_, self.weights_ = factors, weights
+        self._form = form
+        self._covariates = covariates
+        self.factors_ = factors
+        self.weights_ = weights
         seen = [
             getattr(c.metric, "learnt_rows", None)
             for c in covariates

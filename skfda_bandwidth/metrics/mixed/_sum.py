@@ -118,7 +118,8 @@ class CovariateSum(LearntSemimetric[Embedding]):
         columns = _split(data)
         chosen = self.metrics if isinstance(self.metrics, Mapping) else {}
         _check_names(chosen, list(columns), "metrics")
-        covariates, operands = [], []
+        covariates = []
+        operands = []
         for name, values in columns.items():
             metric = chosen.get(name)
             if metric is None:

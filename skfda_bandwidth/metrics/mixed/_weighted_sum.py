@@ -22,7 +22,7 @@ from ..._numerics.arrays import (
     centered,
     dense_matrix,
     in_batches,
-    sample_rows,
+    seeded_subset,
 )
 from ..._typing import DataLike
 from ...selection._held_out import HeldOutRule
@@ -167,7 +167,8 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
             rule = replace(rule, weights=shares / shares.mean())
             weights = learn_weights(distances, targets[rows], rule) * scales
 
-        self._form, self._covariates = form, covariates
+        self._form = form
+        self._covariates = covariates
         self._factors = weights * inverses
         self.weights_ = pd.Series(weights, index=names, name="weight")
         self.scales_ = pd.Series(scales, index=names, name="scale")
@@ -222,7 +223,8 @@ def _representatives(
     n = len(covariates[0][1])
     if n <= size:
         return np.arange(n), np.ones(n)
-    pivots, is_rare = sample_rows(n, _PIVOTS, seed), np.zeros(n, dtype=bool)
+    pivots = seeded_subset(n, _PIVOTS, seed)
+    is_rare = np.zeros(n, dtype=bool)
     most = max(min(_RARE_ROWS, size // (4 * len(covariates))), 1)
     for metric, embedding in covariates:
         far = metric.measure_to(embedding[pivots])(
@@ -232,7 +234,7 @@ def _representatives(
         is_rare |= far > np.partition(far, -most - 1)[-most - 1] * (1 + TIE)
     common = np.flatnonzero(~is_rare)
     drawn = common[
-        sample_rows(len(common), max(size - is_rare.sum(), 2), seed)
+        seeded_subset(len(common), max(size - is_rare.sum(), 2), seed)
     ]
     rows = np.union1d(np.flatnonzero(is_rare), drawn)
     return rows, np.where(is_rare[rows], 1, len(common) / len(drawn))
@@ -266,7 +268,8 @@ def loss_and_gradient(
     n = len(y)
     row_weights = rule.weights[:, np.newaxis]
     values = np.column_stack([y, np.ones(n)]) * row_weights
-    loss, gradient = 0.0, np.zeros(len(weights))
+    loss = 0.0
+    gradient = np.zeros(len(weights))
     step = max(1, _BLOCK_VALUES // distances[0].size)
     for rows in in_batches(n, step):
         block = distances[rows]
@@ -295,7 +298,8 @@ def learn_weights(distances: Floats, y: Floats, rule: HeldOutRule) -> Floats:
     for j, totals in enumerate(distances.sum(axis=2).T):
         central = distances[totals <= totals.min() * (1 + TIE), j]
         if central.any():
-            units[j], start[j] = np.median(central[central > 0]), 1
+            units[j] = np.median(central[central > 0])
+            start[j] = 1
     start *= _START / max(start.sum(), 1)
     targets, spread = centered(y)
     if spread == 0:

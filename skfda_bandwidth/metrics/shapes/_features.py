@@ -8,8 +8,8 @@ from typing_extensions import Self
 
 from ..._data.alignment import on_even_steps
 from ..._data.inputs import read_training, take_rows
-from ..._numerics.arrays import TIE, Floats, Mask, in_batches, sample_rows
-from ..._storage import fresh_fit
+from ..._fitted_state import fresh_fit
+from ..._numerics.arrays import TIE, Floats, Mask, in_batches, seeded_subset
 from ..._typing import DataLike
 from .._learnt import LearntSemimetric
 
@@ -19,7 +19,7 @@ _MOST_SCALES = 12
 # On longer curves, windows that are wide enough skip points.
 _PLACES = 1500
 # Enough curves to draw the features from, and to scale them.
-SAMPLED_CURVES = 2048
+SUBSET_CURVES = 2048
 # Curves are worked on in batches that stay in the cache.
 _BATCH_VALUES = 2**17
 # A feature that hardly varied in training must not dwarf the others later: its
@@ -58,10 +58,11 @@ class FeatureDistance(LearntSemimetric):
     def _fit_on_sample(self, X: DataLike) -> tuple[Floats, bool]:
         """Return the features of the sample, and whether it is all of X."""
         curves, form = read_training(X)
-        sample = take_rows(curves, sample_rows(len(curves), SAMPLED_CURVES))
+        sample = take_rows(curves, seeded_subset(len(curves), SUBSET_CURVES))
         values = on_even_steps(sample, type(self).__name__)
         with fresh_fit(self):
-            self._form, self._origin = form, np.median(values[:, 0], axis=0)
+            self._form = form
+            self._origin = np.median(values[:, 0], axis=0)
             values = values - self._origin
             spreads = np.median(values.std(axis=1), axis=0)
             self._units = np.where(
@@ -133,7 +134,8 @@ def stride_at(n_points: int, step: int) -> int:
 
 def tapped(values: Floats, n_taps: int, step: int, places: slice) -> Floats:
     """Return the taps around some points, by point, coordinate and tap."""
-    at, reach = np.arange(values.shape[1])[places], step * (n_taps // 2)
+    at = np.arange(values.shape[1])[places]
+    reach = step * (n_taps // 2)
     taps = at[:, np.newaxis] + np.arange(-reach, reach + 1, step)
     return np.ascontiguousarray(values.take(taps, axis=1, mode="clip").mT)
 

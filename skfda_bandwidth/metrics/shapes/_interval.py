@@ -79,7 +79,8 @@ def _quantiles(values: Floats) -> Floats:
     ranks = (
         np.linspace(0, m - 1, size) if size > 1 else np.array([(m - 1) / 2])
     )
-    ordered, below = np.sort(values), ranks.astype(np.intp)
+    ordered = np.sort(values)
+    below = ranks.astype(np.intp)
     above = np.minimum(below + 1, m - 1)
     found = ordered[..., below] + (ranks - below) * (
         ordered[..., above] - ordered[..., below]

@@ -9,15 +9,15 @@ from typing_extensions import Self
 from ..._data.alignment import on_even_steps
 from ..._data.inputs import read_training, take_rows
 from ..._dependence.inferred_rule import targets_and_rule
-from ..._numerics.arrays import Floats, Indices, sample_rows
+from ..._fitted_state import fresh_fit
+from ..._numerics.arrays import Floats, Indices, seeded_subset
 from ..._numerics.likelihood import Covariance, standardized
-from ..._storage import fresh_fit
 from ..._typing import DataLike
 from ..._validation import check_flag
 from ...selection._held_out import HeldOutRule
 from .._learnt import LearningSet, LearntSemimetric
 from .._multi_view import full_batches, learn_view_weights
-from ._features import SAMPLED_CURVES
+from ._features import SUBSET_CURVES
 
 _LEVELS = np.linspace(0, 1, 5)
 # A window moves on by this share of its width.
@@ -83,7 +83,7 @@ class MovingAverageDistance(LearntSemimetric):
         if self._keeps_its_fit(y):
             return self
         data, form = read_training(X)
-        rows = sample_rows(len(data), SAMPLED_CURVES)
+        rows = seeded_subset(len(data), SUBSET_CURVES)
         if self.uses_response:
             assert y is not None
             targets, rule = targets_and_rule(X, data, y, held_out)

@@ -94,10 +94,8 @@ class PatternDistance(FeatureDistance):
                 f"pooling must be 'share' or 'rich', got {self.pooling!r}."
             )
         self._is_rich = self.pooling == "rich"
-        generator, examples = (
-            check_random_state(self.random_state),
-            typical_curves(values),
-        )
+        generator = check_random_state(self.random_state)
+        examples = typical_curves(values)
         orders = (0, 1) if self._is_rich and values.shape[1] > 1 else (0,)
         kinds = list(
             itertools.product(orders, scale_steps(values.shape[1], _TAPS))
@@ -193,7 +191,8 @@ def _shares(
     """Filter and count in one go, so that the outputs stay in the cache."""
     n, n_coordinates, length = series.shape
     m = (length - 1) // stride + 1
-    taps, outputs = np.empty((n_coordinates * _TAPS, m)), np.empty(m)
+    taps = np.empty((n_coordinates * _TAPS, m))
+    outputs = np.empty(m)
     for row in range(n):
         for k in range(len(taps)):
             shift = (k % _TAPS - _TAPS // 2) * step
@@ -207,13 +206,18 @@ def _shares(
             for t in range(m):
                 outputs[t] = 0.0
             for k in range(0, len(taps), 3):
-                a, b, c = filters[j, k], filters[j, k + 1], filters[j, k + 2]
-                x, y, z = taps[k], taps[k + 1], taps[k + 2]
+                a = filters[j, k]
+                b = filters[j, k + 1]
+                c = filters[j, k + 2]
+                x = taps[k]
+                y = taps[k + 1]
+                z = taps[k + 2]
                 if a != 0:  # Otherwise the filter skips this coordinate.
                     for t in range(m):
                         outputs[t] += a * x[t] + b * y[t] + c * z[t]
             for level in range(len(thresholds)):
-                bar, count = thresholds[level, j], 0
+                bar = thresholds[level, j]
+                count = 0
                 for t in range(m):
                     count += outputs[t] > bar
                 out[row, 0, level, j] = count / m
@@ -226,7 +230,8 @@ def _pool_richly(outputs: Floats, thresholds: Floats, out: Floats) -> None:
     for row in range(n):
         for level in range(len(thresholds)):
             bar = thresholds[level]
-            count, excess = out[row, 0, level], out[row, 1, level]
+            count = out[row, 0, level]
+            excess = out[row, 1, level]
             longest = out[row, 2, level]
             for j in range(size):
                 run[j] = 0.0

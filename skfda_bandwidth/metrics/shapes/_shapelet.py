@@ -115,7 +115,8 @@ def _windows(values: Floats, step: int, is_normalized: bool) -> Floats:
     if is_normalized:
         taps = taps - taps @ np.full((_TAPS, 1), 1 / _TAPS)
         taps /= np.sqrt(squared_norms(taps)[..., np.newaxis]).clip(_FLAT)
-    windows[..., :_TAPS], windows[..., _TAPS] = taps, squared_norms(taps)
+    windows[..., :_TAPS] = taps
+    windows[..., _TAPS] = squared_norms(taps)
     return windows.reshape(*taps.shape[:2], -1)
 
 
@@ -130,7 +131,8 @@ def _draw_bank(
     donors, judges = generator.randint(len(sources), size=(2, size))
     used, places = np.unique([donors, judges], return_inverse=True)
     windows = _windows(sources[used], step, is_normalized)
-    (donors, judges), m = places.reshape(2, size), windows.shape[1]
+    donors, judges = places.reshape(2, size)
+    m = windows.shape[1]
     cut = windows[donors, generator.randint(m, size=size)].reshape(
         size, -1, _TAPS + 2
     )
@@ -149,7 +151,8 @@ def _draw_bank(
 def _pool(squares: Floats, thresholds: Floats, out: Floats) -> None:
     n, m, size = squares.shape
     for row in range(n):
-        least, count = out[row, 0], out[row, 1]
+        least = out[row, 0]
+        count = out[row, 1]
         for j in range(size):
             least[j] = np.inf
         for t in range(m):

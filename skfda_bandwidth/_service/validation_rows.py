@@ -20,7 +20,7 @@ from .._dependence.replicates import (
     split_by,
 )
 from .._estimators.base import KernelEstimator
-from .._estimators.findings import Columns, row_table
+from .._estimators.reporting import Columns, row_table
 from .._fdata.curves import Curves, values_of
 from .._numerics.arrays import Floats, Indices, Mask
 from .._typing import Data, DataLike, Labels

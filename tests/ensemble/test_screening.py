@@ -14,7 +14,7 @@ from skfda_bandwidth import (
     AutoKernelRegressor,
     KernelRidgeRegressor,
     SelectorSmoother,
-    _storage,
+    _fitted_state,
 )
 from skfda_bandwidth._smoothers import embedding
 from skfda_bandwidth.datasets import load_tecator
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 @pytest.fixture
-def small_heats(monkeypatch):
+def small_rounds(monkeypatch):
     """Make 300 curves take the way of very many."""
     for module in "_dependence.training", "_ensemble.candidates":
         monkeypatch.setattr(f"skfda_bandwidth.{module}.SCORED_CURVES", 150)
@@ -44,7 +44,7 @@ def small_heats(monkeypatch):
         (AutoKernelRegressor(), *mixed_frame(900)),
     ],
 )
-def test_few_metrics_reach_all_the_curves(model, X, y, small_heats, capsys):
+def test_few_metrics_reach_all_the_curves(model, X, y, small_rounds, capsys):
     model = clone(model).set_params(verbose=1).fit(X[:300], y[:300])
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1
@@ -70,7 +70,7 @@ def test_few_metrics_reach_all_the_curves(model, X, y, small_heats, capsys):
     )
 
 
-def test_a_race_keeps_its_coverage(small_heats):
+def test_a_race_keeps_its_coverage(small_rounds):
     low, high = (
         AutoKernelRegressor().fit(X[:300], Y[:300]).predict_interval(X[300:]).T
     )
@@ -117,7 +117,7 @@ def test_another_version_says_so(piece, monkeypatch, recwarn):
     stored = pickle.dumps(piece)
     pickle.loads(stored)
     assert not recwarn
-    monkeypatch.setattr(_storage, "VERSION", "99.0")
+    monkeypatch.setattr(_fitted_state, "VERSION", "99.0")
     with pytest.warns(
         InconsistentVersionWarning, match="skfda_bandwidth.*99.0"
     ):

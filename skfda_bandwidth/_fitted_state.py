@@ -61,7 +61,8 @@ class memo(Generic[T]):
     """
 
     def __init__(self, build: Callable[[Any], T]) -> None:
-        self._build, self.__doc__ = build, build.__doc__
+        self._build = build
+        self.__doc__ = build.__doc__
 
     def __get__(self, owner: object, kind: type | None = None) -> T:
         if owner is None:

@@ -22,7 +22,8 @@ from skfda_bandwidth._numerics.banded import (
     bands_among,
     lower_bands,
 )
-from skfda_bandwidth._numerics.gaps import GapErrors, GapModel, VisitModel
+from skfda_bandwidth._numerics.missing_points import GapErrors, GapModel
+from skfda_bandwidth._numerics.sparse_visits import VisitModel
 from tests.registry import ESTIMATORS
 from tests.samples import simulate
 

@@ -7,14 +7,14 @@ from sklearn.isotonic import IsotonicRegression
 
 from .._dependence.neighbors import Neighbors, Sketcher
 from .._dependence.training import TrainingSet
+from .._fitted_state import memo
 from .._numerics.arrays import Floats, Indices, Mask, Measure
 from .._numerics.euclidean import EuclideanMeasure
 from .._numerics.workers import Workers
 from .._outliers.domain import Novelty
-from .._storage import memo
 from .._typing import Data, Precomputed
 from ..selection._distances import DistanceRows, copy_columns
-from .target import Assessment, TargetFit
+from .target_fit import Assessment, TargetFit
 
 # With fewer groups, their errors are too few to choose a fit by alone.
 _FEW_GROUPS = 9
@@ -45,10 +45,8 @@ class LenientShare:
     @classmethod
     def fit(cls, training: TrainingSet) -> "LenientShare":
         """Compare the nearest distances under the two rules."""
-        neighbors, rules = (
-            Neighbors(training.data),
-            (training.lenient_rule, training.rule),
-        )
+        neighbors = Neighbors(training.data)
+        rules = (training.lenient_rule, training.rule)
         found = [
             [d[:, 0] for _, d in neighbors.nearest(1, r.groups, r.gap)]
             for r in rules
@@ -56,10 +54,8 @@ class LenientShare:
         lenient, strict = np.array(found)
         ratios = lenient / np.where(strict > 0, strict, 1)
         best = int(ratios.mean(axis=1).argmin())
-        x, unit = (
-            np.append(lenient[best], strict[best]),
-            strict[best].max() or 1,
-        )
+        x = np.append(lenient[best], strict[best])
+        unit = strict[best].max() or 1
         is_lenient = np.arange(len(x)) < len(x) / 2
         curve = IsotonicRegression(increasing=False).fit(x / unit, is_lenient)
         data = training.data
@@ -120,7 +116,8 @@ def other_reading(
     That is so where the two rules differ, and where the groups are a few
     large batches: the lenient rule then holds out single samples.
     """
-    strict, lenient = training.rule, training.lenient_rule
+    strict = training.rule
+    lenient = training.lenient_rule
     n_groups, n_samples = (
         int(c.max()) + 1 for c in (strict.groups, strict.samples)
     )

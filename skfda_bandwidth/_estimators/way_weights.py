@@ -8,8 +8,8 @@ from scipy import stats
 from .._intervals.probabilities import nearest_probabilities
 from .._numerics.arrays import TIE, Floats, Indices, Mask, squared_norms
 from .._numerics.workers import SERIAL
-from .adapted import AdaptedFit, Line, Way
-from .target import TargetFit
+from .adapted_fit import AdaptedFit, Line, Way
+from .target_fit import TargetFit
 
 # A way's weight falls as its squared error to this power, times the root of
 # the number of standards. So few are averaged, and many choose.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .arrays import Floats, Mask, sample_rows
+from .arrays import Floats, Mask, seeded_subset
 
 # Leaving out a lone curve costs a covariance little, so this break is narrow.
 _WILD_FACTOR = 5
@@ -32,7 +32,7 @@ def wild_rows(values: Floats, is_used: Mask | bool = True) -> Mask:
     rows = np.flatnonzero(is_far & is_used)
     far = departures[rows]
     peaks = values[rows, np.abs(far).argmax(axis=1)]
-    others = sample_rows(len(far), _MOST_COMPARED)
+    others = seeded_subset(len(far), _MOST_COMPARED)
     reach = np.linalg.norm(far, axis=1, keepdims=True) / 2
     is_near = cdist(far, far[others]) < reach
     is_code = peaks[:, np.newaxis] == peaks[others]
@@ -45,7 +45,8 @@ def beyond_a_break(
 ) -> Mask:
     """Mark up to a quarter of the sizes, if they dwarf all the others."""
     most = min(math.ceil(len(sizes) / 4), (len(sizes) - 1) // 2)
-    worst, median = np.sort(sizes)[::-1][: most + 1], np.median(sizes)
+    worst = np.sort(sizes)[::-1][: most + 1]
+    median = np.median(sizes)
     is_break = worst[:-1] > np.maximum(
         over_median * median, over_next * worst[1:]
     )

@@ -6,11 +6,11 @@ from .._data.completion import Gaps
 from .._data.imputations import imputations, moved, usual_moves
 from .._data.inputs import take_rows
 from .._dependence.training import Source
-from .._intervals.probabilities import with_same_favorite
+from .._intervals.probabilities import with_same_top_class
 from .._numerics.arrays import Floats
-from .._numerics.draws import N_DRAWS
+from .._numerics.normal_draws import N_DRAWS
 from .._numerics.workers import Workers
-from .target import Assessment, TargetFit
+from .target_fit import Assessment, TargetFit
 
 # Enough training subjects to tell what their visits usually hide.
 _SUBJECTS = 10 * N_DRAWS
@@ -107,7 +107,7 @@ def _widened(
         total = hidden.sum(axis=1, keepdims=True)
         shares = added.sum(axis=1, keepdims=True) / np.where(total, total, 1)
         mixed = found.values + shares * (means - found.values)
-        values = with_same_favorite(mixed, found.values)
+        values = with_same_top_class(mixed, found.values)
         spread = np.sqrt(found.novelty.spread**2 + fit.relative(added)[:, 0])
         novelty = found.novelty._replace(spread=spread)
         return found._replace(values=values, novelty=novelty, hidden=added)

@@ -10,12 +10,12 @@ from .._dependence.training import TrainingSet
 from .._models.metric_model import MetricModel, UnderMetric
 from .._numerics.arrays import Floats, dense_matrix
 from .._smoothers.base import FittedSmoother, Smoother
-from .._smoothers.embedding import sample_under
+from .._smoothers.embedding import problem_under
 from .._typing import DataLike, MetricLike
 from ..metrics import EuclideanSumDistance, L2Distance
 from ..metrics._learnt import AnySemimetric
 from .base import KernelEstimator, Plan
-from .target import TargetFit
+from .target_fit import TargetFit
 
 
 class SingleMetricEstimator(KernelEstimator):
@@ -35,9 +35,11 @@ class SingleMetricEstimator(KernelEstimator):
 
     def distances(self, X: DataLike) -> Floats:
         """Return the distance from each curve to each of ``X_fit_``."""
-        data, model = self.conform(X), self._only_model()
-        measure = sample_under(model.metric, model.training).measure
-        queries, n = model.embed(data, self._workers), len(model.training)
+        data = self.conform(X)
+        model = self._only_model()
+        measure = problem_under(model.metric, model.training).measure
+        queries = model.embed(data, self._workers)
+        n = len(model.training)
         return dense_matrix(
             measure, queries, n, False, map_blocks=self._workers
         )
@@ -63,7 +65,7 @@ class SingleMetricEstimator(KernelEstimator):
             ((_, smoother, calibration, _),) = model.terms
             self.metric_ = model.metric
             if calibration is not None:
-                self.doubt_ = calibration.doubt
+                self.doubt_ = calibration.smoothing
                 if calibration.offsets is not None:
                     self.sharpness_ = calibration.sharpness
             self._set_smoother_attributes(smoother)

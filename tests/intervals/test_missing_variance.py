@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skfda import FDataGrid
 
 from skfda_bandwidth import KernelRidgeClassifier, KernelRidgeRegressor
-from skfda_bandwidth._estimators.target import TargetFit
-from skfda_bandwidth._intervals.probabilities import with_same_favorite
-from skfda_bandwidth._numerics.draws import N_DRAWS, balanced_draws
-from skfda_bandwidth._numerics.gaps import donor_rows
+from skfda_bandwidth._estimators.target_fit import TargetFit
+from skfda_bandwidth._intervals.probabilities import with_same_top_class
+from skfda_bandwidth._numerics.missing_points import donor_rows
+from skfda_bandwidth._numerics.normal_draws import N_DRAWS, balanced_draws
 from tests.samples import real_data, simulate
 
 RNG = np.random.default_rng(0)
@@ -130,7 +130,7 @@ def test_classes():
 
 
 def test_the_predicted_class_is_pooled_with_those_that_pass_it():
-    found = with_same_favorite(
+    found = with_same_top_class(
         np.array([[0.2, 0.7, 0.1], [0.6, 0.1, 0.3]]),
         np.array([[0.5, 0.4, 0.1]] * 2),
     )

@@ -19,12 +19,12 @@ from .._numerics.arrays import (
     Indices,
     Mask,
     row_blocks,
-    sample_rows,
+    seeded_subset,
     squared_norms,
 )
-from .._numerics.breaks import beyond_a_break, largest_departures
 from .._numerics.euclidean import EuclideanMeasure
-from .._smoothers.embedding import fit_metric, sample_under
+from .._numerics.wild_rows import beyond_a_break, largest_departures
+from .._smoothers.embedding import fit_metric, problem_under
 from .._smoothers.ridge import Ridge, Whitening
 from .._typing import Data, MetricLike
 from ..kernels import matern
@@ -214,9 +214,9 @@ class _Judge:
         )
         training = replace(training, response=Response(y), rule=self._rule)
         fitted, embedding = fit_metric(metric, training)
-        sample = sample_under(fitted, training, embedding=embedding)
-        landmarks = sample_rows(len(y), _LANDMARKS)
-        distances = sample.to_landmarks(landmarks)
+        problem = problem_under(fitted, training, embedding=embedding)
+        landmarks = seeded_subset(len(y), _LANDMARKS)
+        distances = problem.to_landmarks(landmarks)
         largest = distances.max() or 1
         distances /= largest
         width = _WIDTH * np.sqrt(np.square(distances).mean()) or 1
@@ -269,7 +269,7 @@ def wrong_curves(data: Data, response: Response, rule: HeldOutRule) -> Mask:
     if len(data) < 10:  # There is no bulk to depart from.
         return found
     for values in numbers_of(data):
-        median = np.median(values[sample_rows(len(values), 200)], axis=0)
+        median = np.median(values[seeded_subset(len(values), 200)], axis=0)
         blocks = row_blocks(len(values), values[0].size)
         sizes = np.vstack(
             [largest_departures(values[b] - median) for b in blocks]
@@ -308,9 +308,11 @@ def _explain_each_other(
 
     Rows with the very same wild value have a code, and explain nothing.
     """
-    departures, y = values - median, response.matrix
+    departures = values - median
+    y = response.matrix
     peaks = values[np.arange(len(rows)), np.abs(departures).argmax(axis=1)]
-    measure, some = EuclideanMeasure(departures), rule.samples[rows]
+    measure = EuclideanMeasure(departures)
+    some = rule.samples[rows]
 
     def nearest(block: Floats, at: slice) -> Floats:
         block[

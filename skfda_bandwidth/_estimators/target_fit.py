@@ -14,6 +14,7 @@ from .._data.inputs import take_rows
 from .._data.responses import Response
 from .._dependence.replicates import dissolved, joined
 from .._dependence.training import Source, TrainingSet
+from .._fitted_state import memo
 from .._intervals.peers import NewCurves, SpreadChoice
 from .._intervals.residuals import ResidualModel
 from .._models.base import Model
@@ -27,11 +28,10 @@ from .._outliers.domain import (
     Scatter,
     judged_rows,
 )
-from .._outliers.wrong_rows import (
+from .._outliers.gross_errors import (
     suspect_responses,
 )
 from .._smoothers.embedding import plain_metric
-from .._storage import memo
 from .._typing import Data
 from ..selection._splits import effective_size, rule_among
 
@@ -180,7 +180,8 @@ class TargetFit:
 
     def review(self, workers: Workers) -> Review:
         """Predict and judge every row of X, be it in use or not."""
-        training, every = self.training, np.arange(len(self.training))
+        training = self.training
+        every = np.arange(len(self.training))
         places = training.representatives
         held_out = self.cross_validated(workers)
         typicality = self.scatter.p_values(self.own_strangeness(every), 0)
@@ -238,13 +239,13 @@ class TargetFit:
         The least of many errors is optimistic, so a small gain must also be
         two standard errors large.
         """
-        scored, response = self.training.scored, self.training.response
-        rule, y = (
-            rule_among(self.training.rule, scored),
-            response.matrix[scored],
-        )
+        scored = self.training.scored
+        response = self.training.response
+        rule = rule_among(self.training.rule, scored)
+        y = response.matrix[scored]
         y, fitted = y - y[0], response.coordinates(self.held_out) - y[0]
-        unit, n = np.abs(y).max(), effective_size(rule)
+        unit = np.abs(y).max()
+        n = effective_size(rule)
         if unit == 0 or n < 10:
             return False
         plain = squared_norms((y - rule.mean(y)) / unit)
@@ -294,7 +295,8 @@ def split_targets(source: Source, separates: bool) -> list[Source]:
 
     Targets with gaps are separate in any case.
     """
-    y, size = source.response.values, source.response.n_targets
+    y = source.response.values
+    size = source.response.n_targets
     if size == 1 or not (separates or np.isnan(y).any()):
         return [source]
     parts = []

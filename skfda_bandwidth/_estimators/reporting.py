@@ -13,15 +13,16 @@ from .._dependence.training import Source
 from .._fdata.curves import Curves
 from .._numerics.arrays import Mask
 from .._outliers.domain import OutOfDomainWarning
-from .._outliers.wrong_rows import GrossErrorWarning
+from .._outliers.gross_errors import GrossErrorWarning
 from .._typing import DataLike
 from .._validation import warn
-from .adapted import AdaptedFit
-from .target import Review, TargetFit, joint_scatter
+from .adapted_fit import AdaptedFit
+from .target_fit import Review, TargetFit, joint_scatter
 
 Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
 
-OUT_OF_DOMAIN, NO_CLASS = "unlike the training curves", "none of these"
+OUT_OF_DOMAIN = "unlike the training curves"
+NO_CLASS = "none of these"
 # A label is suspect if another class is this many times as probable.
 _ODDS = 20
 

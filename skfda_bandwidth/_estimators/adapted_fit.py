@@ -11,7 +11,7 @@ from .._data.transfer import Transfer
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import Workers
 from .._typing import Data
-from .target import Assessment, Review, TargetFit
+from .target_fit import Assessment, Review, TargetFit
 
 
 class Line(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._dependence.training import TrainingSet
-from .._models.choices import OWN_CHOICES, SharedChoices
 from .._models.metric_model import MetricModel, UnderMetric
 from .._models.partially_linear import PartiallyLinear, Robinson
+from .._models.shared_choices import OWN_CHOICES, SharedChoices
 from .._numerics.arrays import Floats, Indices
 from .._numerics.workers import SERIAL, Workers
 from ..metrics import EuclideanSumDistance
@@ -24,7 +24,8 @@ from .stack import Stack
 
 # A heat has this many times the root of the number of curves, so that its cost
 # grows as the data do, up to a size that tells good metrics from bad.
-_HEAT_FACTOR, _LARGEST_HEAT = 8, 400
+_SCREENING_FACTOR = 8
+_LARGEST_SCREENING = 400
 # Further metrics of one kind would add time, but no accuracy.
 _FINALISTS = 2
 # Learning a metric's weights often takes a third off its squared error.
@@ -64,17 +65,17 @@ def race(
 
     Each has predicted these `rows`, which must hold the scored ones.
     """
-    heats = [
+    rounds = [
         heat for heat in _by_kind(_screened(entries)) if len(heat) > _FINALISTS
     ]
-    n_finalists = len(entries) - sum(len(h) - _FINALISTS for h in heats)
-    n_finalists += sum(not e.candidates for heat in heats for e in heat)
+    n_finalists = len(entries) - sum(len(h) - _FINALISTS for h in rounds)
+    n_finalists += sum(not e.candidates for heat in rounds for e in heat)
     has_semifinal = (
         len(training) >= _FEWEST_FOR_SEMIFINAL
         and training.response.classes is None
         and n_finalists > 1
     )
-    n_fits = sum(map(len, heats)) + n_finalists * (1 + has_semifinal)
+    n_fits = sum(map(len, rounds)) + n_finalists * (1 + has_semifinal)
     with workers.progress(n_fits, "Fitting") as advance:
         n_done = 0
 
@@ -86,7 +87,7 @@ def race(
         run = partial(_run, workers, count)
 
         def screen(strict: TrainingSet) -> list[pd.DataFrame]:
-            dropped = _heat_losers(run, heats, strict)
+            dropped = _screened_out(run, rounds, strict)
             if has_semifinal:
                 part = _some_rows(strict, _SEMIFINAL_CURVES)
                 left = _without(entries, dropped)
@@ -132,16 +133,16 @@ def _without(entries: list[Entry], dropped: list[pd.DataFrame]) -> list[Entry]:
     return [entry for entry in entries if entry.name not in losers]
 
 
-def _heat_losers(
+def _screened_out(
     run: Callable[[list[Entry], TrainingSet, None], Outcome],
-    heats: list[list[Entry]],
+    rounds: list[list[Entry]],
     training: TrainingSet,
 ) -> list[pd.DataFrame]:
-    """Run the heats; of each, return the report on the metrics that lost."""
-    size = min(_HEAT_FACTOR * len(training) ** 0.5, _LARGEST_HEAT)
-    part = _some_rows(training, round(size)) if heats else training
+    """Run the rounds; of each, return the report on the metrics that lost."""
+    size = min(_SCREENING_FACTOR * len(training) ** 0.5, _LARGEST_SCREENING)
+    part = _some_rows(training, round(size)) if rounds else training
     dropped = []
-    for heat in heats:
+    for heat in rounds:
         quick = [
             e._replace(candidates=quick_candidates(e.metric, part))
             for e in heat
@@ -184,7 +185,8 @@ def _run(
     choices: SharedChoices = OWN_CHOICES,
 ) -> Outcome:
     """Fit and weigh the entries of the final; without `rows`, of a heat."""
-    learning, scored = None, training.scored
+    learning = None
+    scored = training.scored
     if rows is None and learns_from_y(entries[0].metric):
         learning, scored = training.folds(2)[0]
         if min(len(learning), len(scored)) < len(training) / N_FOLDS:
