@@ -245,7 +245,7 @@ def _unwrapped(days: Floats, key: str) -> Floats:
         left = direction * (days[0] - days[-1])
         if 0 < across <= 1.2 * left:
             is_later = np.arange(len(days)) > steps.argmin()
-            return np.asarray(days + direction * period * is_later)
+            return days + direction * period * is_later
     return days
 
 

@@ -196,7 +196,7 @@ class Response:
     def decode_labels(self, probabilities: Floats) -> Labels:
         """Return the most probable classes; the first, if tied."""
         assert self.classes is not None
-        return np.asarray(self.classes[_most_probable(probabilities)])
+        return self.classes[_most_probable(probabilities)]
 
 
 def _most_probable(probabilities: Floats) -> Indices:

@@ -310,7 +310,7 @@ def class_factors(
         return np.ones(len(weights))
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = response.values @ (weights @ response.values)
-        return np.asarray(1 / np.where(totals > 0, totals, 1))
+        return 1 / np.where(totals > 0, totals, 1)
     # A label may be absent from a fold, but then none present may lack one.
     if not isinstance(class_weight, Mapping) or (
         set(class_weight) - set(labels) and set(labels) - set(class_weight)

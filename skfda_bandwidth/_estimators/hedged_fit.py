@@ -105,7 +105,7 @@ class LenientShare:
 
         Given groups are the user's word on how new curves will relate to them.
         """
-        return np.asarray((shares > 2 / 3) & (len(self.shares) > 1))
+        return (shares > 2 / 3) & (len(self.shares) > 1)
 
 
 def other_reading(

@@ -131,7 +131,7 @@ def _are_atypical(
     is_beyond_all = typicality <= least * (1 + TIE)
     shrinkage = strangeness.clip(1) ** -float(_TAIL_INDEX)
     p_values = np.where(is_beyond_all, typicality * shrinkage, typicality)
-    return np.asarray(p_values <= significance * (1 + TIE))
+    return p_values <= significance * (1 + TIE)
 
 
 def _beyond_the_range(

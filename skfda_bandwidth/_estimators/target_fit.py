@@ -220,7 +220,7 @@ class TargetFit:
             # Add 1 / n to the Brier score, as a clean record is no certainty.
             errors = errors + 1 / effective_size(self.training.rule)
         # Where nothing was missed, as of a constant, only rounding varies.
-        return np.asarray(variances / np.where(errors > 0, errors, np.inf))
+        return variances / np.where(errors > 0, errors, np.inf)
 
     @memo
     def row_strangeness(self) -> Floats:
@@ -264,7 +264,7 @@ class TargetFit:
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return how strange these training rows are among the others."""
         plain = _PLAIN_SHARE * self.plain_domain.own_strangeness(rows)
-        return np.asarray(np.maximum(self.model.own_strangeness(rows), plain))
+        return np.maximum(self.model.own_strangeness(rows), plain)
 
     def _residual_model(
         self, rows: Indices, choices: list[SpreadChoice] | None

@@ -72,11 +72,9 @@ def gram_factor(basis: Basis) -> Floats:
     if basis.dim_domain == 1:
         return band_factor(basis, np.array(basis.domain_range), 0, None)
     if isinstance(basis, TensorBasis):
-        return np.asarray(
-            functools.reduce(
-                lambda a, b: np.kron(a, b).astype(np.float64),
-                map(gram_factor, basis.basis_list),
-            )
+        return functools.reduce(
+            lambda a, b: np.kron(a, b).astype(np.float64),
+            map(gram_factor, basis.basis_list),
         )
     if isinstance(basis, VectorValuedBasis):
         return np.asarray(

@@ -119,7 +119,7 @@ def _departures(curves: FDataGrid, start: int, stop: int) -> Floats:
     right = min(stop, len(grid) - 1)
     along = np.interp(grid[start:stop], grid[[left, right]], [0, 1])[:, None]
     line = (1 - along) * values[:, [left]] + along * values[:, [right]]
-    return np.asarray(values[:, start:stop] - line)
+    return values[:, start:stop] - line
 
 
 class ImportanceDisplay(Display):

@@ -286,7 +286,7 @@ class ConditionalDistribution:
     def _hidden_shares(self, new: NewCurves) -> Floats:
         """Return the hidden share of each curve's variance, as a column."""
         hidden = new.hidden[:, [self._target]] / self._unit / self._unit
-        return np.asarray(hidden / (hidden + self._spreads[True] ** 2))
+        return hidden / (hidden + self._spreads[True] ** 2)
 
     def _held_out_log_odds(self) -> Floats:
         """Return how far in a tail of its distribution each response lies."""
@@ -345,10 +345,10 @@ class ConditionalDistribution:
 
     def _scaled(self, values: Floats) -> Floats:
         scaled = (values - self._origin) / self._unit
-        return np.asarray(scaled.clip(0) if self._ends_at_0 else scaled)
+        return scaled.clip(0) if self._ends_at_0 else scaled
 
     def _draws(self, is_moved: bool) -> Floats:
-        return np.asarray(self._y - is_moved * self._held_out)
+        return self._y - is_moved * self._held_out
 
     def _window(self, block: Floats, count: int) -> _Window:
         near = nearest_first(block, count + 1)

@@ -42,14 +42,12 @@ def conformal_quantile(
             "the classes in any case. Lower the level or add curves."
         )
         return np.full(scores.shape[1:], np.inf)
-    return np.asarray(
-        np.quantile(
-            scores,
-            max(share, 0),
-            axis=0,
-            weights=group_shares(rule),
-            method="inverted_cdf",
-        )
+    return np.quantile(
+        scores,
+        max(share, 0),
+        axis=0,
+        weights=group_shares(rule),
+        method="inverted_cdf",
     )
 
 

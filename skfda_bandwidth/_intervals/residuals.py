@@ -102,7 +102,7 @@ class Bands:
         by_point = widths.reshape(*widths.shape[:-1], -1, size)
         usual = by_point.mean(axis=-2, keepdims=True)
         least = 0.05 * np.where(usual > 0, usual, TIE)
-        return np.asarray(np.maximum(by_point, least).reshape(widths.shape))
+        return np.maximum(by_point, least).reshape(widths.shape)
 
 
 class ResidualModel:

@@ -129,7 +129,7 @@ def is_only_rounding(
 
     def lengths(gaps: Floats) -> Floats:
         squares = gaps.reshape(len(gaps), -1) ** 2
-        return np.asarray(np.sqrt(np.add.reduceat(squares, starts, axis=1)))
+        return np.sqrt(np.add.reduceat(squares, starts, axis=1))
 
     def among(rows: Floats) -> Mask:
         # Towards 0, so that signs, zeros and bounds such as 1 still hold.

@@ -62,7 +62,7 @@ def without_holes(grid: Floats) -> Floats:
         shifts[band.start :] += np.diff(
             grid[band.start - 2 : band.start + 1], 2
         )
-    return np.asarray(grid - shifts)
+    return grid - shifts
 
 
 def product_weights(weights: list[Floats]) -> Floats:

@@ -68,7 +68,7 @@ class InstrumentMap(NamedTuple):
         """Map values of the shape (curves, points, coordinates)."""
         terms = _terms(values - self.source, is_rich=len(self.gains) > 1)
         moved = (g * term for g, term in zip(self.gains, terms, strict=True))
-        return np.asarray(self.target + sum(moved))
+        return self.target + sum(moved)
 
 
 def _terms(values: Floats, *, is_rich: bool) -> list[Floats]:

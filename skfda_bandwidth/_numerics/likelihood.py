@@ -33,9 +33,7 @@ class Covariance:
     linear: float
 
     def __call__(self, r: Floats) -> Floats:
-        return np.asarray(
-            self.smooth * (1 + r) * np.exp(-r) - self.linear / 2 * r**2
-        )
+        return self.smooth * (1 + r) * np.exp(-r) - self.linear / 2 * r**2
 
 
 class Posterior(NamedTuple):

@@ -261,4 +261,4 @@ class _Differences:
 
 def _shrinkage(leverage: Floats, n: int) -> Floats:
     """Return the factor by which a fit shrinks the residual of its own row."""
-    return np.asarray(np.clip(1 - 1 / n - leverage, TIE, 1))
+    return np.clip(1 - 1 / n - leverage, TIE, 1)

@@ -306,9 +306,7 @@ class Scatter:
         ascending, tails, least, n = self._ranked
         found = tails[np.searchsorted(ascending, strangeness * (1 - TIE))]
         # A row beyond all counts as one of them.
-        return np.asarray(
-            ((n * found + extra) / (n + extra)).clip((1 - extra) * least, 1)
-        )
+        return ((n * found + extra) / (n + extra)).clip((1 - extra) * least, 1)
 
     @memo
     def _ranked(self) -> tuple[Floats, Floats, float, float]:

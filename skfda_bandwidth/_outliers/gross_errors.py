@@ -124,7 +124,7 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # A value that is wrong in most of its rows is a code, as 0 may be.
     values = np.unique(y, axis=0, return_inverse=True)[1].ravel()
     is_code = np.bincount(values, is_wrong) > np.bincount(values) / 2
-    return np.asarray(is_wrong | is_code[values])
+    return is_wrong | is_code[values]
 
 
 def suspect_responses(training: TrainingSet, held_out: Floats) -> Mask:

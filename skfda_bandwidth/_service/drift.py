@@ -369,7 +369,7 @@ def _squared_distances(model: Model, old: Data, new: Data) -> Floats:
         squares = np.block(blocks) ** 2
         rest = np.zeros_like(squares)
     usual = squares[: len(old), : len(old)].mean()
-    return np.asarray(rest + squares / (usual or 1))
+    return rest + squares / (usual or 1)
 
 
 def _moved_mean(known: Data, new: Data, n_reference: int) -> Data:

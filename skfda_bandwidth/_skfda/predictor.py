@@ -194,7 +194,7 @@ class WindowPredictor:
             return weighting.average(distances, y)
         offset = np.median(y, axis=0)  # It would only cost digits.
         fits = weighting.reduce(distances, lambda w: w @ (y - offset), "")
-        return np.asarray(offset + fits)
+        return offset + fits
 
     def held_out(self) -> Floats:
         """Return fits at the training curves that have not seen them.

@@ -236,7 +236,7 @@ def _decomposer(
 
         def features(rows: Indices) -> Floats:  # Nyström's method.
             if np.isin(rows, landmarks).all():
-                return np.asarray(gram[np.searchsorted(landmarks, rows)])
+                return gram[np.searchsorted(landmarks, rows)]
             return kernel(measure(_points(problem, rows), slice(None)) / width)
 
         # A learnt kernel is positive definite on coefficients that sum to 0.
@@ -256,7 +256,7 @@ def _held_out(
     ridge: Ridge, problem: SmoothingProblem, rows: Indices, alpha: float
 ) -> Floats:
     residuals = ridge.residuals(problem.rule, rows, np.array([alpha]))
-    return np.asarray(problem.y[rows] - residuals[:, 0])
+    return problem.y[rows] - residuals[:, 0]
 
 
 def _points(problem: SmoothingProblem, rows: Indices) -> Floats:

@@ -246,7 +246,7 @@ class GlobalLinear:
         errors = scores.residuals(
             scores.ridge(problem), problem.rule, rows, alphas
         )
-        return np.asarray(problem.y[rows] - errors[:, 0])
+        return problem.y[rows] - errors[:, 0]
 
     def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
         """Return what each training response counts in those fits."""

@@ -189,14 +189,14 @@ class Ridge:
 
     def slopes(self, alpha: float) -> Floats:
         """Return what the centred features of a point are multiplied by."""
-        return np.asarray(self.loadings * self._gains(alpha) @ self.parts)
+        return self.loadings * self._gains(alpha) @ self.parts
 
     def weights(self, features: Floats, alpha: float) -> Floats:
         """Return what each response counts in the fit at these features."""
         left = (features - self.center) @ self.loadings * self._gains(alpha)
         batches = _batches(len(self.y), len(self.center))
         slopes = np.hstack([left @ self.vectors(rows).T for rows in batches])
-        return np.asarray(self.shares + slopes * np.sqrt(self.shares))
+        return self.shares + slopes * np.sqrt(self.shares)
 
     def residuals(
         self,

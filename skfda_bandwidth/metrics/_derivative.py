@@ -93,7 +93,7 @@ class DerivativeDistance(Semimetric):
         sizes = np.abs(values).mean(axis=(1, 2)) * length**0.5
         # A derivative that is 0 but for rounding has no direction.
         norms[norms * length**order <= 1e-11 * sizes] = np.inf
-        return np.asarray(points / norms[:, np.newaxis])
+        return points / norms[:, np.newaxis]
 
     def as_curves(self, X: CurvesLike) -> FDataGrid:
         """Return the derivatives on the grid."""

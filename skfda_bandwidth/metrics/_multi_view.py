@@ -292,4 +292,4 @@ def _weights(logs: Floats, design: sparse.csr_array, shares: Floats) -> Floats:
 
 def _broken_lines(places: Floats, n_knots: int) -> Floats:
     offsets = places[:, np.newaxis] * (n_knots - 1) - np.arange(n_knots)
-    return np.asarray((1 - np.abs(offsets)).clip(0))
+    return (1 - np.abs(offsets)).clip(0)

@@ -57,7 +57,7 @@ class HeldOutRule:
         apart = self.groups * (self.positions[-1] + self.gap + 1)
         both = within_gap(self.positions + apart)
         sizes = np.bincount(self.groups)[self.groups]
-        return np.asarray(sizes + within_gap(self.positions) - both)
+        return sizes + within_gap(self.positions) - both
 
     @property
     def most_neighbors(self) -> int:

@@ -157,7 +157,7 @@ def shuffled_by(sizes: Floats, y: Floats) -> Indices:
     """Return the rows in a random order that depends on their values alone."""
     key = np.round(sizes / (sizes.max() or 1), 9)
     order = np.lexsort([key, *y.T[:100]])
-    return np.asarray(np.random.default_rng(0).permutation(order))
+    return np.random.default_rng(0).permutation(order)
 
 
 def hidden_sums(rule: HeldOutRule, values: Floats) -> Floats:

@@ -90,7 +90,7 @@ class Weighting:
             distances, lambda w: w @ centered, "Predicting", warns=warns
         )
         # Rounding must not carry a mean outside the range of the values.
-        return np.asarray(means.clip(values.min(axis=0), values.max(axis=0)))
+        return means.clip(values.min(axis=0), values.max(axis=0))
 
     def _select(self, block: Floats, rows: slice) -> Floats:
         visible = block.copy()  # A user's selector may work in place.

@@ -315,4 +315,4 @@ def learn_weights(distances: Floats, y: Floats, rule: HeldOutRule) -> Floats:
         options={"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200},
     )
     # A step to the bound may stop short by rounding.
-    return np.asarray(np.where(result.x > TIE, result.x, 0) / units)
+    return np.where(result.x > TIE, result.x, 0) / units

@@ -109,7 +109,7 @@ def typical_curves(values: Floats, size: int = _EXAMPLES) -> Floats:
     levels = values[:, 0].sum(axis=1) / (100 * np.pi)
     order = np.argsort(np.abs(steps).sum(axis=1) + steps @ tilt + levels)
     ranks = (np.arange(size) + 0.5) * len(values) / size
-    return np.asarray(values[order[np.unique(ranks.astype(np.intp))]])
+    return values[order[np.unique(ranks.astype(np.intp))]]
 
 
 def scale_steps(n_points: int, n_taps: int) -> list[int]:

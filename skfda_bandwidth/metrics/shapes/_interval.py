@@ -62,7 +62,7 @@ class IntervalDistance(FeatureDistance):
 
     def _standardized(self, features: Floats) -> Floats:
         scores = super()._standardized(features)
-        return np.asarray(_LIMIT * np.tanh(scores / _LIMIT))
+        return _LIMIT * np.tanh(scores / _LIMIT)
 
 
 def _intervals(length: int, depth: int) -> Iterator[tuple[int, int]]:

@@ -113,7 +113,7 @@ class MovingAverageDistance(LearntSemimetric):
         name = type(self).__name__
         values = on_even_steps(self._form.conform(X, name), name)
         moved = _summaries(values).values - self._medians
-        return np.asarray(np.arcsinh(moved / self._spreads) * self.factors_)
+        return np.arcsinh(moved / self._spreads) * self.factors_
 
     def _learn(
         self, points: Floats, traits: Indices, y: Floats, known: LearningSet

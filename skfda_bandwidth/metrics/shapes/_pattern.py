@@ -176,7 +176,7 @@ def _filtered(values: Floats, bank: PatternBank, stride: int = 1) -> Floats:
     values = np.diff(values - values[:, :1], bank.order, axis=1)
     stride = max(stride, stride_at(values.shape[1], bank.step))
     windows = tapped(values, _TAPS, bank.step, slice(0, None, stride))
-    return np.asarray(windows.reshape(*windows.shape[:2], -1) @ bank.filters.T)
+    return windows.reshape(*windows.shape[:2], -1) @ bank.filters.T
 
 
 @compiled
