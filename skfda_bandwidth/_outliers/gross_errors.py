@@ -113,7 +113,7 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     is_wrong = ~every
     while (is_left := ~is_kept & ~is_wrong).any():
         # Chance often gives one suspect, which thus needs its own evidence.
-        margin = stats.sem(gains) * (2 if is_left.sum() == 1 else 1)
+        margin = 2 * stats.sem(gains) if is_left.sum() == 1 else 0
         if gains.mean() <= margin:
             break
         # A suspect that the other suspects explain is a true extreme.

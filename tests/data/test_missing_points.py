@@ -87,7 +87,7 @@ def test_a_few_gaps_cost_little(model):
 def test_a_gap_gets_its_conditional_expectation():
     model, centered = GapModel.fit(WHOLE[:60]), WHOLE[:60] - WHOLE[:60].mean(0)
     prior = model.roughness.toarray() + 1e-8 * np.eye(25)
-    covariance = centered.T @ centered + model.penalty * np.linalg.inv(prior)
+    covariance = centered.T @ centered + model.prior.penalty * np.linalg.inv(prior)
     for curve, gap in zip(GAPPED[60:], IS_GAP[60:], strict=True):
         pull = np.linalg.solve(
             covariance[~gap][:, ~gap], (curve - model.mean)[~gap]
@@ -131,7 +131,7 @@ def test_the_errors_of_a_gap_are_those_of_refitting_without_each_group():
     for group in range(7):
         others = WHOLE[:20][groups != group]
         centered = others - others.mean(axis=0)
-        covariance = centered.T @ centered + model.penalty * prior
+        covariance = centered.T @ centered + model.prior.penalty * prior
         own = WHOLE[:20][groups == group] - others.mean(axis=0)
         slopes = np.linalg.solve(
             covariance[~gap][:, ~gap], covariance[~gap][:, gap]
