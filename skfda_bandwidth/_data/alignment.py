@@ -1,4 +1,9 @@
-"""Bring curves onto one grid or basis, so that they can be compared."""
+"""Bring curves onto one grid or basis, so that they can be compared.
+
+Throughout, `like` is a template: curves whose grid or basis the others are
+converted to. `Scattered` curves each have their own observation points, and
+`name` is what an error message calls the data.
+"""
 
 from collections.abc import Sequence
 from typing import cast
@@ -28,9 +33,13 @@ from .headers import match_columns
 from .scattered import Scattered, check_observed_range
 from .tables import as_pandas
 
-# Curves that reach this much beyond the training domain are in other units.
+# Curves that reach beyond the training domain by more than this share of its
+# length are probably in other units.
 DOMAIN_SLACK = 0.05
+# A pooled grid of up to this many points is never thinned.
 _POOLED_POINTS = 128
+# Points closer than this share of the grid's range differ only by rounding.
+_SAME_POINT = 1e-9
 
 
 def regular_curves(X: DataLike | Scattered, name: str = "X") -> Curves:
@@ -42,7 +51,19 @@ def regular_curves(X: DataLike | Scattered, name: str = "X") -> Curves:
 
 
 def on_even_steps(X: DataLike, user: str) -> Floats:
-    """Return the values at as many points, evenly spaced but for holes."""
+    """Return the values of the curves at evenly spaced points.
+
+    Any hole in the grid (a band without points) is first shrunk to one
+    ordinary step, so that nothing is interpolated within it. The number of
+    points stays the same.
+
+    Args:
+        X: The curves.
+        user: The name of whatever needs the values, for an error message.
+
+    Returns:
+        An array of shape (curves, points, coordinates).
+    """
     curves = gridded_curves(X)
     check_not_surfaces(curves, user)
     grid = without_holes(curves.grid_points[0])
@@ -53,7 +74,11 @@ def on_even_steps(X: DataLike, user: str) -> Floats:
 
 
 def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
-    """Put two sets of curves in one form; the second is the reference."""
+    """Put two sets of curves on one grid or in one basis.
+
+    The second set is the reference for the order of a table's columns and for
+    the number of coordinates.
+    """
     first = as_pandas(first)
     second = as_pandas(second)
     if isinstance(first, pd.DataFrame) and isinstance(second, pd.DataFrame):
@@ -61,20 +86,25 @@ def align_pair(first: DataLike, second: DataLike) -> tuple[Curves, Curves]:
     b = read_curves(second)
     a = read_curves(first, n_coordinates=b.dim_codomain)
     check_dimensions(a, b, "X")
+
+    # Choose the common grid or basis.
     sampled = [c for c in (a, b) if not isinstance(c, FDataBasis)]
     if same_form(a, b):
         like = cast(Curves, b)
     elif isinstance(a, FDataBasis) and isinstance(b, FDataBasis):
-        like = gridded_curves(max(a, b, key=lambda curves: curves.n_basis)[:1])
+        richer = max(a, b, key=lambda curves: curves.n_basis)
+        like = gridded_curves(richer[:1])
     elif len(sampled) == 1 and isinstance(sampled[0], FDataGrid):
         like = sampled[0]
     else:
         like = pooled_template(sampled)
+
+    # Each set must cover the other's range. Irregular curves always lack some
+    # points, so they are excused if they are the reference.
     for curves, other in (a, b), (b, a):
-        # Irregular curves lack some points by nature, unless they are new.
-        is_judged = curves is a or not isinstance(curves, Scattered)
+        must_cover = curves is a or not isinstance(curves, Scattered)
         if (
-            is_judged
+            must_cover
             and not same_form(a, b)
             and not isinstance(other, Scattered)
         ):
@@ -92,7 +122,8 @@ def align(curves: Curves | Scattered, like: Curves, name: str = "X") -> Curves:
         return _project(curves, like, name)
     if isinstance(curves, Scattered):
         values = curves.evaluate(like.grid_points[0])
-        if len(rows := np.flatnonzero(np.isnan(values).any(axis=(1, 2)))):
+        rows = np.flatnonzero(np.isnan(values).any(axis=(1, 2)))
+        if len(rows):
             raise ValueError(
                 f"Row {rows[0]} of {name} has only NaN in a coordinate. Drop "
                 "it, or pass the curves through CurveCompleter."
@@ -104,6 +135,7 @@ def align(curves: Curves | Scattered, like: Curves, name: str = "X") -> Curves:
 def check_dimensions(
     curves: Curves | Scattered, like: Curves | Scattered, name: str
 ) -> None:
+    """Refuse curves whose domain or codomain has another dimension."""
     found = (curves.dim_domain, curves.dim_codomain)
     expected = (like.dim_domain, like.dim_codomain)
     if found != expected:
@@ -120,12 +152,17 @@ def check_within(
     name: str,
     slack: float = DOMAIN_SLACK,
 ) -> None:
-    """Refuse curves that reach over this share beyond the domain of `like`."""
+    """Refuse curves that reach too far beyond the domain of `like`.
+
+    `slack` is the excess allowed at each end, as a share of the domain's
+    length.
+    """
     check_dimensions(curves, like, name)
     axes = curves.points if isinstance(curves, Scattered) else own_grid(curves)
     spans = np.array([axis[[0, -1]] for axis in axes])
     domain = np.array(like.domain_range)
-    beyond = ((spans - domain) * [-1, 1] > slack * np.diff(domain)).any(axis=1)
+    excess = (spans - domain) * [-1, 1]  # Below the start, and above the end.
+    beyond = (excess > slack * np.diff(domain)).any(axis=1)
     if beyond.any():
         raise ValueError(
             f"{name} spans {spans[beyond][0].tolist()}, outside the domain "
@@ -135,20 +172,22 @@ def check_within(
 
 
 def check_covers(curves: Curves | Scattered, like: Curves, name: str) -> None:
-    """Refuse curves whose values would have to be invented."""
+    """Refuse curves that exceed the domain of `like` or lack part of it."""
     check_within(curves, like, name)
     grid = own_grid(like)
     spare = 0
     if isinstance(like, FDataBasis) and not isinstance(curves, FDataBasis):
-        # A basis has no points of its own, and reaches a step beyond them.
+        # A basis has no grid, so check against an even one of the curves' own
+        # size. Its domain may reach a step beyond the observed points, so one
+        # missing point is allowed.
         sizes = (
             [int(np.median([len(t) for t in curves.points]))]
             if isinstance(curves, Scattered)
             else map(len, curves.grid_points)
         )
         grid = [
-            np.linspace(*r, m)
-            for r, m in zip(like.domain_range, sizes, strict=True)
+            np.linspace(*bounds, size)
+            for bounds, size in zip(like.domain_range, sizes, strict=True)
         ]
         spare = 1
     if not same_form(curves, like):
@@ -156,7 +195,11 @@ def check_covers(curves: Curves | Scattered, like: Curves, name: str) -> None:
 
 
 def pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
-    """Return a curve on the points of all `sets`, thinned if too many."""
+    """Return one curve of zeros on the union of the points of all `sets`.
+
+    If the union is too large, quantiles of the observation points replace it.
+    See "Completing curves" in docs/methods.md.
+    """
     axes: list[list[Floats]] = [[] for _ in range(sets[0].dim_domain)]
     for curves in sets:
         if isinstance(curves, Scattered):
@@ -170,8 +213,8 @@ def pooled_template(sets: Sequence[FDataGrid | Scattered]) -> FDataGrid:
         points = _distinct(readings)
         limit = max(2 * max(map(len, axis)), _POOLED_POINTS)
         if len(points) > limit:
-            # Each reading counts, or the points that all curves share would
-            # be lost among those that one curve has alone.
+            # The quantiles count repeats. Otherwise the points that all curves
+            # share would be lost among those that only one curve has.
             points = _distinct(np.quantile(readings, np.linspace(0, 1, limit)))
         grids.append(points)
     domains = np.array([curves.domain_range for curves in sets])
@@ -189,28 +232,29 @@ def _distinct(points: Floats) -> Floats:
     """Sort points, and merge those that differ only by rounding."""
     points = np.unique(points)
     steps = np.diff(points, prepend=-np.inf)
-    return points[steps > 1e-9 * np.ptp(points)]
+    return points[steps > _SAME_POINT * np.ptp(points)]
 
 
 def _project(
     curves: Curves | Scattered, like: FDataBasis, name: str
 ) -> Curves:
     """Fit the basis of `like` to the curves by least squares."""
-    on_grid = gridded_curves(regular_curves(curves))
-    design = evaluate(like.basis.to_basis(), on_grid.grid_points)
-    # Balanced first, as the functions may differ greatly in size.
-    sizes = np.linalg.norm(design, axis=1)
-    design /= np.where(sizes > 0, sizes, 1)[:, np.newaxis]
-    if np.linalg.matrix_rank(design) < np.count_nonzero(
-        gram_factor(like.basis).any(axis=1)
-    ):
+    gridded = gridded_curves(regular_curves(curves))
+    # A row for each basis function, with its values on the grid. The rows are
+    # scaled to unit norm, as the functions may differ greatly in size.
+    design = evaluate(like.basis.to_basis(), gridded.grid_points)
+    norms = np.linalg.norm(design, axis=1)
+    scales = np.where(norms > 0, norms, 1)
+    design /= scales[:, np.newaxis]
+    n_independent = np.count_nonzero(gram_factor(like.basis).any(axis=1))
+    if np.linalg.matrix_rank(design) < n_independent:
         raise ValueError(
             f"The grid of {name} has too few points to determine the "
             f"{like.n_basis} basis coefficients of the training curves. Pass "
             "it in that basis, or fit on a grid."
         )
-    values = on_grid.data_matrix.reshape(len(on_grid), -1)
-    solver = linalg.pinv(design) / np.where(sizes > 0, sizes, 1)
+    values = gridded.data_matrix.reshape(len(gridded), -1)
+    solver = linalg.pinv(design) / scales
     return with_values(like, map_rows(values, solver))
 
 

@@ -1,4 +1,10 @@
-"""Complete the curves that were not observed on the whole training grid."""
+"""Complete the curves that were not observed on the whole training grid.
+
+Each coordinate is modelled as a Gaussian process, in one of two ways. Sparse
+curves, with a few observations ("visits") each, are estimated everywhere by a
+`VisitModel`. Dense curves keep their observed values, and a `GapModel`
+predicts only the missing points. See "Completing curves" in docs/methods.md.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -19,9 +25,9 @@ from .._numerics.missing_points import (
 from .._numerics.sparse_visits import VisitModel
 from .scattered import Scattered, lacking
 
-# With more points a curve shows its own shape, and is only patched.
+# Curves with more points than this count as dense, whatever the grid.
 _MOST_VISITS = 30
-# Fewer curves tell nothing of how curves vary, and are interpolated.
+# Fewer curves are too few to estimate a covariance, and are interpolated.
 _FEWEST_CURVES = 10
 
 # The points at which a curve has each coordinate; None for a whole curve.
@@ -30,17 +36,20 @@ Seen: TypeAlias = list[Floats] | None
 
 @dataclass(frozen=True, eq=False)
 class Completion:
-    """What the training curves tell of the points that a curve lacks.
+    """A model of the training curves that fills in missing points.
 
     Each coordinate is completed by itself.
 
     Attributes:
         curves: The completed training curves.
-        unseen: For each, the share that was not observed: of its points, or
-            with visits of its variance.
-        visits: If they were sparse, a model for each coordinate.
-        set_aside: The rows without weight, or with a gross error.
-        priors: Those of each coordinate's gaps, if they were chosen before.
+        unseen: The share of each training curve that was not observed, of
+            shape (curves,). It is a share of the points or, for sparse curves,
+            of the variance.
+        visits: A model for each coordinate if the curves were sparse;
+            otherwise empty.
+        set_aside: The training rows that have no weight or a gross error.
+        priors: The prior of each coordinate's `GapModel`, if it has already
+            been chosen.
     """
 
     curves: FDataGrid
@@ -51,9 +60,9 @@ class Completion:
 
     @classmethod
     def fit(cls, given: Scattered, like: FDataGrid) -> "Completion":
-        """Learn from curves that have their own points, and complete them."""
+        """Learn from irregular curves; complete them on the grid of `like`."""
         grid = like.grid_points[0]
-        usual = np.median([len(points) for points in given.points])
+        median_length = np.median([len(points) for points in given.points])
         series = [given.coordinate(j) for j in range(given.dim_codomain)]
         is_seen = np.array(
             [[len(t) > 0 for t in times] for times, _ in series]
@@ -63,14 +72,19 @@ class Completion:
                 f"The coordinate {given.coordinate_names[j] or j} has only "
                 "NaN, in all the training curves. Drop it."
             )
+        # Few curves: interpolate linearly.
         if len(given) < _FEWEST_CURVES:
             by_coordinate = np.moveaxis(given.evaluate(grid), 2, 0)
-            parts = [_or_mean(v, np.copy) for v in by_coordinate]
+            parts = [_complete_or_mean(v, np.copy) for v in by_coordinate]
             return cls(*_as_curves(parts, like), [])
-        if usual > _MOST_VISITS or 2 * usual >= len(grid):
-            by_coordinate = _with_gaps(given, grid)
-            parts = [_or_mean(v, completed_rows) for v in by_coordinate]
+        # Dense curves: predict only the missing points.
+        if median_length > _MOST_VISITS or 2 * median_length >= len(grid):
+            by_coordinate = _values_with_nan(given, grid)
+            parts = [
+                _complete_or_mean(v, completed_rows) for v in by_coordinate
+            ]
             return cls(*_as_curves(parts, like), [])
+        # Sparse curves: estimate each whole curve from its visits.
         visits = [VisitModel.fit(*each, grid) for each in series]
         parts = [m.complete(*s) for m, s in zip(visits, series, strict=True)]
         return cls(*_as_curves(parts, like), visits)
@@ -82,11 +96,13 @@ class Completion:
             pairs = zip(self.visits, series, strict=True)
             parts = [model.complete(*each)[0] for model, each in pairs]
         else:
-            parts = list(_with_gaps(given, self.curves.grid_points[0]))
+            parts = list(_values_with_nan(given, self.curves.grid_points[0]))
             for j, values in enumerate(parts):
                 if np.isnan(values).any():
                     model = self.gap_models[j]
-                    parts[j] = _or_mean(values, model.complete, model.mean)[0]
+                    parts[j] = _complete_or_mean(
+                        values, model.complete, model.mean
+                    )[0]
         curves = with_values(self.curves, np.stack(parts, axis=-1))
         by_row = zip(*(times for times, _ in series), strict=True)
         seen: list[Seen] = [list(points) for points in by_row]
@@ -94,7 +110,10 @@ class Completion:
 
     @memo
     def gap_models(self) -> list[GapModel]:
-        """Each coordinate's law: learnt at the first gap, which few meet."""
+        """The model of each coordinate's missing points.
+
+        It is fitted on first use, since most data never need it.
+        """
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
         if self.priors is not None:
             return list(map(GapModel.under, self.priors, by_coordinate))
@@ -104,13 +123,17 @@ class Completion:
 
     @memo
     def mean(self) -> Floats:
-        """What stands for an absent curve, of shape (points, coordinates)."""
+        """The mean training curve, of shape (points, coordinates).
+
+        It replaces a curve that is absent altogether.
+        """
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
         return np.column_stack(
             [mean_curve(v, self.set_aside) for v in by_coordinate]
         )
 
     def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the fields only, without the cached properties."""
         return Completion, (
             self.curves,
             self.unseen,
@@ -121,12 +144,12 @@ class Completion:
 
 
 class Completed(NamedTuple):
-    """What was observed of some new curves that have been completed.
+    """A record of where some new curves were observed before completion.
 
     Attributes:
-        label: Their column, if they are part of a frame.
-        completion: What completed them.
-        seen: The points of each curve.
+        label: The label of their column, or None if X is not a frame.
+        completion: The model that completed them.
+        seen: For each curve, the observed points of each coordinate.
     """
 
     label: Hashable
@@ -138,15 +161,20 @@ class Completed(NamedTuple):
 Gaps: TypeAlias = list[Completed]
 
 
-def _or_mean(
+def _complete_or_mean(
     values: Floats,
     complete: Callable[[Floats], Floats],
     mean: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Complete the rows that have any value, and give the others the mean.
 
-    By default that is the mean of the completed rows. The second result is
-    the share of each row's points that was not observed.
+    Args:
+        values: One coordinate, of shape (curves, points); NaN where missing.
+        complete: Fills in the NaN of rows that have at least one value.
+        mean: Of shape (points,). By default, the mean of the completed rows.
+
+    Returns:
+        The filled values, and the share of each row's points that was NaN.
     """
     is_seen = ~np.isnan(values).all(axis=1)
     filled = values.copy()
@@ -159,8 +187,11 @@ def _or_mean(
     return filled, np.isnan(values).mean(axis=1)
 
 
-def _with_gaps(given: Scattered, grid: Floats) -> Floats:
-    """Return the values by coordinate, curve and point; NaN where lacking."""
+def _values_with_nan(given: Scattered, grid: Floats) -> Floats:
+    """Interpolate on the grid, with NaN at the points to be completed.
+
+    The result has shape (coordinates, curves, points).
+    """
     values = np.moveaxis(given.evaluate(grid), 2, 0).copy()
     for j, rows in enumerate(values):
         for row, points in zip(rows, given.coordinate(j)[0], strict=True):
@@ -171,6 +202,12 @@ def _with_gaps(given: Scattered, grid: Floats) -> Floats:
 def _as_curves(
     parts: list[tuple[Floats, Floats]], like: FDataGrid
 ) -> tuple[FDataGrid, Floats]:
+    """Join completed coordinates into curves on the grid of `like`.
+
+    Each part holds one coordinate's values, of shape (curves, points), and
+    each curve's unobserved share. The second result is that share averaged
+    over the coordinates.
+    """
     values, unseen = zip(*parts, strict=True)
     curves = with_values(like, np.stack(values, axis=-1))
     return cast(FDataGrid, curves), np.mean(unseen, axis=0)

@@ -1,4 +1,11 @@
-"""Frames of mixed covariates, and their columns as a design matrix."""
+"""Frames of mixed covariates, and their columns as a design matrix.
+
+A column holds curves, numbers or categories. `FrameForm` records what each
+column held in fit, and converts new frames to match. `Design` codes numbers
+and categories for a linear model. `Gaps` records where curves were observed
+before their missing points were filled in, and `owner` is the estimator's
+name, for error messages.
+"""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -29,8 +36,10 @@ Column: TypeAlias = Curves | Floats | pd.Categorical
 
 # With fewer rows, text that never repeats may well be categories.
 _IDENTIFIER_ROWS = 10
+# A lower bound on a divisor, so that a constant column stays 0.
 _TINY = 1e-300
-# Single precision, as in many files, leaves this much of an exact relation.
+# A scaled column with a smaller residual is collinear with the others. Data
+# stored in single precision leave about this much of an exact relation.
 _ROUNDING = 1e-5
 
 
@@ -61,11 +70,11 @@ def read_column(column: pd.Series) -> Column:
 
 @dataclass(frozen=True, eq=False)
 class FrameForm(InputForm):
-    """A table of covariates.
+    """What is remembered of a training table of covariates.
 
     Attributes:
-        curves: The form of each column of curves.
-        levels: The categories that fit saw in each column of text.
+        curves: The grid or basis of each column of curves.
+        levels: The categories that fit saw in each categorical column.
     """
 
     curves: dict[Hashable, CurveForm]
@@ -75,7 +84,12 @@ class FrameForm(InputForm):
     def read(
         cls, frame: pd.DataFrame, *, as_series: bool, keeps: bool
     ) -> tuple[pd.DataFrame, "FrameForm"]:
-        """Return a checked copy of a table, and its form."""
+        """Return a checked copy of a table, and its form.
+
+        With `as_series`, curves keep their original values beside those on the
+        common grid. With `keeps`, the form stores the training curves, so that
+        it can fill in the missing points of new ones.
+        """
         check_columns(frame)
         form = cls(list(frame.columns), frame.shape[1], {}, {})
         columns: dict[Hashable, Column] = {}
@@ -85,7 +99,8 @@ class FrameForm(InputForm):
                     column, as_series=as_series, keeps=keeps
                 )
                 continue
-            columns[label] = values = read_column(column).copy()
+            values = read_column(column).copy()
+            columns[label] = values
             if isinstance(values, pd.Categorical):
                 if column.dtype != "category":
                     _check_text_is_categories(column)
@@ -98,7 +113,7 @@ class FrameForm(InputForm):
         return self.observe(X, owner)[0]
 
     def observe(self, X: DataLike, owner: str) -> tuple[pd.DataFrame, Gaps]:
-        """Return a new table in this form, and the gaps in its curves."""
+        """Return a new table in this form, and where its curves were seen."""
         frame = self._matched(X)
         if not isinstance(frame, pd.DataFrame):
             raise ValueError(
@@ -111,17 +126,17 @@ class FrameForm(InputForm):
             if label in self.curves and (
                 holds_curves(column) or _is_absent(column).all()
             ):
-                columns[label], own = _observe_curves(
+                columns[label], completed = _observe_curves(
                     self.curves[label], column, owner
                 )
-                gaps += [each._replace(label=label) for each in own]
+                gaps += [each._replace(label=label) for each in completed]
             else:
                 columns[label] = self._covariate(column)
         return pd.DataFrame(columns), gaps
 
     @property
     def completions(self) -> dict[Hashable, Completion]:
-        """What fills the gaps of each column of curves."""
+        """The model that fills in missing points, by column of curves."""
         return {
             label: form.completion
             for label, form in self.curves.items()
@@ -129,14 +144,15 @@ class FrameForm(InputForm):
         }
 
     def setting_aside(self, rows: Indices) -> "FrameForm":
-        """Return this form, told which training rows the fit did not trust."""
+        """Return this form, with `rows` left out of its completion model."""
         curves = {k: f.setting_aside(rows) for k, f in self.curves.items()}
         return replace(self, curves=curves)
 
     def warn_of_new_categories(self, data: Data) -> None:
-        """Name the categories that fit did not see."""
+        """Warn of the categories that fit did not see."""
+        frame: pd.DataFrame = data
         for label, levels in self.levels.items():
-            column = cast(pd.DataFrame, data)[label]
+            column = frame[label]
             new = column[~column.isin(levels)].unique().tolist()
             if new:
                 warn(
@@ -147,6 +163,10 @@ class FrameForm(InputForm):
                 )
 
     def _covariate(self, column: pd.Series) -> Column:
+        """Read a new column of numbers or categories, coded as in fit.
+
+        A column that held another kind of value in fit is refused.
+        """
         label = column.name
         levels = self.levels.get(column.name, [])
         values = None if holds_curves(column) else read_column(column)
@@ -164,11 +184,15 @@ class FrameForm(InputForm):
         assert values is not None
         if found == "numbers":
             return values if levels else to_floats(column)
+        # Map text to the training category that differs from it only by case
+        # or outer spaces, if there is exactly one.
         spellings: dict[Hashable, list[Hashable]] = {}
         for level in levels:
             spellings.setdefault(_folded(level), []).append(level)
-        sole = {k: same[0] for k, same in spellings.items() if len(same) == 1}
-        return pd.Categorical([sole.get(_folded(v), v) for v in values])
+        unambiguous = {
+            key: same[0] for key, same in spellings.items() if len(same) == 1
+        }
+        return pd.Categorical([unambiguous.get(_folded(v), v) for v in values])
 
 
 def _is_absent(column: pd.Series) -> Mask:
@@ -181,7 +205,7 @@ def _is_absent(column: pd.Series) -> Mask:
 def _read_curves(
     column: pd.Series, *, as_series: bool, keeps: bool
 ) -> tuple[Curves, CurveForm]:
-    """Read a training column of curves; an absent one is their mean."""
+    """Read a training column of curves; an empty cell gets their mean."""
     is_absent = _is_absent(column)
     curves, form = CurveForm.read(
         column[~is_absent] if is_absent.any() else column,
@@ -204,7 +228,11 @@ def _read_curves(
 def _observe_curves(
     form: CurveForm, column: pd.Series, owner: str
 ) -> tuple[Curves, Gaps]:
-    """Return a column of new curves, and the gaps that were completed."""
+    """Return a column of new curves, and a record of any completion.
+
+    An empty cell gets the mean training curve, and is recorded as observed at
+    no point.
+    """
     is_absent = _is_absent(column)
     if not is_absent.any():
         return form.observe(column, owner, _name(column))
@@ -214,16 +242,21 @@ def _observe_curves(
         present, gaps = form.observe(column[~is_absent], owner, _name(column))
         values = values_of(present)
     curves = _with_means(form, column, values)
-    nothing: Seen = [np.zeros(0)] * form.like.dim_codomain
-    of_present = iter(gaps[0].seen if gaps else [])
+    no_points: Seen = [np.zeros(0)] * form.like.dim_codomain
+    seen_of_present = iter(gaps[0].seen if gaps else [])
     seen = [
-        nothing if lacks else next(of_present, None) for lacks in is_absent
+        no_points if lacks else next(seen_of_present, None)
+        for lacks in is_absent
     ]
     return curves, [Completed(None, cast(Completion, form.completion), seen)]
 
 
 def _with_means(form: CurveForm, column: pd.Series, values: Floats) -> Curves:
-    """Put the mean training curve between the `values` of the present ones."""
+    """Return a curve for every cell, with the training mean in empty ones.
+
+    `values` belong to the cells that hold a curve, and have shape (present
+    curves, points, coordinates).
+    """
     is_absent = _is_absent(column)
     if form.completion is None or form.as_series:
         raise ValueError(
@@ -237,18 +270,22 @@ def _with_means(form: CurveForm, column: pd.Series, values: Floats) -> Curves:
 
 
 def _name(column: pd.Series) -> str:
+    """Return what an error message calls the column."""
     return f"Column {quoted(column.name)} of X"
 
 
 def _kind(levels: Iterable[Hashable]) -> str:
+    """Return "text" if any category is a string, and otherwise "numbers"."""
     return "text" if any(isinstance(v, str) for v in levels) else "numbers"
 
 
 def _folded(level: Hashable) -> Hashable:
+    """Return text without case or outer spaces, and anything else as is."""
     return level.strip().casefold() if isinstance(level, str) else level
 
 
 def _check_text_is_categories(column: pd.Series) -> None:
+    """Refuse text that is really numbers, or an identifier of the rows."""
     check_not_numeric_text(column)
     if len(column) >= _IDENTIFIER_ROWS and column.is_unique:
         raise ValueError(
@@ -259,10 +296,14 @@ def _check_text_is_categories(column: pd.Series) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Codes each category against the first of its column, the baseline.
+    """The design matrix of a linear model, with treatment (dummy) coding.
+
+    The first category of each column is the baseline, and each other category
+    has an indicator. There is no column for the intercept.
 
     Attributes:
-        shares: By column: None for numbers, or each category's share.
+        shares: For each column of the frame: None if it holds numbers, or else
+            each category's share of the training rows.
     """
 
     shares: dict[Hashable, pd.Series | None]
@@ -292,7 +333,11 @@ class Design:
         return names
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
-        """Code a checked frame; a new category is the mean of the others."""
+        """Return the design matrix of a checked frame, a column per name.
+
+        A category that fit did not see gets the training mean of each
+        indicator.
+        """
         parts = [np.empty((len(frame), 0))]
         for label, shares in self.shares.items():
             if shares is None:
@@ -300,22 +345,30 @@ class Design:
                 continue
             levels = pd.Index(list(shares.index), dtype=object)
             codes = levels.get_indexer(frame[label].astype(object))
+            # A new category has the code -1, which selects the last row.
             rows = np.vstack([np.eye(len(shares)), shares])
             parts.append(rows[codes, 1:])
         return np.column_stack(parts)
 
     def redundant(self, frame: pd.DataFrame) -> list[Hashable]:
         """Name the columns that a constant and the earlier ones determine."""
-        lone = [
-            k for k, s in self.shares.items() if s is not None and len(s) < 2
+        single_category = [
+            label
+            for label, shares in self.shares.items()
+            if shares is not None and len(shares) < 2
         ]
+
+        # Set the columns that vary only by rounding to 0; centre and scale.
         matrix = self.matrix(frame)
-        each = np.arange(matrix.shape[1])
-        matrix = (matrix - matrix[0]) * ~is_only_rounding(
-            np.copy, matrix, each
-        )
+        each_column = np.arange(matrix.shape[1])
+        is_constant = is_only_rounding(np.copy, matrix, each_column)
+        matrix = (matrix - matrix[0]) * ~is_constant
         matrix -= matrix.mean(axis=0)
         matrix /= np.abs(matrix).max(axis=0).clip(_TINY)
-        own = np.zeros(matrix.shape[1])
-        own[: len(matrix)] = np.abs(np.linalg.qr(matrix).R.diagonal())
-        return lone + [self.names[j] for j in np.flatnonzero(own < _ROUNDING)]
+
+        # In a QR decomposition, the diagonal of R holds the norm of each
+        # column's residual on the earlier columns.
+        residuals = np.zeros(matrix.shape[1])
+        residuals[: len(matrix)] = np.abs(np.linalg.qr(matrix).R.diagonal())
+        collinear = np.flatnonzero(residuals < _ROUNDING)
+        return single_category + [self.names[j] for j in collinear]

@@ -1,4 +1,9 @@
-"""Read curves, in any form that users hold them, as checked FData."""
+"""Read curves, in any form that users hold them, as checked FData.
+
+Curves that share a grid or a basis become an `FDataGrid` or an `FDataBasis`.
+Curves with their own points, or with missing values, become `Scattered`.
+Throughout, `name` is what an error message calls the data.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,9 +39,9 @@ def read_curves(
 ) -> Curves | Scattered:
     """Return X as finite float64 curves with ascending grids.
 
-    With NaN or a mask for some points, they are scattered. The result may
-    share memory with X. An array whose last axis has the expected
-    `n_coordinates` is not in doubt.
+    If NaN or a mask marks some points as missing, the result is `Scattered`.
+    It may share memory with X. A 3-D array whose order of axes is ambiguous is
+    refused, unless its last axis has the expected length, `n_coordinates`.
     """
     X = unwrap_column(X)
     if isinstance(X, pd.DataFrame):
@@ -56,6 +61,7 @@ def read_curves(
         points, X, names = read_recordings(items, name)
         shapes = {np.shape(values) for values in X}
         if points is None and len(shapes) > 1 and () not in shapes:
+            # Series of unequal length are each stretched over [0, 1].
             points = [np.linspace(0, 1, len(values)) for values in X]
         if points is not None:
             return _on_own_points(points, X, names, name)
@@ -90,7 +96,10 @@ def is_bare(X: DataLike) -> bool:
 def with_coordinates(
     curves: Curves | Scattered, names: Sequence[str | None], name: str
 ) -> Curves | Scattered:
-    """Reorder coordinates that have these names in another order."""
+    """Put the coordinates in the order of `names`, if they have those names.
+
+    Curves with other names, or with repeated ones, are returned unchanged.
+    """
     found = list(curves.coordinate_names)
     names = list(names)
     if (
@@ -119,6 +128,10 @@ def with_coordinates(
 
 
 def _read_array(X: DataLike, name: str, n_coordinates: int) -> Floats:
+    """Return floats of shape (curves, points[, coordinates]).
+
+    Masked values become NaN.
+    """
     if (
         isinstance(X, np.ndarray | list | tuple | pd.Series)
         and np.ndim(X) == 1
@@ -157,6 +170,10 @@ def _read_array(X: DataLike, name: str, n_coordinates: int) -> Floats:
 
 
 def _checked(X: Curves, name: str) -> Curves | Scattered:
+    """Return curves as float64 on an ascending grid, or refuse bad values.
+
+    Curves on a 1-D grid may hold NaN, and are then returned as `Scattered`.
+    """
     values = values_of(X)
     if np.iscomplexobj(values):
         raise ValueError(
@@ -165,26 +182,29 @@ def _checked(X: Curves, name: str) -> Curves | Scattered:
         )
     if values.dtype != np.float64:
         X = with_values(X, values.astype(np.float64))
-    has_gaps = (
+    has_missing = (
         isinstance(X, FDataGrid)
         and X.dim_domain == 1
         and np.isnan(values_of(X).sum())
     )
-    if not has_gaps:
+    if not has_missing:
         check_finite(values_of(X), name)
     if isinstance(X, FDataBasis):
         return X
-    wide = [axis for axis, grid in enumerate(X.grid_points) if len(grid) > 1]
-    if 0 < len(wide) < X.dim_domain:  # A surface one point wide is a curve.
-        grid = [X.grid_points[axis] for axis in wide]
+    long_axes = [
+        axis for axis, grid in enumerate(X.grid_points) if len(grid) > 1
+    ]
+    if 0 < len(long_axes) < X.dim_domain:
+        # Drop the axes of one point: a surface one point wide is a curve.
+        grid = [X.grid_points[axis] for axis in long_axes]
         X = FDataGrid(
             X.data_matrix.reshape(len(X), *map(len, grid), -1),
             grid,
-            domain_range=[X.domain_range[axis] for axis in wide],
+            domain_range=[X.domain_range[axis] for axis in long_axes],
             coordinate_names=X.coordinate_names,
         )
     X = _with_ascending_grid(X, name)
-    return Scattered.on_grid(X, name) if has_gaps else X
+    return Scattered.on_grid(X, name) if has_missing else X
 
 
 def _join(parts: list[Curves | Scattered], name: str) -> Curves | Scattered:
@@ -221,10 +241,12 @@ def _join(parts: list[Curves | Scattered], name: str) -> Curves | Scattered:
 
 
 def _interpolation(curves: Curves) -> object:
+    """Return the interpolation of curves on a grid; None for a basis."""
     return curves.interpolation if isinstance(curves, FDataGrid) else None
 
 
 def _from_irregular(X: FDataIrregular, name: str) -> Scattered:
+    """Split an `FDataIrregular` into the points and values of each curve."""
     _check_irregular_curves(X.dim_domain, name)
     cuts = X.start_indices[1:].astype(np.intp)
     points = np.split(X.points[:, 0].astype(np.float64), cuts)
@@ -240,6 +262,14 @@ def _on_own_points(
     names: list[str] | None,
     name: str,
 ) -> Curves | Scattered:
+    """Return curves that each come with their points; on a grid if shared.
+
+    Args:
+        points: The points of each curve.
+        series: Its values, of shape (points,) or (points, coordinates).
+        names: The names of the coordinates, if any.
+        name: What an error message calls the data.
+    """
     curves = Scattered.of(points, series, names, name)
     first = points[0]
     if len(first) < 2 or not all(same_grid(t, first) for t in points):
@@ -257,6 +287,7 @@ def _on_own_points(
 
 
 def _check_irregular_curves(dim_domain: int, name: str) -> None:
+    """Refuse irregular data whose domain has more than one dimension."""
     if dim_domain > 1:
         raise ValueError(
             f"{name} holds irregular surfaces, which are not supported. "
@@ -265,6 +296,7 @@ def _check_irregular_curves(dim_domain: int, name: str) -> None:
 
 
 def _with_ascending_grid(X: FDataGrid, name: str) -> FDataGrid:
+    """Sort each axis of the grid, as float64, and the values with it."""
     grids = [np.asarray(grid, dtype=np.float64) for grid in X.grid_points]
     if all(grid.dtype == np.float64 for grid in X.grid_points) and all(
         (np.diff(grid) > 0).all() for grid in grids
@@ -287,7 +319,11 @@ def _with_ascending_grid(X: FDataGrid, name: str) -> FDataGrid:
 
 
 def own_series(curves: Curves | Scattered) -> list[Floats]:
-    """Return each curve's own values, by point and coordinate."""
+    """Return each curve's values at its own points, before any resampling.
+
+    Each array has shape (points, coordinates). A point at which any coordinate
+    is missing is left out, and a basis is evaluated on a fine grid.
+    """
     if isinstance(curves, Scattered):
         return [
             own_series(c)[0]

@@ -1,4 +1,14 @@
-"""The form that X had in fit, and how new curves are brought into it."""
+"""The form that X had in fit, and how new curves are converted to it.
+
+A form is the layout of the training data: its grid or basis, and its column
+labels. New curves are matched to it, interpolated, and completed (their
+missing points are filled in) where needed. `Gaps` records where completed
+curves were observed.
+
+X is "bare" if it is plain numbers without a grid. A `Run` is a set of column
+labels that differ only by a number or a date, and so give a grid. `owner` is
+the estimator's name and `name` that of the data, both for error messages.
+"""
 
 import abc
 import copy
@@ -61,16 +71,19 @@ class InputForm(abc.ABC):
         """Return a new X in this form, for the estimator named `owner`."""
 
     def observe(self, X: DataLike, owner: str) -> tuple[Data, Gaps]:
-        """Return a new X in this form, and the gaps that were completed."""
+        """Return a new X in this form, and a record of any completion."""
         return self.conform(X, owner), []
 
     @property
     def completions(self) -> dict[Hashable, Completion]:
-        """What fills gaps: by column of a frame, or else under None."""
+        """The models that fill in missing points, by column label.
+
+        The key is None if X is not a frame of covariates.
+        """
         return {}
 
     def setting_aside(self, rows: Indices) -> "InputForm":
-        """Return this form, told which training rows the fit did not trust."""
+        """Return this form, with `rows` left out of its completion model."""
         return self
 
     def warn_of_new_categories(self, data: Data) -> None:  # noqa: B027
@@ -84,10 +97,14 @@ class InputForm(abc.ABC):
             estimator.feature_names_in_ = np.array(self.columns, dtype=object)
 
     def relabeled(self, X: DataLike) -> DataLike:
-        """Return X; if its labels are the training grid rounded, with that."""
+        """Give a table the training labels, if its own differ by rounding.
+
+        Any other X is returned unchanged.
+        """
         return X
 
     def _matched(self, X: DataLike) -> DataLike:
+        """Put a table's columns in the training order; leave any other X."""
         X = as_pandas(X)
         if isinstance(X, pd.DataFrame) and self.columns is not None:
             return match_columns(X, self.columns)
@@ -96,15 +113,18 @@ class InputForm(abc.ABC):
 
 @dataclass(frozen=True, eq=False)
 class CurveForm(InputForm):
-    """Curves on one grid or in one basis.
+    """What is remembered of training curves on one grid or in one basis.
 
     Attributes:
-        like: One curve in that form.
-        places: Where the columns of a plain array lie, in their order.
-        completion: For curves on a grid, what fills their gaps.
+        like: One curve on that grid or in that basis, as a template.
+        places: The grid point of each column of the training X, in the order
+            of the columns. None if the curves had their own points.
+        completion: The model that fills in missing points, if there is one.
         is_bare: Whether X was plain numbers.
-        any_length: Whether new series are stretched over the domain.
-        as_series: Whether curves also keep their own values.
+        any_length: Whether new plain series may have any length. They are then
+            stretched over the domain.
+        as_series: Whether curves keep their original values beside those on
+            the grid, for metrics that compare series of any length.
     """
 
     like: Curves
@@ -125,7 +145,8 @@ class CurveForm(InputForm):
     ) -> tuple[Curves, "CurveForm"]:
         """Return a checked copy of the curves, and their form.
 
-        A form that `keeps` whole curves fills the gaps of new ones from them.
+        With `keeps`, the form stores the training curves even if they are
+        complete, so that it can fill in the missing points of new ones.
         """
         X = unwrap_column(X)
         given = read_curves(X, name)
@@ -134,6 +155,8 @@ class CurveForm(InputForm):
             given.grid if isinstance(given, Scattered) else own_grid(given)[0]
         )
         any_length = bare and (as_series or places is None)
+
+        # Put the curves on one grid or basis, completing them if needed.
         completion = None
         if isinstance(given, Scattered) and not any_length:
             completion = Completion.fit(given, pooled_template([given]))
@@ -150,12 +173,15 @@ class CurveForm(InputForm):
             ):
                 completion = Completion(curves, np.zeros(len(curves)), [])
         check_not_vanishing(values_of(curves), name)
+
+        # Record the layout of the columns.
         columns = None
         n_features = None
         if isinstance(X, pd.DataFrame):
             columns = list(X.columns)
             n_features = X.shape[1]
-            places = run.grid if (run := whole_run(columns)) else places
+            if run := whole_run(columns):
+                places = run.grid
         elif isinstance(X, FDataGrid) and X.dim_domain == 1:
             places = np.array(X.grid_points[0], np.float64)
         elif bare and not any_length:
@@ -175,22 +201,22 @@ class CurveForm(InputForm):
 
     @property
     def completions(self) -> dict[Hashable, Completion]:
-        """What fills gaps, if anything does, under None."""
+        """The model that fills in missing points, if any, keyed by None."""
         return {} if self.completion is None else {None: self.completion}
 
     def setting_aside(self, rows: Indices) -> "CurveForm":
-        """Return this form, told which training rows the fit did not trust."""
+        """Return this form, with `rows` left out of its completion model."""
         if self.completion is None:
             return self
         rows = np.union1d(rows, np.array(self.completion.set_aside, np.intp))
         if len(rows) == len(self.completion.set_aside):
-            return self  # Keeps the model of gaps, if it was learnt already.
+            return self  # No new rows, so any cached models stay valid.
         completion = replace(self.completion, set_aside=tuple(rows.tolist()))
         return replace(self, completion=completion)
 
     @property
     def order(self) -> Indices | None:
-        """What sorts the columns of a plain array."""
+        """The indices that sort the training columns by their grid point."""
         return (
             None
             if self.places is None or self.like.dim_domain > 1
@@ -204,20 +230,21 @@ class CurveForm(InputForm):
     def observe(
         self, X: DataLike, owner: str, name: str = "X"
     ) -> tuple[Curves, Gaps]:
-        """Return new curves in this form, and the gaps that were completed."""
-        X, is_list = (
-            self._as_trained(X),
-            isinstance(unwrap_column(X), list | tuple),
-        )
-        X = self._with_all_coordinates(X)
+        """Return new curves in this form, and a record of any completion."""
+        # Read the curves, matching columns and coordinates by name.
+        as_trained = self._as_trained(X)
+        is_list = isinstance(unwrap_column(X), list | tuple)
+        X = self._with_all_coordinates(as_trained)
         given = read_curves(X, name, self.like.dim_codomain)
         lacks_grid = is_bare(X)
         gaps: Gaps = []
         if self.as_series and (self.is_bare or not lacks_grid):
-            # The grid then only serves to notice strange curves.
-            return self._with_series(
-                align(given, self.like, name), given
-            ), gaps
+            # The metric compares the original series. The values on the grid
+            # serve only to detect outlying curves, so any range is accepted.
+            aligned = align(given, self.like, name)
+            return self._with_series(aligned, given), gaps
+
+        # Give the training grid to values that come without a grid.
         if isinstance(X, pd.DataFrame) and self.columns is None:
             run = whole_run(list(X.columns))
             lacks_grid = run is None or self._only_orders(run)
@@ -225,6 +252,8 @@ class CurveForm(InputForm):
             return align(given, self.like, name), gaps
         if lacks_grid:
             given = self._by_position(given, owner, name)
+
+        # Convert to the training grid or basis, completing where possible.
         if (
             self.completion is None
             or same_form(given, self.like)
@@ -239,7 +268,10 @@ class CurveForm(InputForm):
         return self._with_series(curves, curves), gaps
 
     def relabeled(self, X: DataLike) -> DataLike:
-        """Return X; if its labels are the training grid rounded, with that."""
+        """Give a table the training labels, if its own differ by rounding.
+
+        Any other X is returned unchanged.
+        """
         if not isinstance(X, pd.DataFrame) or self.places is None:
             return X
         if self.is_bare or list(X.columns) == self.columns:
@@ -249,14 +281,15 @@ class CurveForm(InputForm):
             return X
         if not differ_by_rounding(np.sort(run.grid), np.sort(self.places)):
             return X
-        own = pd.Index(self.places if self.columns is None else self.columns)
-        return X.set_axis(
-            own[self.places.argsort()[run.grid.argsort().argsort()]],
-            axis="columns",
+        labels = pd.Index(
+            self.places if self.columns is None else self.columns
         )
+        # Each column gets the training label of the same rank on the grid.
+        ranks = run.grid.argsort().argsort()
+        return X.set_axis(labels[self.places.argsort()[ranks]], axis="columns")
 
     def _with_all_coordinates(self, X: DataLike) -> DataLike:
-        """Give NaN to recordings that lack some of the named coordinates."""
+        """In a list of frames, add any absent coordinate as a NaN column."""
         names = list(self.like.coordinate_names)
         if not isinstance(X, list | tuple) or None in names:
             return X
@@ -279,7 +312,8 @@ class CurveForm(InputForm):
             for r in rows
         ):
             return pd.DataFrame(rows).reindex(columns=self.columns)
-        if not isinstance(X := unwrap_column(X), pd.DataFrame):
+        X = unwrap_column(X)
+        if not isinstance(X, pd.DataFrame):
             return X
         labels = list(X.columns)
         if labels != self.columns and is_another_grid(labels, self.columns):
@@ -287,21 +321,30 @@ class CurveForm(InputForm):
         table = match_columns(X, self.columns)
         if self.places is None or not 1 < len(self.places) == len(labels):
             return table
-        # The labels mean what they did in fit, however a later release reads.
+        # Use the stored grid points and do not parse the labels again, so that
+        # a saved model is unaffected by any change in how labels are parsed.
         return in_order(table_values(table), self.places)
 
     def _completed(
         self, given: FDataGrid | Scattered, name: str, *, is_one_grid: bool
     ) -> tuple[Curves, Gaps]:
+        """Put new curves on the training grid, filling in missing points.
+
+        `is_one_grid` says that the curves came with one explicit grid. If that
+        grid lacks a band that all training curves had, it is taken for a
+        mistake and refused.
+        """
         completion = cast(Completion, self.completion)
         grid = own_grid(self.like)[0]
-        is_whole = not completion.unseen.any()
-        # Curves with their own points may each have ended anywhere.
-        check_within(given, self.like, name, DOMAIN_SLACK if is_whole else 1)
+        trained_on_whole = not completion.unseen.any()
+        # Incomplete training curves may have ended anywhere, so new ones may
+        # then exceed the domain by as much as its own length.
+        slack = DOMAIN_SLACK if trained_on_whole else 1
+        check_within(given, self.like, name, slack)
         given = with_coordinates(given, self.like.coordinate_names, name)
         if isinstance(given, Scattered):
             return completion(given)
-        if is_one_grid and is_whole:  # A band that all lack is a mistake.
+        if is_one_grid and trained_on_whole:
             check_covers(given, self.like, name)
         if completion.visits or lacking(given.grid_points[0], grid).any():
             return completion(Scattered.on_grid(given, name))
@@ -310,15 +353,16 @@ class CurveForm(InputForm):
     def _with_series(
         self, curves: Curves, given: Curves | Scattered
     ) -> Curves:
+        """Attach the original values of `given`, if this form keeps series."""
         if not self.as_series:
             return curves
         given = with_coordinates(given, self.like.coordinate_names, "X")
         return Resampled.of(gridded_curves(curves), own_series(given))
 
     def _only_orders(self, run: Run) -> bool:
-        """Whether a table's labels give just the order of its points."""
+        """Whether a table's labels only order the points, and are no grid."""
         if not self.is_bare or self.any_length:
-            return run.only_counts and not self._holds(run)
+            return run.only_counts and not self._spans_domain(run)
         if not run.only_counts and (np.diff(run.grid) < 0).any():
             raise ValueError(
                 "The columns of X are not in ascending order, and so maybe "
@@ -327,37 +371,43 @@ class CurveForm(InputForm):
             )
         return True
 
-    def _holds(self, run: Run) -> bool:
-        """Whether the training domain is the one that the labels count."""
+    def _spans_domain(self, run: Run) -> bool:
+        """Whether the labels start and end where the training domain does."""
         ends = np.array(self.like.domain_range[0])
-        return bool(
-            np.abs(ends - [run.grid.min(), run.grid.max()]).max() < 0.5
-        )
+        mismatch = np.abs(ends - [run.grid.min(), run.grid.max()]).max()
+        return bool(mismatch < 0.5)  # Half a step of labels that count.
 
     def _by_position(
         self, curves: Curves | Scattered, owner: str, name: str
     ) -> Curves | Scattered:
+        """Give column j of the curves the grid point of training column j.
+
+        The curves came without a grid, so the one that they have is only a
+        placeholder.
+        """
         like = self.like
         if not isinstance(like, FDataGrid) or like.dim_domain > 1:
             raise ValueError(
                 f"{name} has no grid, but {owner} was fitted on a basis or on "
                 "surfaces. Pass an FDataGrid or an FDataBasis."
             )
-        own = (
+        placeholder = (
             curves.grid
             if isinstance(curves, Scattered)
             else own_grid(curves)[0]
         )
-        if own is None:
+        if placeholder is None:
             raise ValueError(
                 f"{name} holds series of unequal length, but {owner} was "
                 "fitted on one grid. Pass an FDataIrregular, which says where "
                 "each value lies."
             )
         places = like.grid_points[0] if self.places is None else self.places
-        check_width(len(own), len(places), owner)
+        check_width(len(placeholder), len(places), owner)
         if isinstance(curves, Scattered):
-            points = [places[np.searchsorted(own, t)] for t in curves.points]
+            points = [
+                places[np.searchsorted(placeholder, t)] for t in curves.points
+            ]
             return Scattered.of(
                 points,
                 cast(list[Floats], curves.curves),

@@ -1,4 +1,13 @@
-"""What the column labels of a table say: which of them form a grid."""
+"""Find the columns of a table whose labels form a grid.
+
+A "run" is a set of labels that differ only by a number, a date or a time, such
+as "900 nm", "910 nm", ... Its columns hold one curve in each row.
+
+A "reading" is one way to parse a label, as a key and a grid point. The key is
+the label with ``#`` for the number ("# nm"), or "date:" followed by a date
+format. A label may have several readings, and a run consists of labels that
+share a key. Labels that could easily be misread are refused.
+"""
 
 import datetime as dt
 import functools
@@ -15,11 +24,14 @@ import pandas as pd
 from .._numerics.arrays import Floats, Indices
 from .._numerics.grids import same_grid
 
-# A sign or a point that follows a letter only joins the parts of a label.
+# A number within a label. A sign or a point that follows a letter, as in
+# "nm-900", is a separator and not part of the number.
 NUMBER = re.compile(r"((?<![^\s_(=])[-+]?[.,]?)?\d+([.,]\d+)?([eE][-+]?\d+)?")
-# Fewer labels, such as dose1 and dose2, name separate covariates.
+# The fewest labels in a run. Fewer, such as dose1 and dose2, name separate
+# covariates.
 SHORTEST_RUN = 5
-# By the look of a label, with 9 for digits and a for letters.
+# The date formats to try for each look of a label, in which 9 stands for a
+# string of digits and a for a string of letters.
 _DATE_FORMATS = {
     "9": ["%Y%m%d"],
     "9-9": ["%Y-%m"],
@@ -39,18 +51,47 @@ _DATE_FORMATS = {
 }
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?")
-# Hours, months, weeks and days of the year, as whole numbers.
+# The periods after which numbered hours, months, weeks and days start again.
 _CYCLES = (12, 24, 52, 53, 365, 366)
-# Detectors are few, and each has several points.
+# Labels are taken for those of overlapping detectors only if they form at most
+# this many ordered stretches, each with at least this many points.
 _MOST_DETECTORS = 4
 _FEWEST_POINTS = 3
 _DAY = pd.Timedelta(days=1)
-# A longer list would bury the message.
+_SECONDS_PER_HOUR = 3600
+_SECONDS_PER_DAY = 86400
+# The days from one month to the next.
+_SHORTEST_MONTH = 28
+_LONGEST_MONTH = 31
+# Times that are all before 13:00, in days, may be those of a 12-hour clock.
+_END_OF_12_HOUR_CLOCK = 13 / 24
+# A tolerance factor on steps, as months differ in length by a tenth.
+_STEP_TOLERANCE = 1.2
+# Labels may have been rounded to at most this many decimals.
+_MOST_DECIMALS = 3
+# A number this close to its rounded value has no further decimals.
+_FLOAT_ERROR = 1e-9
+# The largest error of rounding, in units of the last decimal. It is a little
+# over a half, as both grids may have been rounded.
+_ROUNDING_ERROR = 0.55
+# Beside labels that are all at least this large, "1.100" probably means 1100.
+_HUNDREDS = 100
+# On a grid whose upper quartile of steps exceeds this, "850.1" beside "850" is
+# taken for a repeated label and not for a grid point.
+_COARSE_STEP = 0.25
+# The most labels that an error message lists.
 _NAMED_LABELS = 10
 
 
 class Run(NamedTuple):
-    """Columns whose labels differ only by a number, a date or a time."""
+    """Columns whose labels differ only by a number, a date or a time.
+
+    Attributes:
+        name: The labels with ``#`` for the number, or "dates".
+        columns: The positions of the columns in the table.
+        grid: The grid point of each column, in the same order. Dates and times
+            count in days from the earliest.
+    """
 
     name: str
     columns: Indices
@@ -118,9 +159,11 @@ def match_columns(
         and found.name == expected.name != "dates"
         and same_grid(np.sort(found.grid), np.sort(expected.grid))
     ):
-        order = found.grid.argsort()[expected.grid.argsort().argsort()]
+        expected_ranks = expected.grid.argsort().argsort()
+        order = found.grid.argsort()[expected_ranks]
         return frame.iloc[:, order].set_axis(list(columns), axis="columns")
-    given, wanted = ({_spelling(c): c for c in cs} for cs in (labels, columns))
+    given = {_spelling(label): label for label in labels}
+    wanted = {_spelling(label): label for label in columns}
     if given.keys() != wanted.keys() or len(given) != len(columns):
         missing = [label for key, label in wanted.items() if key not in given]
         unknown = [label for key, label in given.items() if key not in wanted]
@@ -134,71 +177,74 @@ def match_columns(
 
 
 def _spelling(label: Hashable) -> str:
+    """Return a label as text, without outer spaces or a time of midnight."""
     return str(label).strip().removesuffix(" 00:00:00")
 
 
 @functools.lru_cache(maxsize=16)
 def _runs(labels: tuple[str, ...]) -> list[Run]:
+    """Group the labels into runs greedily, taking the longest first."""
     readings = [dict(_readings(label)) for label in _with_one_number(labels)]
     runs = []
     left = set(range(len(labels)))
     while sizes := Counter(key for i in sorted(left) for key in readings[i]):
+        # Take the commonest key. A short run counts only if it is the whole
+        # table and its labels are plain numbers.
         key, size = sizes.most_common(1)[0]
-        if size < SHORTEST_RUN and not (
-            key == "#" and size == len(labels) > 1
-        ):
+        is_all_numbers = key == "#" and size == len(labels) > 1
+        if size < SHORTEST_RUN and not is_all_numbers:
             break
         columns = np.array([i for i in sorted(left) if key in readings[i]])
         left -= set(columns.tolist())
-        if key.startswith("date:"):
-            key = _evenest(key, [readings[i] for i in columns])
-        grid = np.array([readings[i][key] for i in columns])
-        twin = re.sub("%d([/-])%m", r"%m\1%d", key)
-        _check_grid(
-            [labels[i] for i in columns],
-            grid,
-            key != twin and sizes[twin] == size,
-        )
+
+        # Read the grid, and refuse it if it is ambiguous.
         is_date = key.startswith("date:")
+        if is_date:
+            key = _most_even_date_key(key, [readings[i] for i in columns])
+        grid = np.array([readings[i][key] for i in columns])
         texts = [labels[i] for i in columns]
+        month_first = re.sub("%d([/-])%m", r"%m\1%d", key)
+        could_swap = key != month_first and sizes[month_first] == size
+        _check_grid(texts, grid, could_swap)
+
+        # Handle steps backwards. In labels sorted as text, they are expected.
         if is_date:
             grid = _unwrapped(grid, key)
         elif texts != sorted(texts):
             _check_steps_back(texts, grid)
-        runs.append(
-            Run(
-                "dates" if is_date else key,
-                columns,
-                grid - is_date * grid.min(),
-            )
-        )
+        origin = is_date * grid.min()  # Only dates count from the earliest.
+        runs.append(Run("dates" if is_date else key, columns, grid - origin))
     return runs
 
 
 def _readings(label: str) -> Iterator[tuple[str, float]]:
-    """Yield each way to read a label as a pattern and a point; days first."""
+    """Yield each way to parse a label, as a key and a grid point.
+
+    "900 nm" gives ("# nm", 900.0). Dates and times are in days. They are
+    yielded before plain numbers, so that they win a tie between keys.
+    """
     if _ISO_DATE.fullmatch(label):
         moment = pd.to_datetime(label, utc=True, errors="coerce")
         if pd.notna(moment):
             yield "date:iso", moment.timestamp() / _DAY.total_seconds()
     elif clock := _CLOCK.fullmatch(label):
         hours, minutes, seconds = map(int, clock.groups("0"))
-        yield "date:clock", (hours * 3600 + minutes * 60 + seconds) / 86400
+        total_seconds = hours * _SECONDS_PER_HOUR + minutes * 60 + seconds
+        yield "date:clock", total_seconds / _SECONDS_PER_DAY
     elif re.fullmatch(r"-?\d+ days \+?[\d:.]+", label):
         yield "date:span", pd.Timedelta(label) / _DAY
     elif not NUMBER.fullmatch(label) or re.fullmatch(r"(19|20)\d{6}", label):
         look = re.sub(r"\d+", "9", re.sub("[A-Za-z]+", "a", label))
         for pattern in _DATE_FORMATS.get(look, []):
-            # In a leap year, where no year is given.
-            text, full = (
-                (label, pattern)
-                if "y" in pattern.lower()
-                else (f"{label} 2000", f"{pattern} %Y")
-            )
+            text = label
+            full_pattern = pattern
+            if "y" not in pattern.lower():
+                # Supply a leap year, so that 29 February can be read.
+                text = f"{label} 2000"
+                full_pattern = f"{pattern} %Y"
             with suppress(ValueError):
-                elapsed = dt.datetime.strptime(text, full) - dt.datetime(
-                    2000, 1, 1
-                )
+                date = dt.datetime.strptime(text, full_pattern)
+                elapsed = date - dt.datetime(2000, 1, 1)
                 yield f"date:{pattern}", elapsed / dt.timedelta(days=1)
     for match in NUMBER.finditer(label):
         with suppress(ValueError):
@@ -206,8 +252,18 @@ def _readings(label: str) -> Iterator[tuple[str, float]]:
             yield f"{label[: match.start()]}#{label[match.end() :]}", number
 
 
-def _evenest(key: str, readings: list[dict[str, float]]) -> str:
-    """Tell days from years in labels such as Jan-16, by their steps."""
+def _most_even_date_key(key: str, readings: list[dict[str, float]]) -> str:
+    """Choose the date format that gives the most evenly spaced grid.
+
+    In a label such as Jan-16, the number may be a day or a year. Ties go to a
+    format that puts the labels in order, and then to one that makes them
+    consecutive months.
+
+    Args:
+        key: The key that the labels share. It is returned as it is unless it
+            has an abbreviated month.
+        readings: For each label, its grid point under each of its keys.
+    """
     if "%b" not in key:
         return key
     keys = [
@@ -218,9 +274,14 @@ def _evenest(key: str, readings: list[dict[str, float]]) -> str:
         grid = _unwrapped(np.array([r[key] for r in readings]), key)
         steps = np.diff(np.sort(grid))
         is_in_order = abs(np.sign(np.diff(grid)).sum()) == len(steps)
-        # Jul-15 to Jun-16 are as even if read as days, but start elsewhere.
-        are_months = "%y" in key and 28 <= np.median(steps) <= 31
-        # Rounded, as months and years differ in length.
+        # Jul-15 to Jun-16 are about as evenly spaced if 15 and 16 are read as
+        # days, so monthly steps with a year are preferred.
+        are_months = (
+            "%y" in key
+            and _SHORTEST_MONTH <= np.median(steps) <= _LONGEST_MONTH
+        )
+        # The coefficient of variation of the steps. It is rounded, so that the
+        # unequal lengths of months and years do not decide.
         unevenness = round(float(steps.std() / steps.mean()), 1)
         return unevenness, not is_in_order, not are_months
 
@@ -228,9 +289,19 @@ def _evenest(key: str, readings: list[dict[str, float]]) -> str:
 
 
 def _unwrapped(days: Floats, key: str) -> Floats:
-    """Count on past midnight or New Year, where labels in order cross it."""
+    """Make times or dates continue past midnight or New Year.
+
+    Labels without a date, or without a year, start again after one period. If
+    they are in order but for one such step back, the period is added to all
+    later labels (or subtracted, in descending order).
+
+    Args:
+        days: The grid point of each label in days, in the order of the
+            columns.
+        key: "date:" followed by the format in which they were read.
+    """
     if key == "date:clock":
-        periods = [0.5, 1.0] if days.max() < 13 / 24 else [1.0]
+        periods = [0.5, 1.0] if days.max() < _END_OF_12_HOUR_CLOCK else [1.0]
     elif "%b" in key.lower() and "%y" not in key.lower():
         periods = [366.0]  # Such labels were read in a leap year.
     else:
@@ -239,18 +310,24 @@ def _unwrapped(days: Floats, key: str) -> Floats:
         steps = direction * np.diff(days)
         if np.count_nonzero(steps < 0) != 1:
             continue
-        across = steps.min() + period
-        # Labels that are sorted as text may also step back once, but by less
-        # than is left of the period. Months differ in length by a tenth.
-        left = direction * (days[0] - days[-1])
-        if 0 < across <= 1.2 * left:
+        step_across = steps.min() + period
+        # Labels that are sorted as text may also step back once. After a true
+        # wrap, the part of the period that the labels leave uncovered is at
+        # least about as long as the step across its end.
+        uncovered = direction * (days[0] - days[-1])
+        if 0 < step_across <= _STEP_TOLERANCE * uncovered:
             is_later = np.arange(len(days)) > steps.argmin()
             return days + direction * period * is_later
     return days
 
 
 def _check_steps_back(labels: list[str], grid: Floats) -> None:
-    """Refuse numbers in a few ordered stretches, which sorting would mix."""
+    """Refuse numbers in a few ordered stretches, which sorting would mix.
+
+    Two cases are refused: a cycle that starts again, as in hours 22, 23, 0, 1,
+    and detectors whose ranges overlap. `grid` holds the number in each of the
+    `labels`, in the order of the columns.
+    """
     direction = np.sign(np.median(np.diff(grid)))
     cuts = np.flatnonzero(direction * np.diff(grid) < 0) + 1
     parts = np.split(direction * grid, cuts)
@@ -259,17 +336,19 @@ def _check_steps_back(labels: list[str], grid: Floats) -> None:
     last, first = labels[cuts[0] - 1 : cuts[0] + 1]
     step = f"The column labels of X step back from {last!r} to {first!r}"
     steps = np.diff(grid)
-    usual = np.median(steps)
+    median_step = np.median(steps)
+    # A cycle: all steps are equal but one, which falls short by a period.
     if (
         len(parts) == 2
-        and np.isclose(steps, usual).sum() == len(steps) - 1
-        and np.isclose(usual - steps[cuts[0] - 1], _CYCLES).any()
-        and grid.min() <= max(usual, 1)
+        and np.isclose(steps, median_step).sum() == len(steps) - 1
+        and np.isclose(median_step - steps[cuts[0] - 1], _CYCLES).any()
+        and grid.min() <= max(median_step, 1)
     ):
         raise ValueError(
             f"{step}, as if they passed midnight or New Year. Set X.columns "
             "to numbers that count on; or, if they do not, sort the columns."
         )
+    # Detectors: neighbouring stretches overlap by less than half of each.
     if min(map(len, parts)) >= _FEWEST_POINTS and all(
         np.median(low) < high[0] and low[-1] < np.median(high)
         for low, high in itertools.pairwise(parts)
@@ -287,22 +366,30 @@ def differ_by_rounding(new: Floats, known: Floats) -> bool:
     step = np.diff(known).min()
     # A known grid of round numbers that is merely shifted is another grid.
     is_shifted = same_grid(new - new[0], known - known[0])
-    for short, long in [(new, known), (known, new)][: 2 - is_shifted]:
-        for decimals in range(4):
+    cases = [(new, known)] if is_shifted else [(new, known), (known, new)]
+    for rounded, precise in cases:
+        for decimals in range(_MOST_DECIMALS + 1):
             unit = 10.0**-decimals
             if unit > step or not np.allclose(
-                short, short.round(decimals), 0, 1e-9
+                rounded, rounded.round(decimals), rtol=0, atol=_FLOAT_ERROR
             ):
                 continue
-            excess = (long - short) / unit
-            is_cut = (excess >= 0).all() and (excess < 1).all()
-            # A little over half, as both may have been rounded.
-            if is_cut or np.abs(excess).max() <= 0.55:
+            excess = (precise - rounded) / unit
+            is_truncated = (excess >= 0).all() and (excess < 1).all()
+            if is_truncated or np.abs(excess).max() <= _ROUNDING_ERROR:
                 return True
     return False
 
 
 def _check_grid(labels: list[str], grid: Floats, could_swap: bool) -> None:
+    """Refuse a run whose labels are ambiguous or repeat a grid point.
+
+    Args:
+        labels: The labels of the run.
+        grid: The grid point that was read from each.
+        could_swap: Whether they are dates that are equally valid with the day
+            and the month swapped.
+    """
     span = f"The column labels of X ({labels[0]!r} to {labels[-1]!r})"
     if could_swap:
         raise ValueError(
@@ -319,14 +406,14 @@ def _check_grid(labels: list[str], grid: Floats, could_swap: bool) -> None:
     if (
         any(is_dotted)
         and not all(is_dotted)
-        and grid[np.logical_not(is_dotted)].min() >= 100
+        and grid[np.logical_not(is_dotted)].min() >= _HUNDREDS
     ):
         raise ValueError(
             f"{span} seem to have a point between thousands. Set X.columns to "
             "plain numbers."
         )
     repeated = set(labels) & {f"{label}.1" for label in labels}
-    if repeated and np.quantile(np.diff(np.sort(grid)), 0.75) > 0.25:
+    if repeated and np.quantile(np.diff(np.sort(grid)), 0.75) > _COARSE_STEP:
         raise ValueError(
             f"{span} hold {min(repeated)!r}, which pandas makes of a repeated "
             "label. Drop or average the repeats, or set X.columns to numbers."
@@ -342,7 +429,10 @@ def _check_grid(labels: list[str], grid: Floats, could_swap: bool) -> None:
 def is_another_grid(
     labels: Sequence[Hashable], others: Sequence[Hashable]
 ) -> bool:
-    """Whether two tables are runs of one kind, on different real grids."""
+    """Whether two sets of labels share a pattern but give different grids.
+
+    Dates, and labels that only count the columns, never qualify.
+    """
     first = whole_run(labels)
     second = whole_run(others)
     if not first or not second or first.only_counts or second.only_counts:
@@ -353,16 +443,26 @@ def is_another_grid(
 
 
 def _with_one_number(labels: tuple[str, ...]) -> tuple[str, ...]:
-    """Rewrite ``x852_02``, and drop a count beside the real grid point."""
+    """Rewrite labels that hold two numbers to keep only the grid point.
+
+    An underscore may stand for a decimal point: ``x852_02`` becomes
+    ``x852.02``. Or one number may only count the columns: of ``band3 920nm``,
+    the 3 is dropped. Other labels are returned unchanged.
+    """
+    # Step 1: turn underscores into decimal points.
     decimal = re.compile(r"^(\D*\d\d+)_(\d+)$")
     marked = [decimal.match(label) for label in labels]
     if len({match[1] for match in marked if match}) >= SHORTEST_RUN:
         joined = tuple(decimal.sub(r"\1.\2", label) for label in labels)
         heads = Counter(match[1] for match in marked if match)
         tails = Counter(match[2] for match in marked if match)
-        # Not if they count two things, such as channels and times.
+        # If every head occurs with each of several tails, the numbers index
+        # two things, such as channels and times, and are not joined.
         if len(heads) * len(tails) > sum(heads.values()) or len(tails) == 1:
             labels = joined
+
+    # Step 2: where both numbers differ in every label, keep one of them. It is
+    # the second, unless only the second looks like a count of the columns.
     shapes = [NUMBER.sub("#", label) for label in labels]
     rewritten = list(labels)
     for shape, size in Counter(shapes).items():
@@ -371,15 +471,14 @@ def _with_one_number(labels: tuple[str, ...]) -> tuple[str, ...]:
         rows = [i for i, own in enumerate(shapes) if own == shape]
         pairs = [[m[0] for m in NUMBER.finditer(labels[i])] for i in rows]
         texts = list(zip(*pairs, strict=True))
-        if all(len(set(column)) == size for column in texts) and re.search(
-            "[A-Za-z]", shape
-        ):
+        are_distinct = all(len(set(column)) == size for column in texts)
+        if are_distinct and re.search("[A-Za-z]", shape):
             is_count = [
-                all(t.isdigit() for t in c) and max(map(int, c)) <= size
-                for c in texts
+                all(text.isdigit() for text in column)
+                and max(map(int, column)) <= size
+                for column in texts
             ]
-            for i, text in zip(
-                rows, texts[0 if is_count == [False, True] else 1], strict=True
-            ):
+            points = texts[0] if is_count == [False, True] else texts[1]
+            for i, text in zip(rows, points, strict=True):
                 rewritten[i] = f"{shape.replace('#', '')} {text}"
     return tuple(rewritten)

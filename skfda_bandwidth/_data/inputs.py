@@ -1,4 +1,9 @@
-"""The door through which every training X comes: curves, frame or matrix."""
+"""Read the training X, whether curves, a frame or a matrix of distances.
+
+`read_training` returns the checked data and its form, a record of its layout
+to which new data are converted. The other functions select rows of the checked
+data.
+"""
 
 from dataclasses import dataclass
 from typing import cast
@@ -18,7 +23,7 @@ from .tables import as_pandas
 
 @dataclass(frozen=True, eq=False)
 class MatrixForm(InputForm):
-    """Distances to the training curves."""
+    """What is remembered of a precomputed matrix of training distances."""
 
     n_features: int
 
@@ -39,9 +44,16 @@ def read_training(
 ) -> tuple[Data, InputForm]:
     """Return a checked copy of X, and its form.
 
-    With `by_column`, any table is one of covariates. With `as_series`,
-    curves keep their own values beside those on the common grid. Only an
-    estimator, which stores the curves anyway, `keeps` them in the form.
+    Args:
+        X: What the user passed to fit.
+        precomputed: Whether X is a square matrix of distances.
+        by_column: Whether a table holds a covariate in each column, rather
+            than a curve in each row.
+        as_series: Whether curves keep their original values beside those on
+            the common grid.
+        keeps: Whether the form stores the training curves, to fill in the
+            missing points of new ones. This costs an estimator nothing, as it
+            stores them anyway.
     """
     X = as_pandas(X)
     if precomputed:
@@ -58,7 +70,7 @@ def take_rows(data: Data, rows: Indices | slice) -> Data:
     if isinstance(rows, slice) and rows == slice(0, len(data)):
         return data
     if type(data) in (FDataGrid, FDataBasis):
-        # Their own indexing goes through the names of all the rows.
+        # Faster than scikit-fda's indexing, which handles every row's name.
         curves = cast(Curves, data)
         return with_values(curves, values_of(curves)[rows])
     return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
@@ -70,7 +82,7 @@ def is_every_row(rows: Indices, n_rows: int) -> bool:
 
 
 def among_rows(data: Data, rows: Indices) -> Data:
-    """Keep some rows, and of a matrix of distances those columns."""
+    """Keep some rows; of a matrix of distances, the matching columns too."""
     if is_every_row(rows, len(data)):
         return data
     if isinstance(data, Precomputed):

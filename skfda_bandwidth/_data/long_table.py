@@ -1,4 +1,9 @@
-"""Read a table with a row for each observation."""
+"""Read a long table, which has a row for each observation, as curves.
+
+The checks refuse two common mistakes: times that are not measured from each
+curve's own origin, and several variables stacked in one column. A "subject" is
+the number of the id, and so of the curve, that a row belongs to.
+"""
 
 import itertools
 from collections.abc import Hashable
@@ -13,12 +18,12 @@ from .headers import listed, quoted
 from .rows import FROM_LONG, LongTable, id_key
 from .tables import as_pandas, holds_numbers, to_floats
 
-# A column with more values names no variables.
+# A column with more distinct values is not taken for names of variables.
 _MOST_VARIABLES = 50
-# Fewer curves may lie apart by chance.
+# The overlap of fewer curves is not checked: they may lie apart by chance.
 _FEWEST_TO_JUDGE = 5
-# On the calendar, curves that span less than this share of all the time have
-# too little in common to be compared.
+# Curves that span less than this share of all the time may have too little in
+# common to be compared.
 _LEAST_SPAN = 0.25
 # Values at different times are different variables if their means lie this
 # many standard deviations apart; day and night lie about four apart.
@@ -78,6 +83,7 @@ def curves_from_long(
     else:
         _check_overlap(frame[time], times, subjects)
 
+    # Average the replicates, with a column for each variable.
     numbers = pd.DataFrame({c: _numbers(frame[c]) for c in value_columns})
     if variable is None:
         others = frame.drop(columns=[*keys, *value_columns])
@@ -93,9 +99,10 @@ def curves_from_long(
             f"The ids {listed(ids[is_empty])} have no value. Drop their rows."
         )
 
+    # Cut the means, which are sorted by subject and time, into curves.
     starts = np.flatnonzero(~means.index.get_level_values(0).duplicated())
-    is_one = variable is None and not isinstance(values, list)
-    by_time = (means[values] if is_one else means).droplevel(0)
+    is_one_variable = variable is None and not isinstance(values, list)
+    by_time = (means[values] if is_one_variable else means).droplevel(0)
     by_time.attrs[FROM_LONG] = tuple(LongTable(len(frame), len(ids)))
     cells = np.empty(len(ids), dtype=object)
     for i, (start, end) in enumerate(
@@ -108,6 +115,7 @@ def curves_from_long(
 def _check_columns(
     frame: pd.DataFrame, keys: list[Hashable], values: list[Hashable]
 ) -> None:
+    """Refuse absent columns, and missing values in the `keys` columns."""
     for label in *keys, *values:
         if label not in frame.columns:
             raise ValueError(
@@ -126,7 +134,8 @@ def _numbered_ids(columns: pd.DataFrame) -> tuple[pd.Index, pd.Series]:
     """Return the sorted ids, and the number of each row's id among them."""
     for label, column in columns.items():
         distinct = pd.Index(column.unique().tolist(), dtype=object)
-        # 007 and 7 may both be meant, but not 'S1' and 'S1 ', or 7 and '7'.
+        # '007' and '7' may be different ids. But 'S1' and 'S1 ', or 7 and '7',
+        # are probably one id written in two ways.
         spellings = distinct.map(lambda each: str(each).strip())
         if spellings.has_duplicates:
             twins = distinct[spellings.duplicated(keep=False)]
@@ -143,7 +152,16 @@ def _numbered_ids(columns: pd.DataFrame) -> tuple[pd.Index, pd.Series]:
 def _check_overlap(
     given: pd.Series, times: pd.Series, subjects: pd.Series
 ) -> None:
-    """Refuse curves that share hardly any of their time."""
+    """Refuse curves that share hardly any of their time.
+
+    They are refused if the median curve spans a small share of all the time,
+    and either the times are dates or most curves end before the next begins.
+
+    Args:
+        given: The time column as the user gave it.
+        times: That column as numbers.
+        subjects: The curve that each row belongs to.
+    """
     spans = times.groupby(subjects).agg(["min", "max"]).sort_values("min")
     starts, ends = spans[spans["max"] > spans["min"]].to_numpy().T
     if len(starts) < _FEWEST_TO_JUDGE:
@@ -165,25 +183,40 @@ def _check_one_variable(
     times: pd.Series,
     others: pd.DataFrame,
 ) -> None:
-    """Refuse values in which another column tells variables apart."""
-    moments = values.groupby([subjects, times])
-    # Replicates differ less than values at other times or of other subjects.
-    among_repeats = moments.var().mean()
+    """Refuse a column of values that seems to stack several variables.
+
+    Each other column with a few distinct values (levels) is tested as the one
+    that names the variables. All arguments have a row for each observation.
+
+    Args:
+        values: The measured values.
+        subjects: The curve that each row belongs to.
+        times: The time of each row.
+        others: The columns of the table that the call did not name.
+    """
+    # The variance among the rows that share a subject and a time.
+    among_repeats = values.groupby([subjects, times]).var().mean()
     for label, column in others.items():
         kind = column.dtype.kind
         if kind in "mM" or (kind == "f" and (column % 1 > 0).any()):
-            continue
+            continue  # Times and fractional numbers are not names.
         levels = column.astype(str)
         if not 1 < levels.nunique() <= min(_MOST_VARIABLES, len(levels) / 2):
             continue
         variances = values.groupby(levels).var()
         if levels.groupby([subjects, times]).nunique().max() > 1:
+            # Levels occur at the same time. True replicates would vary much
+            # less than the values of one level do over times and subjects.
             is_stacked = among_repeats > variances.mean() / 2
         else:
+            # Levels occur at different times. They are variables if their
+            # means lie far apart and the subjects switch back and forth.
             means = values.groupby(levels).mean()
             distance = means.max() - means.min()
             are_apart = distance > _APART * variances.min() ** 0.5 > 0
-            is_stacked = are_apart and _alternate(levels, subjects, times)
+            is_stacked = are_apart and _levels_alternate(
+                levels, subjects, times
+            )
         if is_stacked:
             raise ValueError(
                 f"Column {quoted(values.name)} seems to hold several "
@@ -194,10 +227,14 @@ def _check_one_variable(
             )
 
 
-def _alternate(
+def _levels_alternate(
     levels: pd.Series, subjects: pd.Series, times: pd.Series
 ) -> bool:
-    """Whether most subjects return to a level, as they do not to a phase."""
+    """Whether most subjects return to a level that they had left.
+
+    Variables that are measured in turn do so, whereas successive phases of an
+    experiment do not. Each argument has an entry for each row of the table.
+    """
     order = np.lexsort([times, subjects])
     by_subject = levels.iloc[order].groupby(subjects.iloc[order])
     is_start = levels.iloc[order].ne(by_subject.shift())
@@ -210,6 +247,7 @@ def _holds_dates(column: pd.Series) -> bool:
 
 
 def _in_days(column: pd.Series) -> pd.Series:
+    """Convert durations to days, and dates to days since 1970."""
     if _holds_dates(column):
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     return (
@@ -218,6 +256,7 @@ def _in_days(column: pd.Series) -> pd.Series:
 
 
 def _numbers(column: pd.Series) -> Floats:
+    """Return a column as floats, or refuse it if it holds no numbers."""
     if not holds_numbers(column):
         raise ValueError(
             f"Column {quoted(column.name)} holds {infer_dtype(column)} values."

@@ -1,4 +1,8 @@
-"""Series of any length: read from a list, and kept beside a common grid."""
+"""Series of any length: read from a list, and kept beside a common grid.
+
+A recording is one item of such a list: an array, a Series or a DataFrame with
+a row for each time and a column for each channel (coordinate).
+"""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -13,9 +17,14 @@ from .headers import whole_run
 
 
 class Resampled(FDataGrid):
-    """Curves put on one grid, which keep their own values in `series`.
+    """Curves put on one grid, which keep their original values too.
 
-    Selecting rows or copying keeps those; whatever else is derived has none.
+    Selecting rows or making a plain copy keeps `series`. Curves derived in any
+    other way do not have it.
+
+    Attributes:
+        series: Each curve's values before resampling, of shape (its points,
+            coordinates).
     """
 
     series: list[Floats]
@@ -40,7 +49,7 @@ class Resampled(FDataGrid):
         )
 
     def copy(self, **changes: Any) -> Any:
-        """Return a copy; pandas' plain ones keep the series."""
+        """Return a copy, which keeps `series` only if nothing is changed."""
         result = FDataGrid.copy(self, **changes)
         return result if changes else self.of(result, self.series)
 
@@ -50,7 +59,10 @@ class Resampled(FDataGrid):
 
 
 def have_times(items: Sequence[object]) -> bool:
-    """Whether the recordings have indexes that do more than count from 0."""
+    """Whether the pandas indexes of all the recordings give their times.
+
+    Default indexes, which only count from 0, do not.
+    """
     indexes = [
         i.index for i in items if isinstance(i, pd.Series | pd.DataFrame)
     ]
@@ -65,7 +77,11 @@ def have_times(items: Sequence[object]) -> bool:
 
 
 def as_table(items: Sequence[object]) -> pd.DataFrame | None:
-    """Return the table of rows with text labels; each may lack some."""
+    """Join Series with text labels as the rows of a table, or return None.
+
+    They form a table if some lack labels that others have, or if the labels
+    give a grid, as "900 nm", "910 nm", ... do.
+    """
     rows = [
         i for i in items if isinstance(i, pd.Series) and not _is_time(i.index)
     ]
@@ -79,7 +95,14 @@ def as_table(items: Sequence[object]) -> pd.DataFrame | None:
 def read_recordings(
     items: Sequence[object], name: str
 ) -> tuple[list[Floats] | None, list[Floats], list[str] | None]:
-    """Return any times, the values with NaN for gaps, and any channels."""
+    """Return the times, the values and the channel names of recordings.
+
+    Returns:
+        The times of each recording, or None if the indexes give none; its
+        values, of shape (points,) or (points, channels), with NaN where
+        missing; and the names of the channels, or None if the first recording
+        is not a DataFrame.
+    """
     channels = (
         list(items[0].columns) if isinstance(items[0], pd.DataFrame) else None
     )
@@ -95,7 +118,8 @@ def read_recordings(
         if isinstance(item, pd.Series | pd.DataFrame):
             series.append(item.to_numpy(dtype=np.float64, na_value=np.nan))
         elif np.iscomplexobj(cast(Floats, item)):
-            series.append(np.asarray(item))  # To be refused with any other.
+            # Left complex, for the check of arrays to refuse.
+            series.append(np.asarray(item))
         else:
             series.append(np.ma.asarray(item, np.float64).filled(np.nan))
     points = (
@@ -107,11 +131,15 @@ def read_recordings(
 
 
 def _is_time(index: pd.Index) -> bool:
+    """Whether the index holds numbers, durations, dates or periods."""
     return index.dtype.kind in "fiumM" or isinstance(index, pd.PeriodIndex)
 
 
 def _times(index: pd.Index) -> Floats:
-    """Return numbers; dates count in days from the recording's start."""
+    """Return an index as floats, with durations and dates in days.
+
+    Dates count from the start of the recording.
+    """
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if index.dtype.kind in "mM":

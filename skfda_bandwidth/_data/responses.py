@@ -1,4 +1,8 @@
-"""Encode numbers, labels and curves as one numeric response matrix."""
+"""Encode numbers, labels and curves as one numeric response matrix.
+
+Every model averages the rows of this matrix, so regression, classification and
+functional responses differ only in how `Response` encodes and decodes them.
+"""
 
 import copy
 from dataclasses import dataclass, replace
@@ -33,7 +37,8 @@ class Response:
         is_flat: Whether `y` was a vector.
         template: One response curve, if the responses are curves.
         classes: The labels, if the responses are classes.
-        units: What each of several targets is divided by in an error.
+        units: The scale of each of several targets, by which its errors are
+            divided.
     """
 
     values: Floats
@@ -46,7 +51,7 @@ class Response:
     def from_targets(
         cls, y: DataLike | None, n_curves: int, *, gaps: bool = False
     ) -> "Response":
-        """Read numbers, vectors or curves; with `gaps`, also NaN."""
+        """Read numbers, vectors or curves; `gaps` allows NaN in numbers."""
         y = unwrap_column(_required(y))
         curves = (
             None
@@ -70,7 +75,8 @@ class Response:
     @classmethod
     def from_labels(cls, y: DataLike | None, n_curves: int) -> "Response":
         """Read class labels."""
-        if isinstance(y := as_pandas(_required(y)), pd.Series | pd.DataFrame):
+        y = as_pandas(_required(y))
+        if isinstance(y, pd.Series | pd.DataFrame):
             # Through a list, so that nullable integers stay integers.
             y = y.to_numpy(dtype=object).tolist()
         if isinstance(y, list | tuple):
@@ -109,12 +115,12 @@ class Response:
 
     @property
     def n_targets(self) -> int:
-        """The number of separate quantities; labels and curves are one."""
+        """The number of separate quantities; 1 for labels or for curves."""
         is_one = self.classes is not None or self.template is not None
         return 1 if is_one else int(self.values.shape[1])
 
     def without_units(self) -> "Response":
-        """Let each of several targets count in units of its own spread."""
+        """Scale the errors of several targets by their standard deviations."""
         if self.n_targets == 1:
             return self
         spreads = np.std(self.values - self.values[0], axis=0)
@@ -125,13 +131,17 @@ class Response:
         return replace(self, values=self.values[rows])
 
     def coordinates(self, values: Floats) -> Floats:
-        """Map rows like those of `values` to the coordinates of `matrix`."""
+        """Map encoded responses to coordinates where the error is Euclidean.
+
+        `values` has shape (rows, q). Numbers are divided by `units`. For
+        curves, Euclidean distances in the result are L2 distances.
+        """
         if self.template is None:
             return values / self.units
         return l2_coordinates(with_values(self.template, values))
 
     def at_points(self, values: Floats) -> Floats:
-        """Map rows like those of `values` to numbers; curves to a grid."""
+        """Evaluate encoded curves on a grid; return other values unchanged."""
         if self.template is None:
             return values
         curves = gridded_curves(with_values(self.template, values))
@@ -165,8 +175,9 @@ class Response:
     def score(self, true: Floats, predicted: Floats, weights: Floats) -> float:
         """Return the accuracy, or the mean R^2 of the targets.
 
-        Both arrays are encoded as `values` is. For curves it is the R^2 in
-        the L2 norm.
+        `true` and `predicted` are encoded as `values` is, with shape (rows,
+        q), and `weights` has shape (rows,). A true number that is NaN is
+        skipped. For curves the R^2 is in the L2 norm.
         """
         if self.classes is not None:
             hits = true[np.arange(len(true)), _most_probable(predicted)]
@@ -200,11 +211,18 @@ class Response:
 
 
 def _most_probable(probabilities: Floats) -> Indices:
+    """Return each row's most probable class; the first, if nearly tied.
+
+    `probabilities` has shape (rows, classes).
+    """
     top = probabilities.max(axis=1, keepdims=True)
-    return np.asarray((probabilities >= top - TIE).argmax(axis=1))
+    is_top = probabilities >= top - TIE
+    first_top: Indices = is_top.argmax(axis=1)
+    return first_top
 
 
 def _required(y: DataLike | None) -> DataLike:
+    """Return y, or refuse it if it is None."""
     if y is None:
         raise ValueError(
             "This call requires y to be passed, but the target y is None."
@@ -222,7 +240,11 @@ def _check_length(n_responses: int, n_curves: int) -> None:
         )
 
 
-def _read_numbers(y: DataLike, gaps: bool) -> Floats:
+def _read_numbers(y: DataLike, allow_missing: bool) -> Floats:
+    """Return y as a vector or matrix of floats.
+
+    With `allow_missing`, some of the values, but not all, may be NaN.
+    """
     raw = np.asarray(y)
     if raw.ndim not in (1, 2) or raw.size == 0 or raw.dtype.kind in "cmM":
         raise ValueError(
@@ -237,12 +259,13 @@ def _read_numbers(y: DataLike, gaps: bool) -> Floats:
             f"y must hold numbers ({error}). Convert it with "
             "pandas.to_numeric, or use a classifier for labels."
         ) from error
-    has_gaps = gaps and not np.isnan(numbers).all()
-    check_finite(np.where(has_gaps & np.isnan(numbers), 0, numbers), "y")
+    accepts_nan = allow_missing and not np.isnan(numbers).all()
+    check_finite(np.where(accepts_nan & np.isnan(numbers), 0, numbers), "y")
     return numbers
 
 
 def _check_labels(labels: Labels) -> None:
+    """Refuse missing or infinite labels, and text mixed with numbers."""
     missing = np.argwhere(pd.isna(labels))
     if len(missing):
         raise ValueError(

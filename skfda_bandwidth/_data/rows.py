@@ -1,8 +1,8 @@
-"""The one reader of y, weights and groups: it puts them in the order of X.
+"""Read y, weights and groups, and put their rows in the order of X.
 
-The curves of ``curves_from_long`` are sorted by id, so they are matched by
-their index. Anything else is matched by position, unless its index shows that
-to be wrong.
+The curves of ``curves_from_long`` are sorted by id, so whatever goes with them
+is matched by its index. Anything else is matched by position, and is refused
+if its index has the labels of X in another order.
 """
 
 from collections.abc import Hashable, Mapping
@@ -22,8 +22,8 @@ from .tables import as_pandas
 
 T = TypeVar("T")
 
-# The key of `LongTable` in each curve's ``attrs``. A mark on the curves
-# themselves outlasts any join, which one on their column does not.
+# The key under which each curve's ``attrs`` holds a `LongTable`. It is stored
+# on the curves because a join drops the ``attrs`` of their column.
 FROM_LONG = "skfda_bandwidth.long_table"
 
 
@@ -44,7 +44,8 @@ def matched(X: DataLike, given: T, name: str = "y") -> T:
     if not isinstance(values, FData) and (table := _long_table(X)):
         return cast(T, _by_id(ids, values, name, table))
     if values is not given and isinstance(index, pd.RangeIndex):
-        return given  # It is of a library without indexes, such as Polars.
+        # It comes from a library without indexes, such as Polars.
+        return given
     if _is_reordered(ids, index):
         if isinstance(values, FData):
             raise ValueError(
@@ -66,7 +67,12 @@ def matched(X: DataLike, given: T, name: str = "y") -> T:
 
 
 def matched_to_fit(labels: pd.Index, given: T, name: str) -> T:
-    """Do the same for the training rows, of which only the labels are left."""
+    """Return the argument `name`, with its rows in the training order.
+
+    This serves calls after fit, when only the `labels` of the training rows
+    are left. If the index of `given` has the same names as `labels`, rows are
+    matched by id. Otherwise they are matched by position, as in `matched`.
+    """
     values = as_pandas(cast(DataLike, given))
     if not isinstance(values, pd.DataFrame | pd.Series) or (
         labels.equals(pd.RangeIndex(len(labels))) and labels.name is None
@@ -83,9 +89,10 @@ def matched_to_fit(labels: pd.Index, given: T, name: str) -> T:
 
 
 def sample_names(X: DataLike) -> list[str | None] | None:
-    """Return the names that a transform of X passes on, so that y is checked.
+    """Return the row names for a transform of X to pass on, or None.
 
-    An index that only counts the rows is none, unless it holds ids.
+    They let a later step of a pipeline check the order of y. An index that
+    only counts the rows gives None, unless it holds the ids of a long table.
     """
     if isinstance(X, FData):
         return list(X.sample_names)
@@ -98,6 +105,7 @@ def sample_names(X: DataLike) -> list[str | None] | None:
 
 
 def _row_names(given: DataLike) -> pd.Index | None:
+    """Return the pandas index or the complete `sample_names`, if any."""
     if isinstance(given, pd.DataFrame | pd.Series):
         return given.index
     if isinstance(given, FData) and None not in given.sample_names:
@@ -116,7 +124,11 @@ def _is_reordered(ids: pd.Index, index: pd.Index) -> bool:
 
 
 def _comparable(ids: pd.Index, index: pd.Index) -> tuple[pd.Index, pd.Index]:
-    """Return both as they are or, if that leaves an id out, as their keys."""
+    """Return two indexes in a form in which their labels can be compared.
+
+    Levels are put in the same order. If some ids are then still absent from
+    `index`, both are normalised by `id_key`, so that 7, 7.0 and " 7" match.
+    """
     if ids.nlevels != index.nlevels:
         return ids.to_flat_index(), index.to_flat_index()
     if index.nlevels > 1 and (
@@ -127,14 +139,14 @@ def _comparable(ids: pd.Index, index: pd.Index) -> tuple[pd.Index, pd.Index]:
     if are_numbers or ids.isin(index).all():
         return ids, index
     keys = _as_keys(ids)
-    # Where both 007 and 7 are ids, neither may stand for the other.
+    # Do not normalise if that would merge distinct ids, such as '007' and '7'.
     if keys.nunique() < ids.nunique():
         return ids, index
     return keys, _as_keys(index)
 
 
 def id_key(label: Hashable) -> Hashable:
-    """Return what is left of an id without its type and its outer spaces."""
+    """Normalise an id to text, so that 7, 7.0, "007" and " 7" are equal."""
     if isinstance(label, tuple):
         return tuple(map(id_key, label))
     if isinstance(label, float | np.floating) and float(label).is_integer():
@@ -145,7 +157,7 @@ def id_key(label: Hashable) -> Hashable:
 
 
 def _long_table(X: DataLike) -> LongTable | None:
-    """Return the table that any of the curves in X came from."""
+    """Return the size of the long table behind the curves of X, if any."""
     if not isinstance(X, pd.DataFrame | pd.Series):
         return None
     columns = [X] if isinstance(X, pd.Series) else [c for _, c in X.items()]
@@ -163,7 +175,19 @@ def _by_id(
     name: str,
     table: LongTable,
 ) -> pd.DataFrame | pd.Series:
+    """Return the row of `values` for each id, in the order of `ids`.
+
+    An id may be repeated in `values`, if all its rows are equal.
+
+    Args:
+        ids: The index of X.
+        values: The user's y, weights or groups, indexed by id.
+        name: What an error message calls `values`.
+        table: The size of the long table that X came from.
+    """
     index = values.index
+    # Refuse a column of the long table itself, whose row numbers could be
+    # mistaken for integer ids.
     may_count_rows = index.dtype.kind in "iu" and index.name != ids.name
     if (
         may_count_rows
@@ -177,6 +201,8 @@ def _by_id(
             f"table.groupby({_names(ids)})[column].first(). If its index "
             f"does hold the ids, pass {name}.loc[X.index]."
         )
+
+    # Every id must be present.
     wanted, index = _comparable(ids, index)
     if len(absent := ids[~wanted.isin(index)]):
         raise ValueError(
@@ -186,18 +212,23 @@ def _by_id(
             "in the order of the table. Before scikit-learn splits them, "
             f"take {name}.loc[X.index]."
         )
+
+    # Keep the first row of each id, after checking that the others equal it.
     is_first = ~index.duplicated()
     firsts = values[is_first]
     if not is_first.all():
-        same = firsts.iloc[index[is_first].get_indexer(index)]
-        differs = (same.isna().to_numpy() != values.isna().to_numpy()) | (
-            same.reset_index(drop=True)
+        expected = firsts.iloc[index[is_first].get_indexer(index)]
+        is_missing = values.isna().to_numpy()
+        only_one_missing = expected.isna().to_numpy() != is_missing
+        is_unequal = (
+            expected.reset_index(drop=True)
             .ne(values.reset_index(drop=True))
             .to_numpy(dtype=bool, na_value=False)
-            & values.notna().to_numpy()
         )
-        is_mixed = differs.reshape(len(index), -1).any(axis=1)
-        if (is_mixed := is_mixed & index.isin(wanted)).any():
+        differs = only_one_missing | (is_unequal & ~is_missing)
+        row_differs = differs.reshape(len(index), -1).any(axis=1)
+        is_mixed = row_differs & index.isin(wanted)
+        if is_mixed.any():
             raise ValueError(
                 f"The index of {name} repeats {listed(values.index[is_mixed])}"
                 ", with different values. Keep one row for each id."
@@ -206,10 +237,12 @@ def _by_id(
 
 
 def _as_keys(ids: pd.Index) -> pd.Index:
+    """Return a flat index of the ids, each normalised by `id_key`."""
     return pd.Index([*map(id_key, ids)], dtype=object, tupleize_cols=False)
 
 
 def _names(ids: pd.Index) -> str:
+    """Return the name or names of the id columns, for an error message."""
     return repr(list(ids.names) if ids.nlevels > 1 else ids.name or "id")
 
 
@@ -237,11 +270,12 @@ def read_rows(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
 ) -> Rows:
-    """Read what goes with the `n_rows` rows of X. Every public call does."""
-    # Without an index in X, that of y still shows another order.
-    for leader in [X] if isinstance(X, pd.DataFrame | pd.Series) else [X, y]:
-        sample_weight = matched(leader, sample_weight, "sample_weight")
-        groups = matched(leader, groups, "groups")
+    """Read the y, weights and groups that go with the `n_rows` rows of X."""
+    # If X has no index, weights and groups are also checked against that of y.
+    references = [X] if isinstance(X, pd.DataFrame | pd.Series) else [X, y]
+    for reference in references:
+        sample_weight = matched(reference, sample_weight, "sample_weight")
+        groups = matched(reference, groups, "groups")
     y = as_pandas(matched(X, y))
     return Rows(
         y,
@@ -273,11 +307,15 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
         )
     if not weights.any():
         raise ValueError("All sample weights are zero. Make some positive.")
-    return np.asarray(weights / weights.max())
+    relative: Floats = weights / weights.max()
+    return relative
 
 
 def _read_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
-    """Number any labels; rows of several columns are labels too."""
+    """Number the groups from 0, in the order of their first rows.
+
+    If `groups` has several columns, each distinct combination is a group.
+    """
     if groups is None:
         return None
     table = pd.DataFrame(np.array(groups, dtype=object, ndmin=1))
@@ -293,6 +331,7 @@ def _read_groups(groups: ArrayLike | None, n_rows: int) -> Indices | None:
 
 
 def _check_one_each(shape: tuple[int, ...], n_rows: int, name: str) -> None:
+    """Refuse an argument that does not have one value for each row."""
     if shape != (n_rows,):
         raise ValueError(
             f"{name} has shape {shape}, but X has {n_rows} rows. Pass one "
@@ -303,7 +342,11 @@ def _check_one_each(shape: tuple[int, ...], n_rows: int, name: str) -> None:
 def class_factors(
     class_weight: ClassWeight, response: Response, weights: Floats
 ) -> Floats:
-    """Return the factor on each row's weight that its class brings."""
+    """Return the factor by which each row's class multiplies its weight.
+
+    `weights` and the result have shape (rows,). With "balanced", the factor is
+    1 over the total weight of the class.
+    """
     assert response.classes is not None
     labels = response.classes.tolist()
     if class_weight is None:
@@ -311,7 +354,8 @@ def class_factors(
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = response.values @ (weights @ response.values)
         return 1 / np.where(totals > 0, totals, 1)
-    # A label may be absent from a fold, but then none present may lack one.
+    # A key may name a class that is absent, as in a fold of cross-validation,
+    # but only if every class that is present has a key.
     if not isinstance(class_weight, Mapping) or (
         set(class_weight) - set(labels) and set(labels) - set(class_weight)
     ):

@@ -1,4 +1,9 @@
-"""Curves with their own points, and what those say nothing about."""
+"""Curves that each have their own points, and where they lack data.
+
+`Scattered` holds such curves. The functions compare a curve's points with a
+grid. A "hole" is an interval, before, between or after the curve's points,
+that skips grid points which should not simply be interpolated.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +18,7 @@ from .._validation import LARGEST_MAGNITUDE
 
 # Points that differ by this share of a step are the same point.
 _SAME_POINT = 0.05
-# A step is long or short beside this many steps around it.
+# A step is judged long against the median of a window of this many steps.
 _NEARBY_STEPS = 9
 
 
@@ -27,7 +32,7 @@ class Scattered:
             coordinate that was not observed at a point is NaN.
         domain_range: The domain of them all.
         coordinate_names: A name or None for each coordinate.
-        grid: If they came on one grid, with gaps, that grid.
+        grid: The common grid, if they came on one with some values missing.
     """
 
     points: list[Floats]
@@ -45,7 +50,14 @@ class Scattered:
         names: Sequence[str | None] | None,
         name: str,
     ) -> "Scattered":
-        """Check and sort each curve, and drop what was not observed."""
+        """Check and sort each curve, and drop the points without any value.
+
+        Args:
+            points: The points of each curve, in any order.
+            series: Its values, of shape (points,) or (points, coordinates).
+            names: The names of the coordinates, if any.
+            name: What an error message calls the data.
+        """
         times = []
         curves = []
         for row, (t, values) in enumerate(zip(points, series, strict=True)):
@@ -63,9 +75,8 @@ class Scattered:
                 )
             kept = np.flatnonzero(is_seen.any(axis=1))
             kept = kept[np.argsort(t[kept])]
-            if (np.abs(values) > LARGEST_MAGNITUDE).any() or not np.isfinite(
-                t
-            ).all():
+            is_too_large = (np.abs(values) > LARGEST_MAGNITUDE).any()
+            if is_too_large or not np.isfinite(t).all():
                 raise ValueError(
                     f"{name} contains infinity, or a point that is NaN, at "
                     f"row {row}. Drop those observations from the curve."
@@ -117,9 +128,10 @@ class Scattered:
         return times, series
 
     def evaluate(self, grid: Floats) -> Floats:
-        """Return the values on a grid; beyond its ends a curve stays level.
+        """Interpolate on a grid, giving shape (curves, points, coordinates).
 
-        A coordinate that a curve lacks altogether is NaN.
+        Beyond its ends a curve keeps its end values. A coordinate that a curve
+        lacks altogether is NaN.
         """
         values = np.empty((len(self), len(grid), self.dim_codomain))
         for j in range(self.dim_codomain):
@@ -135,25 +147,36 @@ class Scattered:
 
 
 def lacking(points: Floats, grid: Floats) -> Mask:
-    """Mark where a curve with these points must be completed.
+    """Mark the grid points at which a curve must be completed.
 
-    If they are the grid's own, that is all others. Otherwise it is beyond the
-    ends and within long steps, but never at every point.
+    If the curve's ascending `points` all lie on the grid, every other grid
+    point is marked. Otherwise only the grid points in its holes are: beyond
+    its ends, or within an unusually long step. At least one grid point is left
+    unmarked, unless the curve has no points.
     """
     if len(points) == 0:
         return np.ones(len(grid), dtype=np.bool_)
-    is_met, _ = _met(points, grid)
-    if is_met.sum() >= len(points):
-        return ~is_met
-    holes = _holes(points, grid, 0)[np.searchsorted(points, grid)] & ~is_met
-    holes[np.abs(grid - points[0]).argmin()] &= not holes.all()
-    return np.asarray(holes)
+    is_observed, _ = _match_to_grid(points, grid)
+    if is_observed.sum() >= len(points):
+        return ~is_observed
+    interval = np.searchsorted(points, grid)
+    is_lacking: Mask = _holes(points, grid, 0)[interval] & ~is_observed
+    if is_lacking.all():
+        is_lacking[np.abs(grid - points[0]).argmin()] = False
+    return is_lacking
 
 
 def check_observed_range(
     curves: Curves | Scattered, grid: Sequence[Floats], name: str, spare: int
 ) -> None:
-    """Refuse curves that lack an end or a band, of over `spare` points."""
+    """Refuse curves that lack an end or a band of the training grid.
+
+    Args:
+        curves: The curves to check.
+        grid: The training grid, with an array for each axis of the domain.
+        name: What an error message calls the data.
+        spare: How many consecutive grid points a curve may skip.
+    """
     if isinstance(curves, Scattered):
         cases = [
             (t, grid[0], f"Row {i} of {name}")
@@ -164,10 +187,11 @@ def check_observed_range(
             (*both, name) for both in zip(own_grid(curves), grid, strict=True)
         ]
     for points, axis, subject in cases:
-        if len(holes := np.flatnonzero(_holes(points, axis, spare))):
-            low, high = np.r_[axis[0], points, axis[-1]][
-                holes[0] + np.arange(2)
-            ]
+        holes = np.flatnonzero(_holes(points, axis, spare))
+        if len(holes):
+            edges = np.r_[axis[0], points, axis[-1]]
+            low = edges[holes[0]]
+            high = edges[holes[0] + 1]
             raise ValueError(
                 f"{subject} has no values between {low:g} and {high:g}, "
                 f"where the training curves do; it covers [{points[0]:g}, "
@@ -176,23 +200,42 @@ def check_observed_range(
             )
 
 
-def _met(points: Floats, grid: Floats) -> tuple[Mask, Indices]:
-    """Mark the grid's points among these; count the others by interval."""
+def _match_to_grid(points: Floats, grid: Floats) -> tuple[Mask, Indices]:
+    """Find the grid points that a curve has, and count those it skips.
+
+    Args:
+        points: The curve's ascending points, of shape (m,).
+        grid: The ascending grid.
+
+    Returns:
+        A mask of the grid points that coincide with one of `points`; and the
+        number of other grid points in each of the m + 1 intervals before,
+        between and after `points`.
+    """
     steps = np.gradient(grid) if len(grid) > 1 else np.ones(1)
     after = np.searchsorted(points, grid)
     beside = points[np.clip([after - 1, after], 0, len(points) - 1)]
-    is_met = np.abs(beside - grid).min(axis=0) <= _SAME_POINT * steps
-    return is_met, np.bincount(after[~is_met], minlength=len(points) + 1)
+    is_observed = np.abs(beside - grid).min(axis=0) <= _SAME_POINT * steps
+    return is_observed, np.bincount(
+        after[~is_observed], minlength=len(points) + 1
+    )
 
 
 def _holes(points: Floats, grid: Floats, spare: int) -> Mask:
-    """Mark the holes before, between and after a curve's points."""
-    is_met, skipped = _met(points, grid)
+    """Mark which intervals around a curve's m points are holes.
+
+    The result has shape (m + 1,), for the intervals before, between and after
+    the ascending `points`. A hole skips more than `spare` points of the
+    `grid`.
+    """
+    is_observed, skipped = _match_to_grid(points, grid)
     steps = np.diff(points)
     holes = skipped > spare
-    # A coarser grid is no hole, but a step far longer than its neighbours is.
-    # Of a curve on the grid's own points, even one is missed.
-    if len(steps) and (is_met.sum() < len(points) or np.median(skipped)):
+    # A curve on another grid, or a coarser one, skips grid points everywhere.
+    # An inner interval is then a hole only if it is far longer than its
+    # neighbours and skips at least two points. For any other curve, every
+    # interval that skips more than `spare` points is a hole.
+    if len(steps) and (is_observed.sum() < len(points) or np.median(skipped)):
         padded = np.pad(steps, _NEARBY_STEPS // 2, mode="reflect")
         windows = np.lib.stride_tricks.sliding_window_view(
             padded, _NEARBY_STEPS

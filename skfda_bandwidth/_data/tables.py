@@ -1,4 +1,9 @@
-"""Tell curves from covariates in a table, and read the curves."""
+"""Tell curves from covariates in a table, and read the curves.
+
+Tables of any library are first converted to pandas. A "run" is a set of
+columns whose labels differ only by a number or a date, such as "900 nm", "910
+nm", ... Such columns hold one curve in each row, and the labels give its grid.
+"""
 
 from typing import Any, cast
 
@@ -28,10 +33,16 @@ _NUMERIC_KINDS = {
     "integer",
     "mixed-integer-float",
 }
+# Column labels are compared with the values in this many first rows.
+_ROWS_TO_COMPARE = 200
+# The labels may be a row of data if more than this share resemble the values.
+_SHARE_LIKE_VALUES = 0.9
+# An error message shortens a list of labels to this many and the last.
+_LEADING_LABELS = 5
 
 
 def as_pandas(X: DataLike) -> DataLike:
-    """Return any library's table or column as pandas', and all else as is."""
+    """Convert any library's table or column to pandas; leave all else."""
     if isinstance(X, pd.DataFrame | pd.Series | FData | np.ndarray):
         return X
     if hasattr(X, "coords") and hasattr(X, "dims"):
@@ -45,18 +56,23 @@ def as_pandas(X: DataLike) -> DataLike:
 
 
 def _from_xarray(array: Any) -> DataLike:
-    """Return a DataArray with its coordinates; without, as plain numbers."""
+    """Convert an xarray DataArray, keeping its coordinates as the grid.
+
+    A 3-D array becomes a list with a frame for each curve. An array with more
+    axes, or without coordinates along the curves' points, becomes plain
+    numbers.
+    """
     if (
         array.ndim > 3
         or array.dims[min(array.ndim - 1, 1)] not in array.coords
     ):
         return np.asarray(array)
-    found = (
+    found: DataLike = (
         [row.to_pandas() for row in array]
         if array.ndim == 3
         else array.to_pandas()
     )
-    return cast(DataLike, found)
+    return found
 
 
 def _check_header(frame: pd.DataFrame) -> None:
@@ -68,21 +84,25 @@ def _check_header(frame: pd.DataFrame) -> None:
             "Most columns of X are unnamed, as if the file began with a title "
             "row. Read it with skiprows= or header=."
         )
+
+    # Labels that are mostly text, or numbers in order, are a real header.
     labels = np.asarray(pd.to_numeric(frame.columns, errors="coerce"), float)
     known = np.flatnonzero(~np.isnan(labels))
     steps = np.diff(labels[known])
     if 2 * len(known) <= len(labels) or (steps > 0).all() or (steps < 0).all():
         return
-    values = frame.iloc[:200, known].apply(pd.to_numeric, errors="coerce")
-    low, high = (
-        end.to_numpy(float, na_value=np.nan)
-        for end in (values.min(), values.max())
-    )
+
+    # The labels are data if nearly all lie within the range of their column,
+    # widened by half on each side, and are unevenly spaced even when sorted.
+    first_rows = frame.iloc[:_ROWS_TO_COMPARE, known]
+    values = first_rows.apply(pd.to_numeric, errors="coerce")
+    low = values.min().to_numpy(float, na_value=np.nan)
+    high = values.max().to_numpy(float, na_value=np.nan)
     is_like_a_row = np.abs(2 * labels[known] - low - high) <= 2 * (high - low)
     sorted_steps = np.diff(np.sort(labels[known]))
-    if is_like_a_row.mean() > 0.9 and np.ptp(sorted_steps) > np.median(
+    if is_like_a_row.mean() > _SHARE_LIKE_VALUES and np.ptp(
         sorted_steps
-    ):
+    ) > np.median(sorted_steps):
         raise ValueError(
             "The column labels of X look like one more curve, as if the file "
             "had no header. Read it with header=None, and set X.columns to "
@@ -91,6 +111,7 @@ def _check_header(frame: pd.DataFrame) -> None:
 
 
 def _as_series(column: "nw.Series[Any]") -> pd.Series:
+    """Convert a narwhals column to pandas, keeping any categories."""
     # Not to_pandas, which needs pyarrow.
     dtype: object = column.dtype
     values = column.to_numpy() if column.dtype.is_float() else column.to_list()
@@ -102,7 +123,7 @@ def _as_series(column: "nw.Series[Any]") -> pd.Series:
 
 
 def holds_curves(column: pd.Series) -> bool:
-    """Whether each cell of the column is a curve."""
+    """Whether the column holds curves, judging by its first filled cell."""
     if isinstance(column.array, FData):
         return True
     return column.dtype.kind == "O" and any(
@@ -155,16 +176,21 @@ def check_not_numeric_text(column: pd.Series) -> None:
 
 
 def curve_runs(frame: pd.DataFrame) -> list[Run]:
-    """Return the runs of labels, but for those over flags, text or curves."""
+    """Return the runs of columns that hold the values of a curve.
+
+    A run needs at least one column of numbers other than booleans. In a run
+    shorter than `SHORTEST_RUN`, every column must hold such numbers.
+    """
     check_columns(frame)
     _check_header(frame)
-    return [
-        run
-        for run in find_runs(frame.columns)
-        if (any if len(run.columns) >= SHORTEST_RUN else all)(
-            _holds_values(frame.iloc[:, j]) for j in run.columns
-        )
-    ]
+    runs = []
+    for run in find_runs(frame.columns):
+        are_numeric = (_holds_values(frame.iloc[:, j]) for j in run.columns)
+        is_long = len(run.columns) >= SHORTEST_RUN
+        is_curve = any(are_numeric) if is_long else all(are_numeric)
+        if is_curve:
+            runs.append(run)
+    return runs
 
 
 def holds_covariates(X: DataLike) -> bool:
@@ -181,9 +207,9 @@ def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
     if runs and len(runs[0].columns) < frame.shape[1]:
         first, last = map(quoted, frame.columns[runs[0].columns[[0, -1]]])
         others = [quoted(c) for c in frame.columns.delete(runs[0].columns)]
-        named = ", ".join(
-            others if len(others) < 7 else [*others[:5], "...", others[-1]]
-        )
+        if len(others) > _LEADING_LABELS + 1:
+            others = [*others[:_LEADING_LABELS], "...", others[-1]]
+        named = ", ".join(others)
         raise ValueError(
             f"X holds a curve in the columns {first} to {last}, and also the "
             f"column {named}. Drop a response or an identifier. Keep real "
@@ -197,7 +223,11 @@ def table_to_curves(frame: pd.DataFrame) -> FDataGrid:
 
 
 def in_order(values: Floats, places: Floats) -> FDataGrid:
-    """Return curves whose columns lie at these places, in any order."""
+    """Return curves from columns that may be out of order.
+
+    `values` has shape (curves, points), and `places` holds the grid point of
+    each column.
+    """
     order = places.argsort()
     return FDataGrid(values.take(order, axis=1), places[order])
 
@@ -253,4 +283,5 @@ def pack_curves(table: DataLike) -> pd.DataFrame:
 
 
 def _holds_values(column: pd.Series) -> bool:
+    """Whether the column holds numbers other than booleans."""
     return holds_numbers(column) and infer_dtype(column) != "boolean"

@@ -1,4 +1,8 @@
-"""Move curves, alone or in a frame, between instruments; and join them."""
+"""Calibration transfer: convert curves from one instrument to another.
+
+The curves may be all of X, or columns of a frame. `stacked` appends new rows
+to the training data, for a refit. See "Adapting a model" in docs/methods.md.
+"""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -29,16 +33,25 @@ class Transfer(NamedTuple):
 
     @classmethod
     def fit(cls, before: Data, after: Data, *, has_gain: bool) -> "Transfer":
-        """Learn from the same samples on two instruments, in one form."""
+        """Learn the maps from the same samples measured on two instruments.
+
+        Args:
+            before: The curves from the instrument to convert from.
+            after: The matching rows from the other instrument, on the same
+                grid or basis.
+            has_gain: Whether a map also rescales each curve's deviation from
+                the mean. Otherwise it only adds the mean difference.
+        """
         maps = {}
         targets = movable_curves(after)
         for label, curves in movable_curves(before).items():
-            pairs = by_point(curves), by_point(targets[label])
+            source = by_point(curves)
+            target = by_point(targets[label])
             is_grid = isinstance(curves, FDataGrid) and curves.dim_domain == 1
             maps[label] = (
-                InstrumentMap.gain(*pairs, is_grid=is_grid)
+                InstrumentMap.gain(source, target, is_grid=is_grid)
                 if has_gain
-                else InstrumentMap.shift(*pairs)
+                else InstrumentMap.shift(source, target)
             )
         return cls(maps)
 
@@ -71,7 +84,11 @@ def by_point(curves: Curves) -> Floats:
 
 
 def with_curves(data: Data, values: Mapping[Hashable, Floats]) -> Data:
-    """Return a copy of X with other values in some of `movable_curves`."""
+    """Return a copy of X with new values for some of its curves.
+
+    `values` has the keys of `movable_curves`, and arrays shaped as `by_point`
+    returns them.
+    """
     old = movable_curves(data)
     new = {
         label: with_values(old[label], v.reshape(values_of(old[label]).shape))
@@ -85,7 +102,12 @@ def with_curves(data: Data, values: Mapping[Hashable, Floats]) -> Data:
 def stacked(
     first: Data, second: Data, form: InputForm
 ) -> tuple[Data, InputForm]:
-    """Return the rows of both, which are in this form, and their own form."""
+    """Append the rows of `second` to those of `first`.
+
+    Both must already have the grids, bases and columns that `form` records.
+    The second result is that form, updated with the new rows' categories and
+    curves.
+    """
     if isinstance(form, CurveForm):
         return _stacked_curves(cast(Curves, first), cast(Curves, second), form)
     assert isinstance(form, FrameForm)
@@ -94,18 +116,18 @@ def stacked(
     columns: dict[Hashable, Column] = {}
     forms = {}
     for label, column in first.items():
-        further = second[label]
+        appended = second[label]
         if label in form.curves:
             columns[label], forms[label] = _stacked_curves(
-                column.array, further.array, form.curves[label]
+                column.array, appended.array, form.curves[label]
             )
         elif label in form.levels:
-            levels = list(dict.fromkeys([*column.cat.categories, *further]))
+            levels = list(dict.fromkeys([*column.cat.categories, *appended]))
             columns[label] = pd.Categorical(
-                [*column, *further], levels, column.cat.ordered
+                [*column, *appended], levels, column.cat.ordered
             )
         else:
-            columns[label] = np.append(column, further)
+            columns[label] = np.append(column, appended)
     seen = {
         label: list(dict.fromkeys([*levels, *second[label]]))
         for label, levels in form.levels.items()
@@ -116,9 +138,15 @@ def stacked(
 def _stacked_curves(
     first: Curves, second: Curves, form: CurveForm
 ) -> tuple[Curves, CurveForm]:
+    """Append curves to curves, and update the form's model of completion.
+
+    The appended curves count as fully observed. The model's priors are
+    dropped, so that they are chosen again from all the curves.
+    """
     values = np.vstack([values_of(first), values_of(second)])
     curves = with_values(form.like, values)
-    if (completion := form.completion) is not None:
+    completion = form.completion
+    if completion is not None:
         unseen = np.zeros(len(values))
         if len(completion.unseen) == len(first):
             unseen[: len(first)] = completion.unseen
