@@ -1,1 +1,1 @@
-"""The public estimators: they read the data, and speak to the user."""
+"""The public regressors and classifiers, with their warnings and tables."""

@@ -1,6 +1,14 @@
-"""Adapt a model to another instrument, by a few standards.
+"""Calibration transfer: adapt a fitted model to another instrument.
 
-The steps are those of "Adapting a model" in the page of methods.
+The *standards* are a few objects that the new instrument measured. The *old
+rows* are the model's training rows. A *map* moves curves from one instrument
+to the other, by a shift alone or also by a gain. A *way* is one recipe for
+predicting the new instrument's curves, and a *trial* is a way with its
+held-out predictions of the standards. The adapted model is a weighted mean of
+the ways.
+
+In shapes, k counts the standards, n the old rows, and q the columns of the
+encoded response. See "Adapting a model" in docs/methods.md.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,21 +43,22 @@ from .adapted_fit import AdaptedFit, Way
 from .standards import (
     FEWEST_STANDARDS,
     Standards,
+    outlying_values,
     response_distances,
-    slips,
     warn_of_wrong_scale,
 )
 from .target_fit import TargetFit
-from .way_weights import Jury, Trial, blended_fit, error_factor
+from .way_weights import Trial, ValidationSet, blended_fit, error_factor
 
 # The maps between the instruments by name, and whether each has a gain.
 _MAPS = {"shift": False, "gain": True}
-# Fewer standards cannot carry a model by themselves.
+# The least number of standards to which a model is fitted without old rows.
 _FEWEST_ALONE = 6
+# The most folds in the cross-validation of that model; each costs a fit.
 _MOST_FOLDS = 10
-# A transfer is much worse at this many times the error at home; or at half
-# that, if it is then no better than a constant.
-_MUCH_WORSE = 3
+# An adaptation is poor if its error is this many times the old model's. Half
+# this ratio is enough if it also predicts no better than a constant.
+_POOR_ERROR_RATIO = 3
 
 FitTargets = Callable[[Source], list[TargetFit]]
 
@@ -72,7 +81,10 @@ def adapt(
         drops: Whether to set aside standards whose values seem wrong.
     """
     wrong = np.unique(np.concatenate([fit.gross_errors for fit in fits]))
-    errors = _errors_at_home(fits)
+    errors = _old_model_errors(fits)
+
+    # If the new instrument has another grid, put the old curves on that grid
+    # and fit the old model again.
     if standards.form is not source.form:
         like = cast(CurveForm, standards.form).like
         source = source._replace(
@@ -83,35 +95,49 @@ def adapt(
             standards = standards._replace(paired=paired)
         fits = fit_targets(source)
 
-    task = _Task(source, fits, standards, standards.is_sample, fit_targets)
-    if len(np.unique(standards.samples[task.in_use])) < FEWEST_STANDARDS:
-        return task.by_the_map_alone(wrong)
-    if len(rows := np.flatnonzero(task.check_values(errors))):
+    adaptation = _Adaptation(
+        source, fits, standards, standards.is_sample, fit_targets
+    )
+    n_samples = len(np.unique(standards.samples[adaptation.in_use]))
+    if n_samples < FEWEST_STANDARDS:
+        return adaptation.by_the_map_alone(wrong)
+
+    # Report the standards whose reference values seem wrong.
+    rows = np.flatnonzero(adaptation.check_values(errors))
+    if len(rows):
         fate = "were set aside" if drops else "are kept all the same"
         warn(
             f"The standards {listed(standards.labels[rows])} seem to have a "
             f"wrong value, and {fate}. Check them.",
             GrossErrorWarning,
         )
+        # In the adapted model, the standards that are samples follow the old
+        # rows.
         places = standards.is_sample.cumsum()[rows] - 1
         wrong = np.append(wrong, len(source.data) + places)
         if drops:
-            is_wrong = np.isin(np.arange(len(task.in_use)), rows)
-            task = replace(task, in_use=task.in_use & ~is_wrong)
-    both, adapted = task.by_all_ways(wrong)
+            is_wrong = np.isin(np.arange(len(adaptation.in_use)), rows)
+            adaptation = replace(
+                adaptation, in_use=adaptation.in_use & ~is_wrong
+            )
+
+    both, adapted = adaptation.by_all_ways(wrong)
     _warn_of_a_poor_transfer(both, adapted, errors)
     return both, adapted
 
 
 class _Twins(NamedTuple):
-    """The training rows that are the same samples as the k standards.
+    """Corrections for the standards that are also training samples.
 
-    The old model has seen them, and so would seem too good on the standards.
+    A standard's *twin* is the training row of the same sample. The old model
+    has seen the twin, and so would seem too good on that standard. Both
+    corrections are 0 for a standard without a twin.
 
     Attributes:
-        change: What holding each out adds to its prediction, as (k, q).
-        strangeness: That of each among the other rows. Both are 0 for a
-            standard that has no such row.
+        change: The twin's held-out prediction minus its fitted value, of shape
+            (k, q).
+        strangeness: How far the twin lies from the other training rows, of
+            shape (k,); 95% of the training rows are within 1.
     """
 
     change: Floats
@@ -119,7 +145,8 @@ class _Twins(NamedTuple):
 
     @classmethod
     def of(cls, fit: TargetFit, rows: Indices) -> "_Twins":
-        """Hold out these rows of X, of which -1 stands for none."""
+        """Compute the corrections from each twin's row of X, or -1."""
+        # The appended -1 keeps a row of -1 at -1.
         places = np.append(fit.training.representatives, -1)[rows]
         has_twin = places >= 0
         twins = cls(
@@ -137,89 +164,107 @@ class _Twins(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Task:
+class _Adaptation:
     """The old rows and the standards, both in the new instrument's form.
 
     Attributes:
-        home: The old rows.
-        fits: The old model's fits to them.
+        old_rows: The old model's training rows.
+        fits: The old model's fits to those rows.
         standards: What the new instrument measured.
         in_use: Marks the standards whose responses count.
         fit_targets: Fits the same kind of model to other rows.
     """
 
-    home: Source
+    old_rows: Source
     fits: list[TargetFit]
     standards: Standards
     in_use: Mask
     fit_targets: FitTargets
 
     def check_values(self, errors: Floats) -> Mask:
-        """Warn of reference values on a wrong scale, and mark single slips.
+        """Mark the standards whose reference value is an outlier, as (k,).
 
-        `errors` has the error of each target at home.
+        It also warns if a target's values seem to be on a wrong scale. Only
+        measured numbers are checked, not classes or curves. `errors` has the
+        old model's root mean squared error for each target.
         """
-        response = self.home.response
+        response = self.old_rows.response
         standards = self.standards
-        is_slip = np.zeros(len(standards.data), dtype=np.bool_)
+        is_outlying = np.zeros(len(standards.data), dtype=np.bool_)
         has_numbers = response.classes is None and response.template is None
         if not (has_numbers and standards.is_measured):
-            return is_slip
-        views = [self._at_home(way(standards.data)) for way in self._back]
+            return is_outlying
+        predictions = [
+            self._predict_by_old_model(to_old(standards.data))
+            for to_old in self._maps_to_old
+        ]
         if standards.paired is not None:
-            views.append(self._at_home(standards.paired))
-        for j, name in enumerate(_target_names(self.home)):
+            predictions.append(self._predict_by_old_model(standards.paired))
+        for j, name in enumerate(_target_names(self.old_rows)):
             y = standards.values[:, j]
-            known = response.values[self.home.weights > 0, j]
-            columns = [view[:, j] for view in views]
-            is_slip |= slips(y, columns, errors[j], float(np.nanstd(known)))
+            known = response.values[self.old_rows.weights > 0, j]
+            columns = [each[:, j] for each in predictions]
+            spread = float(np.nanstd(known))
+            is_outlying |= outlying_values(y, columns, errors[j], spread)
             paired = None if standards.paired is None else columns[-1]
             warn_of_wrong_scale(name, y, known, paired, errors[j])
-        return is_slip
+        return is_outlying
 
     def by_all_ways(self, wrong: Indices) -> tuple[Source, list[AdaptedFit]]:
-        """Try each way, and blend them by their errors on the standards."""
-        # Step 1: refit, on old rows that are moved in each way or not at all.
-        sources = {"refit": self._with_standards(self.home.data)}
+        """Try each way, and blend them by their errors on the standards.
+
+        Args:
+            wrong: The rows to report as gross errors.
+
+        Returns:
+            The old rows followed by the standards, and each target's fit.
+        """
+        # Step 1: refit on the old rows and the standards together, with the
+        # old curves as they are and after each map.
+        sources = {"refit": self._with_standards(self.old_rows.data)}
         for name, has_gain in self._maps.items():
-            forth = Transfer.fit(*self._pairs, has_gain=has_gain)
-            sources[name] = self._with_standards(forth(self.home.data))
+            to_new = Transfer.fit(*self._pairs, has_gain=has_gain)
+            sources[name] = self._with_standards(to_new(self.old_rows.data))
         refits = {k: self.fit_targets(each) for k, each in sources.items()}
-        juries = self._juries(refits["refit"])
+        validations = self._validation_sets(refits["refit"])
         trials = [
-            [jury.refit_trial(k, fits[i]) for k, fits in refits.items()]
-            for i, jury in enumerate(juries)
+            [validation.refit_trial(k, fits[i]) for k, fits in refits.items()]
+            for i, validation in enumerate(validations)
         ]
 
-        # The best of these gives the rows that the adapted model shows.
-        totals = sum(map(Jury.shares, juries, trials), np.zeros(len(refits)))
+        # The refit with the most weight over all targets goes first in each
+        # list of trials. Its rows become the adapted model's training rows.
+        shares = map(ValidationSet.shares, validations, trials)
+        totals = sum(shares, np.zeros(len(refits)))
         best = int(totals.argmax())
         both = list(sources.values())[best]
-        for own in trials:
-            own.insert(0, own.pop(best))
+        for of_target in trials:
+            of_target.insert(0, of_target.pop(best))
 
         # Step 2: correct the old model's predictions by slope and bias.
-        for i, trial in self._line_trials(juries):
+        for i, trial in self._line_trials(validations):
             trials[i].append(trial)
 
         # Step 3: fit the standards alone.
-        for i, trial in self._trials_alone(both, juries, trials):
+        for i, trial in self._trials_alone(both, validations, trials):
             trials[i].append(trial)
 
-        # Step 4: blend.
+        # Step 4: weight the ways by their held-out errors.
         is_measured = self.standards.is_measured
         return both, [
-            blended_fit(own, jury, wrong, is_measured)
-            for own, jury in zip(trials, juries, strict=True)
+            blended_fit(of_target, validation, wrong, is_measured)
+            for of_target, validation in zip(trials, validations, strict=True)
         ]
 
     def by_the_map_alone(
         self, wrong: Indices
     ) -> tuple[Source, list[AdaptedFit]]:
-        """Move the old rows by the map that fits held-out pairs best.
+        """Adapt by a map alone, as too few standards have a response.
 
-        What the map misses of each pair is then added to a training curve, to
-        see how far that moves the prediction.
+        This serves paired objects such as glass tiles. No error of prediction
+        can be measured on them, so the errors of the map are propagated
+        through the model instead. `wrong` has the rows to report as gross
+        errors.
         """
         if not self._maps or self.standards.paired is None:
             raise ValueError(
@@ -227,30 +272,48 @@ class _Task:
                 "the training ones, and X has no curves on a common grid to "
                 "map. Pass more samples."
             )
-        misses = {k: self._misses(gain) for k, gain in self._maps.items()}
-        name = min(
-            misses,
-            key=lambda k: np.prod([np.std(m) for m in misses[k].values()]),
-        )
-        forth = Transfer.fit(*self._pairs, has_gain=self._maps[name])
-        moved = forth(self.home.data)
-        none = take_rows(moved, np.arange(0))
-        data, form = stacked(moved, none, self.home.form)
-        source = self.home._replace(data=data, form=form)
 
+        # Step 1: choose the map with the least held-out residuals.
+        map_residuals = {
+            k: self._map_residuals(gain) for k, gain in self._maps.items()
+        }
+
+        def residual_size(name: str) -> float:
+            by_column = map_residuals[name].values()
+            return float(np.prod([np.std(each) for each in by_column]))
+
+        name = min(map_residuals, key=residual_size)
+
+        # Step 2: move the old curves to the new instrument. Stacking them with
+        # no further rows gives their new form.
+        to_new = Transfer.fit(*self._pairs, has_gain=self._maps[name])
+        moved = to_new(self.old_rows.data)
+        no_rows = take_rows(moved, np.arange(0))
+        data, form = stacked(moved, no_rows, self.old_rows.form)
+        source = self.old_rows._replace(data=data, form=form)
+
+        # Step 3: add each pair's residual to one of a subset of the training
+        # curves.
         size = len(self.standards.data)
         rows = np.flatnonzero(source.weights)
-        some = np.resize(rows[seeded_subset(len(rows), size)], size)
-        clean = take_rows(data, some)
+        subset = np.resize(rows[seeded_subset(len(rows), size)], size)
+        clean = take_rows(data, subset)
         curves = movable_curves(clean)
-        spoilt = with_curves(
+        perturbed = with_curves(
             clean,
-            {k: by_point(curves[k]) + m for k, m in misses[name].items()},
+            {
+                k: by_point(curves[k]) + m
+                for k, m in map_residuals[name].items()
+            },
         )
+
+        # Step 4: refit, and widen the intervals by the change that the
+        # residuals make to the predictions. It adds in quadrature to the fit's
+        # own error, which is 1 in these units.
         adapted = []
         for fit in self.fit_targets(source):
             before = fit.assess(clean, SERIAL.muted)
-            after = fit.assess(spoilt, SERIAL.muted)
+            after = fit.assess(perturbed, SERIAL.muted)
             factor = error_factor(fit, after.values - before.values, size)
             unit = np.hypot(after.novelty.strangeness.max(), 1)
             adapted.append(
@@ -267,36 +330,41 @@ class _Task:
 
     @property
     def _maps(self) -> dict[str, bool]:
-        return _MAPS if movable_curves(self.home.data) else {}
+        """The maps to try; none unless X has curves on a common grid."""
+        return _MAPS if movable_curves(self.old_rows.data) else {}
 
     @memo
-    def _nearest(self) -> Floats:
-        """For each standard, equal shares in the rows of nearest response."""
-        distances = response_distances(self.home, self.standards.values)
+    def _partner_weights(self) -> Floats:
+        """Weights that average the old rows nearest in response, as (k, n).
+
+        The rows that tie for nearest to a standard share a weight of 1.
+        """
+        distances = response_distances(self.old_rows, self.standards.values)
         least = distances.min(axis=1, keepdims=True)
         is_nearest = distances <= least + TIE**0.5
-        return np.asarray(is_nearest / is_nearest.sum(axis=1, keepdims=True))
+        weights: Floats = is_nearest / is_nearest.sum(axis=1, keepdims=True)
+        return weights
 
     @memo
     def _pairs(self) -> tuple[Data, Data]:
         """The standards on the old instrument, and on the new one.
 
-        Without paired curves, the training curves of the nearest response
-        stand in for the first.
+        If the old instrument did not measure them, the mean training curve of
+        the nearest response stands in for each.
         """
         if self.standards.paired is not None:
             return self.standards.paired, self.standards.data
         new = take_rows(self.standards.data, np.flatnonzero(self.in_use))
-        shares = self._nearest[self.in_use]
+        shares = self._partner_weights[self.in_use]
         partners = {
             label: np.tensordot(shares, by_point(curves), 1)
-            for label, curves in movable_curves(self.home.data).items()
+            for label, curves in movable_curves(self.old_rows.data).items()
         }
         return with_curves(new, partners), new
 
     @memo
-    def _back(self) -> list[Transfer]:
-        """No map at all, and each from the new instrument to the old one."""
+    def _maps_to_old(self) -> list[Transfer]:
+        """The identity, then each map from the new instrument to the old."""
         old, new = self._pairs
         maps = self._maps.values()
         return [
@@ -304,52 +372,67 @@ class _Task:
             *(Transfer.fit(new, old, has_gain=gain) for gain in maps),
         ]
 
-    def _at_home(self, data: Data) -> Floats:
-        """Predict a curve for each standard by the old model."""
+    def _predict_by_old_model(self, data: Data) -> Floats:
+        """Predict one curve for each standard by the old model, as (k, q).
+
+        The prediction is corrected as if the standard's own training row had
+        been held out.
+        """
         found = [fit.assess(data, SERIAL.muted).values for fit in self.fits]
         return np.hstack(found) + np.hstack([t.change for t in self._twins])
 
     @memo
     def _twins(self) -> list[_Twins]:
+        """For each fit, the corrections for standards that it has seen."""
         return [_Twins.of(fit, self.standards.twins) for fit in self.fits]
 
     def _with_standards(self, old: Data) -> Source:
-        """Return these old rows, and then the standards that are samples."""
-        home = self.home
+        """Return the old rows, followed by the standards that are samples.
+
+        `old` has the curves to use for the old rows, moved by a map or not.
+        """
+        old_rows = self.old_rows
         standards = self.standards
         n = len(old)
         rows = np.flatnonzero(standards.is_sample)
-        data, form = stacked(old, take_rows(standards.data, rows), home.form)
-        values = np.vstack([home.response.values, standards.values[rows]])
-        weights = (self._nearest @ home.weights * self.in_use)[rows]
+        data, form = stacked(
+            old, take_rows(standards.data, rows), old_rows.form
+        )
+        values = np.vstack([old_rows.response.values, standards.values[rows]])
+        # A standard takes the weight of the old rows of nearest response.
+        inherited = self._partner_weights @ old_rows.weights
+        weights = (inherited * self.in_use)[rows]
 
         # A sample that is among the training rows is held out with them.
-        assert home.groups is not None
+        assert old_rows.groups is not None
         own = n + standards.samples[rows]
         twins = np.where(standards.twins[rows] < 0, own, standards.twins[rows])
         groups = joined(
-            renumbered(np.append(home.groups, own)),
+            renumbered(np.append(old_rows.groups, own)),
             renumbered(np.append(np.arange(n), twins)),
         )
-        labels = home.labels.append(standards.labels[rows])
-        if isinstance(home.labels, pd.RangeIndex):
+        labels = old_rows.labels.append(standards.labels[rows])
+        if isinstance(old_rows.labels, pd.RangeIndex):
             labels = pd.RangeIndex(len(labels))
-        return home._replace(
+        return old_rows._replace(
             form=form,
             data=data,
-            response=replace(home.response, values=values),
-            weights=np.append(home.weights, weights),
+            response=replace(old_rows.response, values=values),
+            weights=np.append(old_rows.weights, weights),
             groups=groups,
             labels=labels,
         )
 
-    def _juries(self, fits: list[TargetFit]) -> list[Jury]:
-        """Return the standards of each fit to all the rows."""
+    def _validation_sets(self, fits: list[TargetFit]) -> list[ValidationSet]:
+        """Return for each fit the standards on which its ways are scored.
+
+        The `fits` are to the old rows followed by the standards.
+        """
         is_sample = self.standards.is_sample
-        rows = len(self.home.data) + np.arange(is_sample.sum())
+        rows = len(self.old_rows.data) + np.arange(is_sample.sum())
         values = np.hsplit(self.standards.values[is_sample], len(fits))
         return [
-            Jury(
+            ValidationSet(
                 rows,
                 observed,
                 self.standards.samples[is_sample],
@@ -358,43 +441,56 @@ class _Task:
             for fit, observed in zip(fits, values, strict=True)
         ]
 
-    def _line_trials(self, juries: list[Jury]) -> Iterator[tuple[int, Trial]]:
-        """Yield trials of slope and bias, each with its target's number."""
-        response = self.home.response
+    def _line_trials(
+        self, validations: list[ValidationSet]
+    ) -> Iterator[tuple[int, Trial]]:
+        """Yield trials of slope and bias, each with its target's number.
+
+        Such a way moves new curves to the old instrument, predicts them by the
+        old model, and corrects the result by a line fitted to the standards.
+        It needs numeric targets, each with a fit of its own.
+        """
+        response = self.old_rows.response
         if response.classes is not None or response.template is not None:
             return
         if len(self.fits) < response.n_targets:  # One fit serves them all.
             return
         is_sample = self.standards.is_sample
         names = ["", *(f"{name}, " for name in self._maps)]
-        for name, back in zip(names, self._back, strict=True):
-            moved = back(self.standards.data)
-            for i, jury in enumerate(juries):
-                if jury.size < FEWEST_STANDARDS:
+        for name, to_old in zip(names, self._maps_to_old, strict=True):
+            moved = to_old(self.standards.data)
+            for i, validation in enumerate(validations):
+                if validation.size < FEWEST_STANDARDS:
                     continue
                 found = self.fits[i].assess(moved, SERIAL.muted)
                 twins = self._twins[i]
                 strangeness = np.hypot(
                     found.novelty.strangeness, twins.strangeness
                 )
-                unit = jury.strangeness_unit(strangeness[is_sample])
-                way = Way(f"{name}slope and bias", self.fits[i], unit, back)
+                unit = validation.strangeness_unit(strangeness[is_sample])
+                way = Way(f"{name}slope and bias", self.fits[i], unit, to_old)
                 values = (found.values + twins.change)[is_sample]
-                yield i, jury.line_trial(way, values)
+                yield i, validation.line_trial(way, values)
 
     def _trials_alone(
-        self, both: Source, juries: list[Jury], trials: list[list[Trial]]
+        self,
+        both: Source,
+        validations: list[ValidationSet],
+        trials: list[list[Trial]],
     ) -> Iterator[tuple[int, Trial]]:
         """Yield trials of the standards alone, each with its target's number.
 
-        So few rows make all the choices of that fit, that its own held-out
-        errors are far too small. If it wins by those, it is fitted again
-        without each fold of the standards.
+        A fit to so few rows is tuned on the very rows that score it, so its
+        own held-out errors are far too small. It is dropped unless it beats
+        the other `trials` by those errors, and is then cross-validated whole.
+        `both` has the old rows followed by the standards.
         """
-        rows = juries[0].rows
-        samples = renumbered(juries[0].samples)
-        is_few = min(jury.size for jury in juries) < _FEWEST_ALONE
-        # A few labels carry no model, however well they are predicted.
+        rows = validations[0].rows
+        samples = renumbered(validations[0].samples)
+        fewest = min(validation.size for validation in validations)
+        is_few = fewest < _FEWEST_ALONE
+        # A few labels are too little for a classifier, however well it
+        # predicts them.
         if is_few or both.response.classes is not None:
             return
 
@@ -404,11 +500,15 @@ class _Task:
             return self.fit_targets(part)
 
         try:
+            # Keep the targets for which this way would be the heaviest.
             winners = {}
             for i, fit in enumerate(fitted(rows)):
-                trial = juries[i].refit_trial("standards alone", fit)
-                if juries[i].shares([trial, *trials[i]]).argmax() == 0:
+                trial = validations[i].refit_trial("standards alone", fit)
+                if validations[i].shares([trial, *trials[i]]).argmax() == 0:
                     winners[i] = trial
+
+            # Replace the winners' held-out predictions by those of a
+            # cross-validation that repeats the whole fit.
             folds = samples % _MOST_FOLDS
             for fold in np.unique(folds) if winners else []:
                 fits = fitted(rows[folds != fold])
@@ -420,52 +520,67 @@ class _Task:
             return
         yield from winners.items()
 
-    def _misses(self, has_gain: bool) -> dict[object, Floats]:
-        """Return what a map misses of each held-out pair, by set of curves."""
+    def _map_residuals(self, has_gain: bool) -> dict[object, Floats]:
+        """Return a map's residuals on the pairs, leaving out each sample.
+
+        A residual is the new instrument's curve minus the mapped old one.
+        There is an array for each column of curves, with a row for each pair.
+        """
         samples = self.standards.samples
         old, new = self._pairs
-        misses = {
+        map_residuals = {
             k: by_point(c).copy() for k, c in movable_curves(new).items()
         }
         for sample in np.unique(samples):
             own = np.flatnonzero(samples == sample)
             rest = np.flatnonzero(samples != sample)
-            forth = Transfer.fit(
+            to_new = Transfer.fit(
                 take_rows(old, rest), take_rows(new, rest), has_gain=has_gain
             )
-            found = movable_curves(forth(take_rows(old, own)))
+            found = movable_curves(to_new(take_rows(old, own)))
             for label, curves in found.items():
-                misses[label][own] -= by_point(curves)
-        return misses
+                map_residuals[label][own] -= by_point(curves)
+        return map_residuals
 
 
 def _target_names(source: Source) -> list[object]:
+    """Return the targets' names for messages; [None] for a single one."""
     size = source.response.n_targets
     return [None] if size == 1 else list(source.names or range(size))
 
 
-def _by_target(fit: TargetFit, residuals: Floats) -> Floats:
-    """Return the root mean square of residuals, for each target of a fit."""
+def _root_mean_squares(fit: TargetFit, residuals: Floats) -> Floats:
+    """Return the root mean square of (rows, q) residuals, by target.
+
+    Classes, or a response curve, count as one target: the residual's norm.
+    """
     response = fit.training.response
     if response.n_targets > 1:
-        return np.asarray(np.sqrt(np.square(residuals).mean(axis=0)))
+        by_column: Floats = np.sqrt(np.square(residuals).mean(axis=0))
+        return by_column
     squares = np.square(response.coordinates(residuals))
     return np.sqrt([squares.sum(axis=1).mean()])
 
 
-def _errors_at_home(fits: list[TargetFit]) -> Floats:
+def _old_model_errors(fits: list[TargetFit]) -> Floats:
     """Return the root mean squared held-out error of each target."""
     errors = []
     for fit in fits:
         observed = fit.training.response.values[fit.training.scored]
         factor = fit.error_factor if isinstance(fit, AdaptedFit) else 1
-        errors.append(factor * _by_target(fit, fit.held_out - observed))
+        errors.append(
+            factor * _root_mean_squares(fit, fit.held_out - observed)
+        )
     return np.concatenate(errors)
 
 
 def _warn_of_a_poor_transfer(
-    source: Source, fits: list[AdaptedFit], at_home: Floats
+    source: Source, fits: list[AdaptedFit], old_errors: Floats
 ) -> None:
+    """Warn if the standards' held-out errors far exceed the old model's.
+
+    `old_errors` has the old model's root mean squared error for each target.
+    """
     errors = []
     spreads = []
     parts = np.hsplit(source.response.values, len(fits))
@@ -475,16 +590,20 @@ def _warn_of_a_poor_transfer(
         if len(residuals) == 0:
             residuals = np.zeros((1, observed.shape[1]))
         y = fit.training.response.values
-        errors += _by_target(fit, residuals).tolist()
-        spreads += _by_target(fit, y - y.mean(axis=0)).tolist()
+        errors += _root_mean_squares(fit, residuals).tolist()
+        spreads += _root_mean_squares(fit, y - y.mean(axis=0)).tolist()
     size = len(fits[0].standards)
-    if source.response.classes is not None:  # One miss is no evidence.
-        at_home = np.hypot(at_home, size**-0.5)
+    if source.response.classes is not None:
+        # Allow for one misclassified standard, which may be chance.
+        old_errors = np.hypot(old_errors, size**-0.5)
     for name, error, usual, spread in zip(
-        _target_names(source), errors, at_home, spreads, strict=True
+        _target_names(source), errors, old_errors, spreads, strict=True
     ):
-        bar = np.clip(spread, _MUCH_WORSE / 2 * usual, _MUCH_WORSE * usual)
-        if error > max(bar, TIE**0.5 * spread):
+        limit = np.clip(
+            spread, _POOR_ERROR_RATIO / 2 * usual, _POOR_ERROR_RATIO * usual
+        )
+        # The second bound keeps rounding errors from raising the warning.
+        if error > max(limit, TIE**0.5 * spread):
             of = "" if name is None else f" of {quoted(name)}"
             warn(
                 f"The transfer{of} is much worse than the model at home: the "

@@ -1,4 +1,11 @@
-"""The fit of an adapted model: a weighted mean of several ways to adapt."""
+"""The fit of a model that was adapted to another instrument.
+
+The *standards* are the few samples that the new instrument measured. A *way*
+is one recipe for predicting its curves, such as a refit or a slope and bias
+correction, and the fit is a weighted mean of ways. *Strangeness* is a curve's
+scaled distance from the training curves. See "Adapting a
+model" in docs/methods.md.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,11 +35,18 @@ class Line(NamedTuple):
     observed: Floats
 
     def weights(self, predicted: Floats) -> Floats:
-        """Return what each standard counts, given a column of predictions."""
+        """Return the weight of each of k standards in m corrected values.
+
+        The least-squares line is linear in the reference values, with these
+        weights. `predicted` has the shape (m, 1), and the result (m, k).
+        """
         mean = self.predicted.mean()
-        moved = self.predicted - mean
-        leverage = moved / (moved @ moved or 1)
-        return np.asarray(1 / len(moved) + (predicted - mean) * leverage)
+        centered = self.predicted - mean
+        slope_weights = centered / (centered @ centered or 1)
+        weights: Floats = (
+            1 / len(centered) + (predicted - mean) * slope_weights
+        )
+        return weights
 
     def __call__(self, predicted: Floats) -> Floats:
         """Correct a column of the old model's predictions."""
@@ -67,28 +81,30 @@ class Way(NamedTuple):
         return found._replace(values=self.line(found.values))
 
     def weights(self, data: Data, workers: Workers) -> tuple[Indices, Floats]:
-        """Return rows of X, and what each counts in each prediction."""
+        """Return r rows of X, and their weights in m predictions, (m, r)."""
         if self.line is None:
             return self.fit.training.rows, self.fit.weights(data, workers)
         predicted = self.fit.assess(self._moved(data), workers).values
         return self.line.rows, self.line.weights(predicted)
 
     def _moved(self, data: Data) -> Data:
+        """Return the curves after the transfer, if this way has one."""
         return data if self.transfer is None else self.transfer(data)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AdaptedFit(TargetFit):
-    """Blends the ways, and is otherwise the fit of the first.
+    """Predicts by a weighted mean of ways; all else is the first way's fit.
 
     Attributes:
-        ways: The first was fitted on the old rows and the standards.
-        standards: The rows of X that are standards, with or without a weight.
-        predicted: The blend's predictions of them, each held out; NaN for
-            those without a weight.
-        error_factor: Stretches the first way's intervals to those errors.
-        is_measured: Whether their responses are reference values, and not
-            the old model's predictions.
+        ways: The ways. The first was fitted on the old rows and the standards.
+        standards: The k rows of X that are standards, with a weight or not.
+        predicted: The blend's held-out predictions of the standards, a row for
+            each; NaN for those without a weight.
+        error_factor: Widens the first way's intervals to match the errors on
+            the standards.
+        is_measured: Whether the standards' responses are reference values, and
+            not the old model's predictions.
     """
 
     ways: list[Way]
@@ -107,7 +123,7 @@ class AdaptedFit(TargetFit):
         error_factor: float,
         is_measured: bool,
     ) -> "AdaptedFit":
-        """Wrap the fit of the first way."""
+        """Build the blend, taking the inherited fields from the first way."""
         first = ways[0].fit
         return cls(
             first.training,
@@ -136,16 +152,17 @@ class AdaptedFit(TargetFit):
         shares = np.array([way.share for way in self.ways])
         units = np.array([way.strangeness_unit for way in self.ways])
         values = np.tensordot(shares, [each.values for each in found], 1)
-        strangeness = (shares / units) @ [
-            each.novelty.strangeness for each in found
-        ]
+
+        # Average the ways' strangeness, each in units of its standards'.
+        by_way = [each.novelty.strangeness for each in found]
+        strangeness = (shares / units) @ by_way
         scatter = self.ways[0].fit.scatter
         novelty = scatter.novelty(strangeness * scatter.usual)
         novelty.spread[:] = self.error_factor * found[0].novelty.spread
         return found[0]._replace(values=values, novelty=novelty)
 
     def weights(self, data: Data, workers: Workers) -> Floats:
-        """Return what each row in use counts in the predictions."""
+        """Return the training rows' weights, as (new curves, rows in use)."""
         total = np.zeros((len(self.training), len(data)))
         for way in self.ways:
             rows, weights = way.weights(data, workers)
@@ -161,7 +178,8 @@ class AdaptedFit(TargetFit):
         if len(unused):
             new = take_rows(self.training.given, unused)
             review.predicted[unused] = self.assess(new, workers).values
-        # The standards err more than the old rows, and are no less right.
+        # Standards have larger errors than the old rows, so a large residual
+        # does not make one suspect. They were checked during the adaptation.
         review.suspects[self.standards] = False
         review.suspects[self.gross_errors] = True
         return review

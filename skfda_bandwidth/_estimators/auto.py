@@ -1,4 +1,9 @@
-"""Estimators that choose the semimetric as well as the smoothing."""
+"""Estimators that choose the semimetric as well as the smoothing.
+
+They try a *bank*, a dict of candidate metrics by name, and fit an ensemble: a
+weighted mean of *members*, each one smoother under one metric. See "The
+automatic models" in docs/methods.md.
+"""
 
 from typing import cast
 
@@ -33,9 +38,12 @@ from .partially_linear import PartiallyLinearRegressor
 from .regressor import Regressor
 from .target_fit import TargetFit, by_target, split_targets
 
+# Seeds are drawn below this, the largest 32-bit integer.
+_SEED_LIMIT = 2**31 - 1
+
 
 class AutoKernel(KernelEstimator):
-    """What the regressor and the classifier share."""
+    """The base of the automatic regressor and classifier."""
 
     def __init__(
         self,
@@ -88,9 +96,8 @@ class AutoKernel(KernelEstimator):
         self.report_ = by_target([m.report for m in models], self._source)
         self.weights_ = np.array(weights[0])
         if len(fits) > 1:
-            self.report_ = self.report_.reset_index("target").reset_index(
-                drop=True
-            )
+            with_target_column = self.report_.reset_index("target")
+            self.report_ = with_target_column.reset_index(drop=True)
             self.weights_ = linalg.block_diag(*weights).T
 
     def _given_metrics(self) -> list[MetricLike | None]:
@@ -99,14 +106,15 @@ class AutoKernel(KernelEstimator):
             if self.metrics is None
             else named_metrics(self.metrics).values()
         )
-        return [*bank, *self._extra().values()]
+        return [*bank, *self._named_extra_metrics().values()]
 
-    def _extra(self) -> dict[str, MetricLike]:
+    def _named_extra_metrics(self) -> dict[str, MetricLike]:
         return named_metrics(
             [] if self.extra_metrics is None else self.extra_metrics
         )
 
     def _bank(self, training: TrainingSet) -> dict[str, MetricLike]:
+        """Return the metrics to try by name: given or default, and extra."""
         given = self._given_metrics()
         if not given or (len(given) > 1 and any(map(is_precomputed, given))):
             raise ValueError(
@@ -114,13 +122,12 @@ class AutoKernel(KernelEstimator):
                 f"only alone, got {given!r}. Pass None for the default bank."
             )
         if self.metrics is None:
-            seed = int(
-                check_random_state(self.random_state).randint(2**31 - 1)
-            )
+            generator = check_random_state(self.random_state)
+            seed = int(generator.randint(_SEED_LIMIT))
             bank = default_metrics(training, seed)
         else:
             bank = named_metrics(self.metrics)
-        for name, metric in self._extra().items():
+        for name, metric in self._named_extra_metrics().items():
             bank[f"{name} [extra]" if name in bank else name] = metric
         return bank
 
@@ -128,7 +135,7 @@ class AutoKernel(KernelEstimator):
 class AutoKernelRegressor(Regressor, AutoKernel):
     r"""Kernel regression that finds out which view of the curves matters.
 
-    It tries a bank of semimetrics that are blind to `y` on a sample of the
+    It tries a bank of semimetrics that are blind to `y` on a subset of the
     curves. The best two get a local constant fit and, if they are Euclidean, a
     local and a global linear one. Three more learn from `y` which
     pretreatments and bands matter, and get a kernel ridge fit. On a mixed
@@ -138,7 +145,7 @@ class AutoKernelRegressor(Regressor, AutoKernel):
 
     Args:
         metrics: Your own metrics to try, as a list or a dict by name.
-        extra_metrics: Likewise, but tried beside the bank.
+        extra_metrics: Metrics to try beside the bank, as a list or a dict.
         random_state: Seeds the metrics of the bank that draw at random.
         drop_gross_errors: Set aside the rows that seem wrong in X or y.
         gap: Rows within this many positions of a row are held out with it.
@@ -222,7 +229,7 @@ class AutoKernelClassifier(Classifier, AutoKernel):
 
 
 def _estimator_of(model: Model) -> KernelEstimator:
-    """Return the unfitted public estimator that gives this member."""
+    """Return an unfitted public estimator set up as an ensemble's member."""
     if isinstance(model, PartiallyLinear):
         inner = cast(Regressor, _estimator_of(model.inner))
         return PartiallyLinearRegressor(
@@ -238,13 +245,13 @@ def _estimator_of(model: Model) -> KernelEstimator:
         LocalLinearSmoother: (LocalLinearRegressor, LocalLinearClassifier),
         KernelRidgeSmoother: (KernelRidgeRegressor, KernelRidgeClassifier),
     }
-    estimator = kinds[type(smoother)][calibration is not None]()
+    regressor, classifier = kinds[type(smoother)]
+    estimator = regressor() if calibration is None else classifier()
     options = {
         **vars(smoother),
         "metric": clone(model.metric, safe=False),
         "drop_gross_errors": False,
     }
     known = options.keys() & estimator.get_params()
-    return cast(
-        KernelEstimator, estimator.set_params(**{k: options[k] for k in known})
-    )
+    estimator.set_params(**{k: options[k] for k in known})
+    return estimator

@@ -1,10 +1,20 @@
-"""The door: here every estimator reads its data, fits, and checks new X."""
+"""The base class of all estimators: it reads data, fits, and checks new X.
+
+- A `Source` is all that fit was given, as it was read.
+- A `TrainingSet` is the rows in use with their *held-out rule*, which says
+  which rows are hidden when each is predicted: its group, and those within
+  `gap` positions. Where it is unclear which rows are dependent, a *strict*
+  rule hides all that may be, and a *lenient* rule only those that surely are.
+- A `TargetFit` is the fitted model of one target, with its held-out errors.
+- An `Assessment` is one fit's predictions of new curves, with how far each
+  curve lies from the training curves.
+"""
 
 import abc
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, NamedTuple, TypeVar, cast
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -33,8 +43,8 @@ from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed, read_for
 from .adaptation import adapt
 from .adapted_fit import AdaptedFit
-from .hedged_fit import HedgedFit, other_reading
-from .missing_variance import allow_for_gaps
+from .hedged_fit import HedgedFit, lenient_alternative
+from .missing_variance import add_missing_variance
 from .reporting import (
     Columns,
     diagnosis,
@@ -67,10 +77,14 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     drop_gross_errors: bool
     _source: Source
     _fits: list[TargetFit]
+    # Whether each of several targets gets a fit of its own.
     _separates_targets: ClassVar[bool] = True
-    _hedges: ClassVar[bool] = True
-    _minds_rare_classes: ClassVar[bool] = True
-    # Groups that reach a search or a pipeline are always wanted.
+    # Whether a second fit, under a rule that holds out fewer rows, is blended
+    # in when it is unclear which rows are dependent.
+    _adds_lenient_fit: ClassVar[bool] = True
+    # Whether rare classes get a second fit, against the others pooled.
+    _refits_rare_classes: ClassVar[bool] = True
+    # Ask scikit-learn's metadata routing to pass groups on to fit by default.
     __metadata_request__fit: ClassVar = {"groups": True}
 
     @abc.abstractmethod
@@ -89,7 +103,11 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _columns(
         self, found: list[Assessment], level: float, samples: Samples
     ) -> Columns:
-        """Return what `assess` says of the prediction of each sample."""
+        """Return the columns of `assess` that describe the predictions.
+
+        They have a row for each sample. `found` has each fit's assessment of
+        the scans, and `level` is the confidence level.
+        """
 
     def fit(
         self,
@@ -120,11 +138,9 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             is_inferred = source.groups is None and not all(
                 f.training.rule.few_copies for f in fits
             )
-            warn_of_inference(
-                self.groups_ if is_inferred else np.arange(0),
-                self.gap_ * (self._given_gap() is None),
-                len(source.data),
-            )
+            inferred_groups = self.groups_ if is_inferred else np.arange(0)
+            inferred_gap = self.gap_ if self._given_gap() is None else 0
+            warn_of_inference(inferred_groups, inferred_gap, len(source.data))
             warn_of_gross_errors(source.labels[self.gross_errors_], drops)
             warn_of_no_skill(source, fits)
         return self
@@ -163,7 +179,9 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         It is a conformal p-value: of curves from the same source as the
         training curves, about 5% have one below 0.05.
         """
-        found = self._judge(X, self._workers.muted, minds_gaps=False)
+        found = self._assess_without_warning(
+            X, self._workers.muted, with_missing_variance=False
+        )
         return typicality_of(self._fits, found)
 
     def assess(
@@ -199,7 +217,9 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         significance = check_number(
             significance, "significance", minimum=0, below=1
         )
-        found = self._judge(X, self._workers.muted, minds_gaps=True)
+        found = self._assess_without_warning(
+            X, self._workers.muted, with_missing_variance=True
+        )
         samples = Samples.read(X, groups, _are_out_of_domain(found))
         pairs = zip(self._fits, found, strict=True)
         means = [averaged(fit, each, samples) for fit, each in pairs]
@@ -244,26 +264,33 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             groups: The sample of each standard, if some were scanned twice.
         """
         check_is_fitted(self)
-        model = clone(self)
+        model: Self = clone(self)
         is_wrong = np.isin(
             np.arange(len(self._source.data)), self.gross_errors_
         )
-        home = self._source._replace(
+        old_rows = self._source._replace(
             weights=self._source.weights * ~is_wrong, groups=self.groups_
         )
         standards = read_standards(
-            home, self._fits, X, y, paired_with, groups, self._read_covariates
+            old_rows,
+            self._fits,
+            X,
+            y,
+            paired_with,
+            groups,
+            self._read_covariates,
         )
-        # The standards err more than the other rows, and are no less right.
+        # The standards have larger errors than the old rows without being
+        # wrong, so the refits must not drop them as gross errors.
         fit_targets = partial(model._fit_targets, drops=False)
         source, fits = adapt(
-            home,
+            old_rows,
             self._fits,
             standards,
             fit_targets,
             drops=self.drop_gross_errors,
         )
-        return cast(Self, model._set_fitted_state(source, fits))
+        return model._set_fitted_state(source, list(fits))
 
     def diagnose(self) -> pd.DataFrame:
         """Return a row for each training curve, under the user's own index.
@@ -281,7 +308,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         precomputed = any(map(is_precomputed, self._given_metrics()))
-        tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
+        tags.input_tags.pairwise = precomputed
+        tags.input_tags.positive_only = precomputed
         tags.input_tags.allow_nan = not precomputed
         return tags
 
@@ -292,6 +320,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
     ) -> Source:
+        """Check and encode fit's arguments, and apply any class weights."""
         data, form = self._read_covariates(X)
         rows = read_rows(
             X, len(data), y, sample_weight=sample_weight, groups=groups
@@ -310,11 +339,17 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
     def _score(
         self, X: DataLike, y: DataLike, sample_weight: ArrayLike | None
     ) -> float:
+        """Return the accuracy for classes, and otherwise R squared."""
         predicted = np.hstack([each.values for each in self._assess(X)])
         rows = read_rows(X, len(predicted), y, sample_weight=sample_weight)
         return self._source.score(rows, predicted)
 
     def _fit_targets(self, source: Source, *, drops: bool) -> list[TargetFit]:
+        """Return a fit for each target, or a single one that serves all.
+
+        Work that is the same for all targets is done once. With `drops`, rows
+        that seem wrong are set aside.
+        """
         parts = split_targets(source, self._separates_targets)
         fits = []
         with shared_by(source.response.values[:, : len(parts)]) as shared:
@@ -325,26 +360,37 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         return fits
 
     def _fit_target(self, whole: TrainingSet, *, drops: bool) -> TargetFit:
-        """Fit, without the rows that seem wrong if it `drops` them."""
+        """Fit one target; with `drops`, without the rows that seem wrong.
+
+        See "Wrong responses" and "Dependent rows" in docs/methods.md.
+        """
         plan = whole.shared.once(self, whole.key, partial(self._plan, whole))
+
+        # Step 1: set aside the rows that seem wrong.
         training = whole
         if drops:
             is_wrong = wrong_rows(whole, plan.judging_metric)
             training = whole.subset(np.flatnonzero(~is_wrong))
 
-        other = other_reading(training) if self._hedges else None
+        # Step 2: fit under the strict rule.
+        other = (
+            lenient_alternative(training) if self._adds_lenient_fit else None
+        )
         method = plan.method
         if other and isinstance(method, EnsembleMethod):
             choices = SharedChoices.between(training, other[0])
             method = replace(method, choices=choices)
-        if self._minds_rare_classes and whole.response.classes is not None:
+        if self._refits_rare_classes and whole.response.classes is not None:
             method = RareClassMethod(method)
         model, held_out = method.fit(training, training.scored, self._workers)
+
+        # If the wrong rows were kept, they are still found and reported.
         if not drops:
             is_wrong = wrong_rows(whole, plan.judging_metric, held_out)
         wrong = np.isin(whole.representatives, np.flatnonzero(is_wrong))
         fit = TargetFit(training, model, held_out, np.flatnonzero(wrong))
 
+        # Step 3: if there is a lenient rule, fit under it too, and blend.
         if other is None:
             return fit
         lenient, share = other
@@ -352,7 +398,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         return HedgedFit.of(fit, TargetFit(lenient, model, held_out), share)
 
     def _set_fitted_state(self, source: Source, fits: list[TargetFit]) -> Self:
-        """Become the fitted estimator of these data and fits."""
+        """Store the data and the fits, and set all the fitted attributes."""
         self.gross_errors_ = np.unique(
             np.concatenate([fit.gross_errors for fit in fits])
         )
@@ -370,6 +416,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         if (response := trainings[0].response).classes is not None:
             self.classes_ = response.classes
             self.y_fit_ = response.decode_labels(response.values)
+
+        # Show each part of a composite fit as an estimator of its own.
         if len(fits) > 1:
             parts = zip(split_targets(source, True), fits, strict=True)
             self.by_target_ = [
@@ -387,38 +435,47 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         return self
 
     def _read_covariates(self, X: DataLike) -> tuple[Data, InputForm]:
+        """Return a training X as the metrics take it, and its layout."""
         return read_for(self._given_metrics(), X)
 
     def _given_gap(self) -> int | None:
+        """Return the user's gap in rows, or None if it is to be inferred."""
         return self.gap
 
     def _observe(self, X: DataLike) -> tuple[Data, Gaps]:
-        check_is_fitted(self)
-        data, gaps = self._source.form.observe(X, type(self).__name__)
-        self._source.form.warn_of_new_categories(data)
-        return data, gaps
+        """Read new X in the training layout, and complete missing points.
 
-    def _judge(
-        self, X: DataLike, workers: Workers, *, minds_gaps: bool
-    ) -> list[Assessment]:
-        """Conform X and predict it by each fit.
-
-        To mind what gaps hide takes many more predictions, and changes no
-        predicted number or class.
+        It also returns a record of the points that were missing.
         """
-        data, gaps = self._observe(X)
+        check_is_fitted(self)
+        data, missing = self._source.form.observe(X, type(self).__name__)
+        self._source.form.warn_of_new_categories(data)
+        return data, missing
+
+    def _assess_without_warning(
+        self, X: DataLike, workers: Workers, *, with_missing_variance: bool
+    ) -> list[Assessment]:
+        """Read X and return each fit's assessment, with no domain warning.
+
+        `with_missing_variance` adds the uncertainty that is due to missing
+        points. It takes many more predictions, and changes no predicted number
+        or class.
+        """
+        data, missing = self._observe(X)
         found = [fit.assess(data, workers) for fit in self._fits]
-        if not minds_gaps:
+        if not with_missing_variance:
             return found
-        return allow_for_gaps(
-            self._source, self._fits, found, gaps, workers.muted.quiet
+        return add_missing_variance(
+            self._source, self._fits, found, missing, workers.muted.quiet
         )
 
     def _assess(
-        self, X: DataLike, *, minds_gaps: bool = False
+        self, X: DataLike, *, with_missing_variance: bool = False
     ) -> list[Assessment]:
         """Predict X, and warn once if any curve is out of domain."""
-        found = self._judge(X, self._workers, minds_gaps=minds_gaps)
+        found = self._assess_without_warning(
+            X, self._workers, with_missing_variance=with_missing_variance
+        )
         warn_of_strange_curves(X, _are_out_of_domain(found))
         return found
 
@@ -433,17 +490,18 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
 
 
 def _are_out_of_domain(found: list[Assessment]) -> Mask:
-    return np.asarray(
-        np.max([each.novelty.outlyingness for each in found], 0) == 1
-    )
+    """Mark the curves that any fit finds unlike all its training curves."""
+    largest = np.max([each.novelty.outlyingness for each in found], 0)
+    is_out: Mask = largest == 1
+    return is_out
 
 
 class Plan(NamedTuple):
     """What an estimator fits.
 
     Attributes:
-        metrics: Its metrics.
-        method: Fits its model.
+        metrics: The metrics that the model uses or tries.
+        method: Fits the model to a training set.
         judging_metric: The metric under which wrong responses are looked for.
         linear: Any columns that enter linearly.
     """

@@ -1,4 +1,7 @@
-"""What all classifiers say of new curves: probabilities, labels and sets."""
+"""The base class of the classifiers: probabilities, labels and sets.
+
+See "Probabilities" in docs/methods.md.
+"""
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -13,7 +16,8 @@ from .reporting import Columns
 from .scans import Samples
 from .target_fit import Assessment, TargetFit
 
-# Out of domain the classes are equally likely, but for their order.
+# The label smoothing of a curve that is out of domain. It is just below 1, so
+# that the probabilities become almost equal but keep their order.
 _FULL_SMOOTHING = 0.999
 
 
@@ -28,7 +32,9 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         None is 0, and they even out for a curve unlike the training curves,
         or one whose gaps hide its class.
         """
-        return self._probabilities(*self._assess(X, minds_gaps=True))
+        return self._probabilities(
+            *self._assess(X, with_missing_variance=True)
+        )
 
     def predict(self, X: DataLike) -> Labels:
         """Return the most probable class; the first, if tied."""
@@ -58,7 +64,9 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         """
         level = check_number(confidence_level, "confidence_level", below=1)
         each = check_flag(by_class, "by_class")
-        return self._sets(self._assess(X, minds_gaps=True)[0], level, each)
+        return self._sets(
+            self._assess(X, with_missing_variance=True)[0], level, each
+        )
 
     def score(
         self, X: DataLike, y: DataLike, sample_weight: Floats | None = None
@@ -67,10 +75,17 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         return self._score(X, y, sample_weight)
 
     def _probabilities(self, new: Assessment) -> Floats:
-        doubt = _FULL_SMOOTHING * new.novelty.outlyingness[:, np.newaxis]
-        return label_smoothed(new.values, doubt * self._calibrates)
+        """Return (curves, classes) probabilities, smoothed for outliers.
+
+        The more outlying a curve, the more its probabilities are mixed with
+        equal ones (label smoothing), unless calibration is turned off.
+        """
+        smoothing = _FULL_SMOOTHING * new.novelty.outlyingness[:, np.newaxis]
+        return label_smoothed(new.values, smoothing * self._calibrates)
 
     def _sets(self, found: Assessment, level: float, by_class: bool) -> Mask:
+        """Return conformal prediction sets, as a (curves, classes) mask."""
+
         def sets(fit: TargetFit, new: NewCurves) -> Mask:
             return fit.residuals_at(level).likely_classes(
                 new, level, self._workers, by_class=by_class
@@ -81,11 +96,13 @@ class Classifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
     def _columns(
         self, found: list[Assessment], level: float, samples: Samples
     ) -> Columns:
+        """Return each sample's class, its probability, and its set.
+
+        A sample's set is the union of the sets of its scans.
+        """
         (new,) = found
-        sets = [
-            tuple(self.classes_[s].tolist())
-            for s in samples.any(self._sets(new, level, False))
-        ]
+        is_in_set = samples.any(self._sets(new, level, by_class=False))
+        sets = [tuple(self.classes_[row].tolist()) for row in is_in_set]
         values = samples.mean(new.values)
         return {
             "predicted": self._source.response.decode_labels(values),

@@ -1,4 +1,12 @@
-"""A blend of two fits, where it is in doubt which rows are dependent."""
+"""A blend of two fits, for when it is unclear which rows are dependent.
+
+A *held-out rule* says which training rows are hidden when a row is predicted.
+The *strict* rule hides all that may depend on the row, and the *lenient* rule
+only those that surely do. A model is tuned under each, and a new curve gets
+more of the lenient fit the nearer it is to a training curve. Nearness is
+measured in a *sketch*, a cheap vector summary of each curve. See "Dependent
+rows" in docs/methods.md.
+"""
 
 from dataclasses import dataclass, fields, replace
 
@@ -16,24 +24,29 @@ from .._typing import Data, Precomputed
 from ..selection._distances import DistanceRows, copy_columns
 from .target_fit import Assessment, TargetFit
 
-# With fewer groups, their errors are too few to choose a fit by alone.
+# Fewer groups give too few held-out errors to choose a fit by those alone.
 _FEW_GROUPS = 9
+# Above this share, a curve takes its intervals and its strangeness from the
+# lenient fit.
+_DECISIVE_SHARE = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
 class LenientShare:
-    """The chance that a new curve has look-alikes among the training rows.
+    """The lenient fit's weight, by a curve's distance to the training rows.
 
-    A held-out training row lies nearer to the rest under the lenient rule
-    than under the strict one. A new curve is like one kind or the other by
-    its own distance, so each gets the fit that was validated at that distance.
+    A held-out training row lies nearer to the rest under the lenient rule than
+    under the strict one. Isotonic regression gives the probability that a row
+    at some distance was held out by the lenient rule. With that as the weight,
+    each new curve gets the fit that was validated at its distance.
 
     Attributes:
         training: The rows, with both rules.
-        sketch: The sketch in which the two kinds differ most.
+        sketch: The number of the sketch in which the two rules differ most.
         distances: Distances to the nearest training row, ascending.
-        shares: The chance at each.
-        sketcher: Makes the sketches; None for distances, or a single chance.
+        shares: The weight at each distance; a single value holds for all.
+        sketcher: Makes the sketches. It is None for precomputed distances, and
+            is not needed for a single share.
     """
 
     training: TrainingSet
@@ -45,6 +58,8 @@ class LenientShare:
     @classmethod
     def fit(cls, training: TrainingSet) -> "LenientShare":
         """Compare the nearest distances under the two rules."""
+        # Step 1: find each row's distance to its nearest visible row, under
+        # each rule. `lenient` and `strict` have the shape (sketches, rows).
         neighbors = Neighbors(training.data)
         rules = (training.lenient_rule, training.rule)
         found = [
@@ -52,8 +67,12 @@ class LenientShare:
             for r in rules
         ]
         lenient, strict = np.array(found)
+
+        # Step 2: take the sketch in which the two rules differ most.
         ratios = lenient / np.where(strict > 0, strict, 1)
         best = int(ratios.mean(axis=1).argmin())
+
+        # Step 3: regress the rule, 1 for lenient, on the distance.
         x = np.append(lenient[best], strict[best])
         unit = strict[best].max() or 1
         is_lenient = np.arange(len(x)) < len(x) / 2
@@ -66,69 +85,85 @@ class LenientShare:
         return cls(training, best, distances, curve.y_thresholds_, sketcher)
 
     def __call__(self, data: Data) -> Floats:
-        """Return the chance for each new curve."""
+        """Return the lenient fit's weight for each new curve."""
         if len(self.shares) == 1:
             return np.full(len(data), self.shares[0])
         if self.sketcher is None:
             queries = np.asarray(self.training.columns_of(data))
         else:
             queries = self.sketcher(data)[self.sketch]
-        return self._chances(queries)
+        return self._shares_at(queries)
 
     def held_out(self) -> Floats:
-        """Return the chance for each training row, were its group new."""
+        """Return the weight for each training row, were its group new."""
         n = len(self.training)
         if len(self.shares) == 1:
             return np.full(n, self.shares[0])
-        return self._chances(self._known[0], np.arange(n))
+        return self._shares_at(self._reference[0], np.arange(n))
 
     def __reduce__(self) -> tuple[object, ...]:
         return LenientShare, tuple(getattr(self, f.name) for f in fields(self))
 
     @memo
-    def _known(self) -> tuple[Floats, Measure]:
-        """The training rows' sketch and the distance to it; never stored."""
+    def _reference(self) -> tuple[Floats, Measure]:
+        """The training rows' sketch, and the measure of distances to it.
+
+        It is computed on first use, and is never saved.
+        """
         data = self.training.data
         if self.sketcher is None:
             return np.asarray(data), copy_columns
         points = self.sketcher(data)[self.sketch]
         return points, EuclideanMeasure(points)
 
-    def _chances(self, queries: Floats, own: Indices | None = None) -> Floats:
-        """Look up the nearest distances; the `own` rows are held out."""
-        rows = DistanceRows(queries, self._known[1], self.training.rule, own)
+    def _shares_at(
+        self, queries: Floats, own: Indices | None = None
+    ) -> Floats:
+        """Interpolate the shares at each query's nearest training distance.
+
+        `queries` has a row for each curve: its sketch, or its precomputed
+        distances. For training rows, `own` gives their positions, and the rows
+        that the strict rule hides from each are skipped.
+        """
+        rows = DistanceRows(
+            queries, self._reference[1], self.training.rule, own
+        )
         nearest = rows.stack(lambda block, _: block.min(axis=1), "")
-        return np.asarray(np.interp(nearest, self.distances, self.shares))
+        shares: Floats = np.interp(nearest, self.distances, self.shares)
+        return shares
 
     def is_decisive(self, shares: Floats) -> Mask:
-        """Mark the curves whose errors are clearly those of the lenient rule.
+        """Mark the curves to which the lenient fit's residuals apply.
 
-        Given groups are the user's word on how new curves will relate to them.
+        A constant share, as for a few large groups, marks none: the groups are
+        then taken to say how new curves will relate to the training rows.
         """
-        return (shares > 2 / 3) & (len(self.shares) > 1)
+        return (shares > _DECISIVE_SHARE) & (len(self.shares) > 1)
 
 
-def other_reading(
+def lenient_alternative(
     training: TrainingSet,
 ) -> tuple[TrainingSet, LenientShare] | None:
-    """Return the rows under a lenient rule and its share, if one is in doubt.
+    """Return the rows under a lenient rule and its share, or None.
 
-    That is so where the two rules differ, and where the groups are a few
-    large batches: the lenient rule then holds out single samples.
+    A second fit is worth making in two cases. Either the strict rule hides
+    more than the lenient one. Or the groups are a few large batches, and the
+    second fit then holds out single samples and has a constant share.
     """
     strict = training.rule
     lenient = training.lenient_rule
-    n_groups, n_samples = (
-        int(c.max()) + 1 for c in (strict.groups, strict.samples)
-    )
-    if strict.gap > lenient.gap or n_groups <= lenient.groups.max():
+    n_groups = int(strict.groups.max()) + 1
+    n_samples = int(strict.samples.max()) + 1
+    has_fewer_groups = n_groups <= lenient.groups.max()
+    if strict.gap > lenient.gap or has_fewer_groups:
         return training.under_rule(lenient), LenientShare.fit(training)
     if n_groups < _FEW_GROUPS < n_samples:
         share = np.array([_FEW_GROUPS / (_FEW_GROUPS + n_groups)])
         by_sample = replace(strict, groups=strict.samples)
-        return training.under_rule(by_sample), LenientShare(
-            training, 0, np.zeros(1), share
+        constant = LenientShare(
+            training, sketch=0, distances=np.zeros(1), shares=share
         )
+        return training.under_rule(by_sample), constant
     return None
 
 
@@ -138,7 +173,7 @@ class HedgedFit(TargetFit):
 
     Attributes:
         lenient: The fit under the lenient rule.
-        share: Gives its share in each prediction.
+        share: Gives the lenient fit's weight in each prediction.
     """
 
     lenient: TargetFit
@@ -148,7 +183,7 @@ class HedgedFit(TargetFit):
     def of(
         cls, strict: TargetFit, lenient: TargetFit, share: LenientShare
     ) -> "HedgedFit":
-        """Wrap the two fits."""
+        """Build the blend, taking the inherited fields from the strict fit."""
         own = {f.name: getattr(strict, f.name) for f in fields(TargetFit)}
         return cls(**own, lenient=lenient, share=share)
 
@@ -170,7 +205,7 @@ class HedgedFit(TargetFit):
         )
 
     def weights(self, data: Data, workers: Workers) -> Floats:
-        """Return what each row in use counts in the predictions."""
+        """Return the training rows' weights, as (new curves, rows in use)."""
         return _blend(
             super().weights(data, workers),
             self.lenient.weights(data, workers),
@@ -197,4 +232,5 @@ class HedgedFit(TargetFit):
 
 
 def _blend(strict: Floats, lenient: Floats, shares: Floats) -> Floats:
+    """Mix two (m, q) arrays by row; `shares`, (m,), weights the lenient."""
     return strict + shares[:, np.newaxis] * (lenient - strict)

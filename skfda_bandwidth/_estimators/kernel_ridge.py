@@ -1,4 +1,7 @@
-"""Kernel ridge regression and classification."""
+"""Kernel ridge regression and classification.
+
+See "Kernel ridge" in docs/methods.md.
+"""
 
 from typing import Literal, cast
 
@@ -21,7 +24,7 @@ from .single_metric import SingleMetricEstimator
 
 
 class KernelRidgeEstimator(SingleMetricEstimator):
-    """What the regressor and the classifier share."""
+    """The base of the kernel ridge regressor and classifier."""
 
     def __init__(
         self,
@@ -88,7 +91,7 @@ class KernelRidgeRegressor(Regressor, KernelRidgeEstimator):
             by default the penalty, that the metric has learnt.
         alpha: One positive penalty or several; by default 19 from
             :math:`10^{-9}` to 1.
-        max_landmarks: With more curves, a seeded sample of this many spans
+        max_landmarks: With more curves, a seeded subset of this many spans
             the fit (Nyström's method), and the cost grows linearly. The
             bandwidth is then chosen on half as many curves, and
             ``criterion_`` holds only its row.

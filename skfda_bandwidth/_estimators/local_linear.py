@@ -1,4 +1,7 @@
-"""Local linear regression and classification."""
+"""Local linear regression and classification.
+
+See "Local linear regression" in docs/methods.md.
+"""
 
 from typing import cast
 
@@ -23,7 +26,7 @@ from .single_metric import SingleMetricEstimator
 
 
 class LocalLinearEstimator(SingleMetricEstimator):
-    """What the regressor and the classifier share."""
+    """The base of the local linear regressor and classifier."""
 
     def __init__(
         self,

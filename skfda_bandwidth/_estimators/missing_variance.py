@@ -1,4 +1,11 @@
-"""What the gaps of a curve hide of its prediction."""
+"""The uncertainty that a curve's missing points add to its prediction.
+
+A curve may have gaps in its grid, or be observed at only a few *visits*. Its
+*missing variance*, called `hidden` in the code, is estimated by multiple
+imputation. In shapes, m counts the new curves, q the columns of the encoded
+response, and p the targets, classes or points of a response curve.
+See "Completing curves" in docs/methods.md.
+"""
 
 import numpy as np
 
@@ -12,37 +19,49 @@ from .._numerics.normal_draws import N_DRAWS
 from .._numerics.workers import Workers
 from .target_fit import Assessment, TargetFit
 
-# Enough training subjects to tell what their visits usually hide.
-_SUBJECTS = 10 * N_DRAWS
-# Well-seen curves keep the noise, taken to be this share of the squared error.
-_LEAST_ERROR = 0.5
+# The number of training subjects on which their mean missing variance is
+# estimated.
+_MOST_SUBJECTS = 10 * N_DRAWS
+# A curve that is observed more fully than the training curves gets a smaller
+# squared error, but at least this share of theirs, which is taken to be noise.
+_LEAST_ERROR_SHARE = 0.5
 
 
-def allow_for_gaps(
+def add_missing_variance(
     source: Source,
     fits: list[TargetFit],
     found: list[Assessment],
-    gaps: Gaps,
+    missing: Gaps,
     workers: Workers,
 ) -> list[Assessment]:
-    """Add to each fit's assessment the variance that gaps hide.
+    """Add to each fit's assessment the variance due to missing points.
 
     It is the mean squared change of the prediction over multiple imputations
-    of the curve. Class probabilities become their mean over those.
+    of the curve. Class probabilities move towards their mean over those.
+
+    Args:
+        source: The training data.
+        fits: The fit of each target.
+        found: Each fit's assessment of the completed curves.
+        missing: Which points of the new curves were missing.
+        workers: Runs the predictions.
     """
-    if not gaps and not any(
-        each.visits for each in source.form.completions.values()
-    ):
+    has_visits = any(each.visits for each in source.form.completions.values())
+    if not missing and not has_visits:
         return found
     means = [each.values.copy() for each in found]
     hidden = [
         np.zeros_like(source.response.at_points(each.values)) for each in found
     ]
-    groups = max(
-        fits, key=lambda fit: len(fit.training)
-    ).training.groups.copy()
+
+    # The errors of completion are learnt from the training curves, held out by
+    # group. The group -1 leaves out the rows that seem wrong.
+    fullest = max(fits, key=lambda fit: len(fit.training))
+    groups = fullest.training.groups.copy()
     groups[np.concatenate([fit.gross_errors for fit in fits])] = -1
-    blocks = imputations(found[0].data, gaps, groups) if gaps else []
+
+    # Predict N_DRAWS imputed versions of each incomplete curve.
+    blocks = imputations(found[0].data, missing, groups) if missing else []
     for rows, versions in blocks:
         for j, fit in enumerate(fits):
             values = fit.assess(versions, workers).values
@@ -51,7 +70,13 @@ def allow_for_gaps(
             hidden[j][rows] = _mean_of_draws(squares)
             means[j][rows] = _mean_of_draws(values)
     return [
-        _widened(fit, each, mean, own, _usually_hidden(source, fit, workers))
+        _with_missing_variance(
+            fit,
+            each,
+            mean,
+            own,
+            _training_missing_variance(source, fit, workers),
+        )
         for fit, each, mean, own in zip(
             fits, found, means, hidden, strict=True
         )
@@ -59,16 +84,19 @@ def allow_for_gaps(
 
 
 def _mean_of_draws(values: Floats) -> Floats:
-    return np.asarray(values.reshape(-1, N_DRAWS, values.shape[1]).mean(1))
+    """Average each run of `N_DRAWS` rows, which are versions of one curve."""
+    means: Floats = values.reshape(-1, N_DRAWS, values.shape[1]).mean(1)
+    return means
 
 
-def _usually_hidden(
+def _training_missing_variance(
     source: Source, fit: TargetFit, workers: Workers
 ) -> Floats:
-    """Return the variance that sparse visits hide in the mean training row.
+    """Return the mean missing variance of the training rows, as (p,).
 
-    For gaps in a grid it is taken as 0. A training curve that lacks the same
-    points shows no error there, so its part is not counted twice.
+    It is estimated for curves that came as visits. For gaps in a grid it is
+    taken as 0: a training curve that lacks the same points shows no error of
+    completion there, so its part is not counted twice.
     """
     completions = {
         label: completion
@@ -77,33 +105,50 @@ def _usually_hidden(
     }
     if not completions:
         return np.zeros_like(fit.squared_errors)
-    rows = fit.training.rows[fit.training.shuffled()[:_SUBJECTS]]
+    rows = fit.training.rows[fit.training.shuffled()[:_MOST_SUBJECTS]]
     data = take_rows(source.data, rows)
     moves = usual_moves(completions, len(rows))
-    # A central difference, as the fit at a training curve knows its response.
-    up, down = (
-        fit.assess(
-            moved(data, {k: sign * v for k, v in moves.items()}), workers
-        ).values
-        for sign in (1, -1)
-    )
+
+    def predict_moved(sign: int) -> Floats:
+        signed = {label: sign * move for label, move in moves.items()}
+        return fit.assess(moved(data, signed), workers).values
+
+    # Use a central difference, because the fit at the unmoved training curve
+    # has seen that curve's response.
+    up = predict_moved(1)
+    down = predict_moved(-1)
     changes = source.response.at_points(up - down) / 2
-    return np.asarray(np.square(changes).mean(axis=0))
+    variances: Floats = np.square(changes).mean(axis=0)
+    return variances
 
 
-def _widened(
+def _with_missing_variance(
     fit: TargetFit,
     found: Assessment,
     means: Floats,
     hidden: Floats,
     usual: Floats,
 ) -> Assessment:
-    """Count what is hidden beyond the `usual`, which the residuals hold."""
-    # No more can have been hidden of the training rows than their whole error.
+    """Return an assessment that allows for the excess missing variance.
+
+    The fit's residuals already include the training rows' missing variance, so
+    only a curve's difference from that counts.
+
+    Args:
+        fit: The fit of the target.
+        found: Its assessment of the completed curves.
+        means: The mean predictions over the imputations, of shape (m, q).
+        hidden: The new curves' missing variance, of shape (m, p).
+        usual: The training rows' mean missing variance, of shape (p,).
+    """
+    # The training rows' missing variance cannot exceed their whole squared
+    # error. If its estimate does, scale all the estimates down alike.
     factors = 1 / fit.relative(usual[np.newaxis]).clip(1)
     excess = factors * (hidden - usual)
     added = excess.clip(0)
     if fit.training.response.classes is not None:
+        # Move the probabilities towards their mean over the imputations, by
+        # the share of the variance that is new, and keep the top class.
         total = hidden.sum(axis=1, keepdims=True)
         shares = added.sum(axis=1, keepdims=True) / np.where(total, total, 1)
         mixed = found.values + shares * (means - found.values)
@@ -111,7 +156,11 @@ def _widened(
         spread = np.sqrt(found.novelty.spread**2 + fit.relative(added)[:, 0])
         novelty = found.novelty._replace(spread=spread)
         return found._replace(values=values, novelty=novelty, hidden=added)
+
+    # A negative excess narrows the intervals; a positive one is in `added`.
     squares = 1 + fit.relative(excess).max(axis=1)
-    spread = found.novelty.spread * np.sqrt(squares.clip(_LEAST_ERROR, 1))
+    spread = found.novelty.spread * np.sqrt(
+        squares.clip(_LEAST_ERROR_SHARE, 1)
+    )
     novelty = found.novelty._replace(spread=spread)
     return found._replace(novelty=novelty, hidden=added)

@@ -1,4 +1,7 @@
-"""Nadaraya-Watson regression and classification."""
+"""Nadaraya-Watson regression and classification.
+
+See "The estimator" in docs/methods.md.
+"""
 
 from typing import cast
 
@@ -22,11 +25,12 @@ from .single_metric import SingleMetricEstimator
 
 
 class NadarayaWatson(SingleMetricEstimator):
-    """What the regressor and the classifier share."""
+    """The base of the Nadaraya-Watson regressor and classifier."""
 
-    # It stays the papers' estimator, and only reports such rows.
+    # To stay the published estimator, it reports rows that seem wrong but
+    # keeps them, and makes one fit for all classes and targets.
     drop_gross_errors = False
-    _minds_rare_classes = False
+    _refits_rare_classes = False
     _separates_targets = False
     _frame_metric = WeightedSumDistance
 
@@ -66,7 +70,11 @@ class NadarayaWatson(SingleMetricEstimator):
         return weighting.bandwidths(distances)
 
     def _windows(self, X: DataLike | None) -> tuple[Weighting, DistanceRows]:
-        """Return the weighting, and the distances of X or the training X."""
+        """Return the fitted kernel weighting, and the distances it takes.
+
+        The distances are from X to the training curves, or among the training
+        curves if X is None.
+        """
         data = self.X_fit_ if X is None else self.conform(X)
         model = self._only_model()
         smoother = cast(LocalConstant, model.terms[0].fitted)

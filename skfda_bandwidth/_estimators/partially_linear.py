@@ -1,4 +1,9 @@
-"""Partially linear regression."""
+"""The public estimator of the partially linear model.
+
+The *linear* columns of a frame get coefficients. The others, usually curves,
+go to an *inner* nonparametric regressor. See "Partially linear
+models" in docs/methods.md.
+"""
 
 from collections.abc import Hashable, Sequence
 from functools import partial
@@ -34,7 +39,8 @@ from .kernel_ridge import KernelRidgeRegressor
 from .regressor import Regressor
 from .target_fit import TargetFit, by_target
 
-# The default fit costs the square of this for each row and linear column.
+# The most landmarks (Nyström's method) of the default kernel ridge fit. Its
+# cost is the square of this, for each row and linear column.
 _LANDMARKS = 750
 # Curves that lack a smaller share of their points are completed well enough.
 _NEGLIGIBLE_UNSEEN = 0.2
@@ -83,7 +89,8 @@ class PartiallyLinearRegressor(Regressor):
         True
     """
 
-    _hedges = False  # Its coefficients are those of one fit.
+    # A blend of two fits would have no single set of coefficients.
+    _adds_lenient_fit = False
 
     def __init__(
         self,
@@ -149,6 +156,7 @@ class PartiallyLinearRegressor(Regressor):
         return table
 
     def _read_covariates(self, X: DataLike) -> tuple[Data, InputForm]:
+        """Read X as a frame, as the linear columns are known by name."""
         if any(map(is_precomputed, self._given_metrics())):
             raise ValueError(
                 "The estimator's metric cannot be 'precomputed', as X also "
@@ -174,6 +182,7 @@ class PartiallyLinearRegressor(Regressor):
         return self._inner().gap if self.gap is None else self.gap
 
     def _plan(self, training: TrainingSet) -> Plan:
+        """Check the linear columns, and set up Robinson's method."""
         if training.response.template is not None:
             raise ValueError(
                 "A partially linear model needs numbers as y, but y holds "
@@ -210,6 +219,9 @@ class PartiallyLinearRegressor(Regressor):
                 rows, self._source.names or range(len(rows))
             )
             return
+
+        # With one target, show the fit of the curves as an estimator of its
+        # own, whose response is y minus the linear part.
         (model,) = models
         (self.coef_,) = rows
         source = self._source
@@ -232,6 +244,7 @@ class PartiallyLinearRegressor(Regressor):
         self.estimator_ = estimator._set_fitted_state(source, [fit])
 
     def _linear_columns(self, data: Data) -> list[Hashable]:
+        """Return the checked names of the columns that enter linearly."""
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame()
         plain = [label for label, c in frame.items() if not holds_curves(c)]
         given = [self.linear] if isinstance(self.linear, str) else self.linear
@@ -250,6 +263,7 @@ class PartiallyLinearRegressor(Regressor):
         return linear
 
     def _inner(self) -> Regressor:
+        """Return the unfitted regressor of the columns that are not linear."""
         check_not_class(self.estimator, "estimator")
         if self.estimator is None:
             return KernelRidgeRegressor(n_jobs=self.n_jobs)
@@ -275,5 +289,6 @@ def _is_partly_observed(form: FrameForm) -> bool:
 
 
 def _coefficients(model: PartiallyLinear) -> pd.Series:
+    """Return the coefficients, indexed by the names of the coded columns."""
     names = pd.Index(model.design.names, dtype=object, tupleize_cols=False)
     return pd.Series(model.coefficients, names, name="coefficient")

@@ -1,4 +1,7 @@
-"""What all regressors say of new curves: means, intervals, distributions."""
+"""The base class of the regressors: means, intervals and distributions.
+
+See "Distributions, intervals and bands" in docs/methods.md.
+"""
 
 from collections.abc import Callable
 from typing import cast
@@ -21,6 +24,9 @@ from .base import KernelEstimator
 from .reporting import Columns
 from .scans import Samples
 from .target_fit import Assessment, TargetFit
+
+# A conformal 90% interval needs at least this many independent rows.
+_FEWEST_FOR_A_DISTRIBUTION = 9
 
 
 class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
@@ -54,7 +60,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             upper)`` of FDataGrid that holds a whole curve at once.
         """
         level = check_number(confidence_level, "confidence_level", below=1)
-        found = self._assess(X, minds_gaps=True)
+        found = self._assess(X, with_missing_variance=True)
         return self._as_intervals(self._bounds(found, level))
 
     def predict_quantiles(
@@ -79,7 +85,9 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"quantiles must lie between 0 and 1, got {levels.max():g}."
             )
-        return self._of_distribution(X, lambda each, _: each.quantiles(levels))
+        return self._evaluate_distribution(
+            X, lambda each, _: each.quantiles(levels)
+        )
 
     def predict_cdf(self, X: DataLike, values: ArrayLike) -> Floats:
         """Return the probability that the response is at most each value.
@@ -93,7 +101,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             An array of shape (n, values), or (n, targets, values) with
             several targets.
         """
-        return self._of_distribution(X, Mixtures.cdf, values)
+        return self._evaluate_distribution(X, Mixtures.cdf, values)
 
     def predict_density(self, X: DataLike, values: ArrayLike) -> Floats:
         """Return the density of the response, shaped as :meth:`predict_cdf`.
@@ -101,11 +109,11 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         A value that many training rows share, such as 0 or a count, is a jump
         of the distribution function, and no part of the density.
         """
-        return self._of_distribution(X, Mixtures.density, values)
+        return self._evaluate_distribution(X, Mixtures.density, values)
 
     def predict_mode(self, X: DataLike) -> Floats:
         """Return the likeliest response, in the shape of :meth:`predict`."""
-        modes = self._of_distribution(X, lambda each, _: each.mode())
+        modes = self._evaluate_distribution(X, lambda each, _: each.mode())
         is_flat = self._source.response.is_flat
         return modes[:, 0] if is_flat else modes.reshape(len(modes), -1)
 
@@ -115,7 +123,10 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         return tags
 
     def _bounds(self, found: list[Assessment], level: float) -> Floats:
-        """Return the two ends, by curve and by target or point."""
+        """Return the intervals' ends, as (curves, targets or points, 2).
+
+        `found` has each fit's assessment of the new curves.
+        """
 
         def interval(fit: TargetFit, new: NewCurves) -> Floats:
             return fit.residuals_at(level).interval(new, level, self._workers)
@@ -125,6 +136,11 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
     def _as_intervals(
         self, bounds: Floats
     ) -> Floats | tuple[FDataGrid, FDataGrid]:
+        """Put (curves, targets or points, 2) ends in the form users get.
+
+        Response curves give a pair of FDataGrid, and a single target loses its
+        axis.
+        """
         if (template := self._source.response.template) is not None:
             like = gridded_curves(template)
             lower, upper = (
@@ -137,6 +153,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
     def _columns(
         self, found: list[Assessment], level: float, samples: Samples
     ) -> Columns:
+        """Return each sample's prediction and the ends of its interval."""
         response = self._source.response
         bounds = self._as_intervals(samples.mean(self._bounds(found, level)))
         values = samples.mean(np.hstack([each.values for each in found]))
@@ -149,14 +166,25 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
             "upper": upper,
         }
 
-    def _of_distribution(
+    def _evaluate_distribution(
         self,
         X: DataLike,
         function: Callable[[Mixtures, Floats], Floats],
         values: ArrayLike = 0,
     ) -> Floats:
-        """Return ``function(mixtures, values)``, by curve and target."""
-        assessments = self._assess(X, minds_gaps=True)
+        """Apply a function to the conditional distribution at each curve.
+
+        Args:
+            X: New curves.
+            function: Takes the distributions of a block of curves, which are
+                kernel mixtures, and those curves' rows of `values`.
+            values: The points to evaluate at, if the function needs any.
+
+        Returns:
+            An array with an axis for the curves, one for the targets if there
+            are several, and then any further axis of the function's result.
+        """
+        assessments = self._assess(X, with_missing_variance=True)
         if self._source.response.template is not None:
             raise ValueError(
                 "A conditional distribution needs numbers as y, but y held "
@@ -164,7 +192,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
                 "from each curve."
             )
         n = min(effective_size(fit.training.rule) for fit in self._fits)
-        if round(n) < 9:  # As many as a 90% interval needs.
+        if round(n) < _FEWEST_FOR_A_DISTRIBUTION:
             warn(
                 f"{n:.3g} training curves or groups are too few to tell the "
                 "spread of the response, which may be far wider. Add curves."
@@ -187,6 +215,7 @@ class Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
 
 
 def _read_values(values: ArrayLike, n_curves: int) -> Floats:
+    """Check points of evaluation, and broadcast them to a row per curve."""
     table = np.array(values, dtype=np.float64, ndmin=2)
     is_table = table.ndim == 2 and len(table) in (1, n_curves)
     if not is_table or table.size == 0 or np.isnan(table).any():

@@ -1,4 +1,4 @@
-"""What the estimators tell users beside predictions: warnings and tables."""
+"""The estimators' warnings, and their tables with a row for each curve."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias, cast
@@ -24,7 +24,7 @@ Columns: TypeAlias = Mapping[str, NDArray[np.generic] | Curves]
 OUT_OF_DOMAIN = "unlike the training curves"
 NO_CLASS = "none of these"
 # A label is suspect if another class is this many times as probable.
-_ODDS = 20
+_SUSPECT_ODDS = 20
 
 
 class NoSkillWarning(UserWarning):
@@ -46,11 +46,12 @@ class NoSkillWarning(UserWarning):
 def warn_of_no_skill(source: Source, fits: list[TargetFit]) -> None:
     """Name the targets that are predicted no better than by a constant."""
     names = source.names or range(len(fits))
-    if weak := [
-        quoted(k)
-        for k, f in zip(names, fits, strict=False)
-        if f.has_no_skill()
-    ]:
+    weak = [
+        quoted(name)
+        for name, fit in zip(names, fits, strict=False)
+        if fit.has_no_skill()
+    ]
+    if weak:
         of = f" of {', '.join(weak)}" if len(fits) > 1 else ""
         constant = (
             "mean" if source.response.classes is None else "class shares"
@@ -121,7 +122,14 @@ class TargetTable(pd.DataFrame):  # type: ignore[misc]
 def row_table(
     source: Source, by_target: Columns, by_row: Columns
 ) -> pd.DataFrame:
-    """Join columns, of which the first kind has one for each target."""
+    """Join columns into a table, with a row for each curve or sample.
+
+    Args:
+        source: The training data, which name the targets.
+        by_target: Columns with a value for each target, as (rows, targets).
+            With several targets, these become a second level of columns.
+        by_row: Columns with one value for each row, whose second level is "".
+    """
     if source.response.n_targets == 1:
         flat = {
             k: v.ravel() if isinstance(v, np.ndarray) else v
@@ -151,7 +159,12 @@ def of_target(table: pd.DataFrame, target: Hashable = None) -> pd.DataFrame:
 def diagnosis(
     source: Source, fits: list[TargetFit], reviews: list[Review]
 ) -> pd.DataFrame:
-    """Return the table that the estimators' ``diagnose`` describes."""
+    """Return the table of ``diagnose``, with a row for each training row.
+
+    It has the observed and the held-out predicted response, their residual,
+    the row's typicality (a conformal p-value of its curve), and whether its
+    response is suspect. `reviews` has each fit's results for those rows.
+    """
     response = source.response
     predicted = np.hstack([r.predicted for r in reviews])
     observed = response.values.copy()
@@ -160,15 +173,15 @@ def diagnosis(
     columns: Columns
     suspect = np.any([r.suspects for r in reviews], axis=0)
     if response.classes is not None:
-        given = (predicted * observed).sum(axis=1)
-        suspect |= _ODDS * given < predicted.max(axis=1)
+        label_probability = (predicted * observed).sum(axis=1)
+        suspect |= _SUSPECT_ODDS * label_probability < predicted.max(axis=1)
         labels = response.decode_labels(observed)
-        if (is_unknown := np.isnan(given)).any():
+        if (is_unknown := np.isnan(label_probability)).any():
             labels = np.where(is_unknown, np.array(None), labels)
         columns = {
             "observed": labels,
             "predicted": response.decode_labels(predicted),
-            "residual": 1 - given,
+            "residual": 1 - label_probability,
         }
     elif response.template is not None:
         errors = response.coordinates(response.values - predicted)

@@ -1,4 +1,8 @@
-"""Join the predictions of a sample's scans into one."""
+"""Join the predictions of a sample's scans into one.
+
+A *sample* is a physical specimen, and its *scans* are the rows that measure
+it. See "Typicality and scans" in docs/methods.md.
+"""
 
 from typing import NamedTuple
 
@@ -11,9 +15,10 @@ from .._numerics.arrays import Floats, Indices, Mask
 from .._typing import DataLike
 from .target_fit import Assessment, TargetFit
 
-# Scans that agree three times better than those in training were not repeated
-# in the same way, and averaging them gains that much less.
-_LEAST_AGREEMENT = 3**2
+# The training rows' variance between scans counts up to this many times a new
+# sample's own. Scans that agree over three times better were not repeated in
+# the same way, and averaging them gains less.
+_MOST_VARIANCE_RATIO = 3**2
 
 
 class Samples(NamedTuple):
@@ -52,10 +57,11 @@ class Samples(NamedTuple):
         return np.bincount(self.codes, self.is_used).astype(np.float64)
 
     def mean(self, values: Floats) -> Floats:
-        """Average over the scans in use, along the first axis."""
+        """Average (scans, ...) values over those in use, to (samples, ...)."""
         totals = np.zeros((len(self.labels), *values.shape[1:]))
         np.add.at(totals, self.codes[self.is_used], values[self.is_used])
-        return np.asarray((totals.T / self.sizes).T)
+        means: Floats = (totals.T / self.sizes).T
+        return means
 
     def any(self, marks: Mask) -> Mask:
         """Mark the samples in which a scan in use is marked."""
@@ -66,10 +72,10 @@ class Samples(NamedTuple):
         return np.asarray(pd.Series(values).groupby(self.codes).idxmax())
 
     def p_values(self, of_scans: Floats) -> Floats:
-        """Combine the p-values of each sample's scans.
+        """Combine a p-value for each scan into one for each sample.
 
-        Their mean shows what the scans have in common, and Bonferroni's bound
-        a fault in one of them.
+        The result is the lesser of their mean, which detects what the scans
+        have in common, and Bonferroni's bound, which detects one faulty scan.
         """
         least = of_scans[self.highest(-of_scans)]
         return np.minimum(self.mean(of_scans), np.bincount(self.codes) * least)
@@ -78,11 +84,12 @@ class Samples(NamedTuple):
 def averaged(
     fit: TargetFit, found: Assessment, samples: Samples
 ) -> Assessment:
-    """Give each scan the mean prediction of its sample, and that mean's error.
+    """Give each scan its sample's mean prediction, and that mean's error.
 
-    Averaging k scans leaves 1 / k of the variance between scans, which the
-    replicates among the training rows tell. Without any, the error stays that
-    of one scan. It grows where the scans disagree too much for that.
+    Averaging k scans leaves 1 / k of the variance between scans, which is
+    estimated from the replicates among the training rows. Without any, the
+    error stays that of one scan. It grows for a sample whose scans disagree by
+    more than that error explains. The result still has a row for each scan.
     """
     if len(samples.labels) == len(samples.codes):
         return found
@@ -90,16 +97,25 @@ def averaged(
     values = samples.mean(found.values)[samples.codes]
     if response.classes is not None:
         return found._replace(values=values)
+
+    # Step 1: the unbiased variance of the predictions within each sample.
     sizes = samples.sizes[samples.codes, np.newaxis]
     squares = samples.mean(response.at_points(found.values - values) ** 2)
     variances = squares[samples.codes] * sizes / (sizes - 1).clip(1)
+
+    # Step 2: the share of the squared error that is due to the scan.
     shares = np.minimum(
         fit.relative(_scan_variance(fit)[np.newaxis]).clip(max=1),
-        _LEAST_AGREEMENT * fit.relative(variances),
+        _MOST_VARIANCE_RATIO * fit.relative(variances),
     )
-    # An adapted model's further error is not one that averaging removes.
+
+    # Step 3: averaging removes 1 - 1 / k of that share. It does not remove the
+    # further error of an adapted model, which `spread` holds.
     spread = found.novelty.spread
     gain = (shares * (1 - 1 / sizes)).min(axis=1) / spread.clip(1) ** 2
+
+    # Step 4: add variance where the standard error of the scans' mean exceeds
+    # the error of a single scan.
     errors = np.outer(spread**2, fit.squared_errors) + found.hidden
     return found._replace(
         values=values,
@@ -109,7 +125,10 @@ def averaged(
 
 
 def _scan_variance(fit: TargetFit) -> Floats:
-    """Return the pooled variance of held-out predictions within samples."""
+    """Return the pooled variance of held-out predictions within samples.
+
+    It has a value for each target, or each point of a response curve.
+    """
     training = fit.training
     codes = training.rule.samples[training.scored]
     values = pd.DataFrame(training.response.at_points(fit.held_out))
@@ -119,6 +138,7 @@ def _scan_variance(fit: TargetFit) -> Floats:
 
 
 def _as_index(groups: ArrayLike | None) -> pd.Index:
+    """Return group labels as an index; a MultiIndex for several columns."""
     if isinstance(groups, pd.Series | pd.Index):
         return pd.Index(groups)
     if isinstance(groups, pd.DataFrame):

@@ -1,4 +1,8 @@
-"""What the estimators with one metric and one smoother share."""
+"""The base class of the estimators with one metric and one smoother.
+
+A *smoother* is a local constant, local linear or kernel ridge fit on plain
+arrays. A subclass says which one to use.
+"""
 
 import abc
 from typing import ClassVar, cast
@@ -31,7 +35,7 @@ class SingleMetricEstimator(KernelEstimator):
 
     @abc.abstractmethod
     def _set_smoother_attributes(self, smoother: FittedSmoother) -> None:
-        """Set the attributes that tell what it chose."""
+        """Set the attributes that show the fitted smoother's choices."""
 
     def distances(self, X: DataLike) -> Floats:
         """Return the distance from each curve to each of ``X_fit_``."""
@@ -71,6 +75,7 @@ class SingleMetricEstimator(KernelEstimator):
             self._set_smoother_attributes(smoother)
 
     def _only_model(self) -> MetricModel:
+        """Return the fitted model; refuse if each target has its own."""
         if len(self._fits) > 1:
             raise ValueError(
                 "The targets were fitted separately. Ask one of the "

@@ -1,4 +1,11 @@
-"""Read and check the standards by which a model is adapted."""
+"""Read and check the standards by which a model is adapted.
+
+The *standards* are k objects that a new instrument measured: samples with a
+response, or objects such as glass tiles without one. *Paired* curves are those
+of the same objects on the old instrument. In shapes, n counts the training
+rows and q the columns of the encoded response. See "Adapting a
+model" in docs/methods.md.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, cast
@@ -27,16 +34,21 @@ from .._typing import Data, DataLike, Precomputed
 from .._validation import warn
 from .target_fit import TargetFit
 
-# Fewer tell nothing of the error on the new instrument.
+# Fewer standards tell nothing of the error on the new instrument.
 FEWEST_STANDARDS = 3
-# A reference value this many training ranges outside that range is a slip.
-_FARTHEST = 3
-# With fewer standards, a line through most of them may be luck.
-_FEWEST_TO_JUDGE = 6
-# A slip is this many standard errors off, and this share of the spread of y.
-_SLIP_ERRORS = 4
-_SLIP_SPREADS = 0.5
-# Values in a unit ten times too large have half this share of the spread.
+# A reference value is refused if it lies outside the range of the training
+# values by this many times that range.
+_MOST_RANGES_OUTSIDE = 3
+# With fewer standards, most of them may lie on a line by chance.
+_FEWEST_FOR_A_LINE = 6
+# A reference value is an outlier if its residual exceeds both this many
+# standard errors, and this share of the standard deviation of y.
+_OUTLIER_ERRORS = 4
+_OUTLIER_SPREADS = 0.5
+# A line is ignored if its residual scale is over this many times the least.
+_MOST_SCALE_RATIO = 2
+# Standards with under this share of the training values' spread get a warning.
+# Values in a unit ten times too large have a share of about 0.1.
 _LEAST_SPREAD = 0.2
 
 
@@ -46,7 +58,7 @@ class Standards(NamedTuple):
     Attributes:
         form: How it lays out its data.
         data: Its curves or rows.
-        paired: The old instrument's of the same objects, if any.
+        paired: The old instrument's curves of the same objects, if any.
         values: Their encoded responses, of shape (k, q). All are NaN in a
             row that is no sample, such as a glass tile.
         samples: The sample of each row.
@@ -80,7 +92,11 @@ def read_standards(
     groups: ArrayLike | None,
     read: Callable[[DataLike], tuple[Data, InputForm]],
 ) -> Standards:
-    """Check the arguments of ``adapt``; `read` reads an X on another grid."""
+    """Check the arguments of an estimator's ``adapt``, and return them read.
+
+    `source` and `fits` are the old model's training data and fits. `read`
+    reads X afresh, which is needed if it is on another grid than theirs.
+    """
     if isinstance(source.data, Precomputed):
         raise ValueError(
             "adapt needs curves, but the model has precomputed distances. "
@@ -91,6 +107,8 @@ def read_standards(
             "adapt needs the standards' reference values as y, or their "
             "curves from the old instrument as paired_with, or both."
         )
+
+    # Read the curves of both instruments.
     paired_with = matched(X, paired_with, "paired_with")
     X = source.form.relabeled(as_pandas(X))
     if _has_another_grid(X, source.form):
@@ -116,10 +134,11 @@ def read_standards(
             "which rows are one sample."
         )
 
+    # Find each standard's response, and any training row of its sample.
     if y is None:
         assert paired is not None
         twins = _rows_with_the_curve(source, paired)
-        values, is_measured = _values_at_home(
+        values, is_measured = _paired_responses(
             source, fits, paired, twins, rows.labels
         )
     else:
@@ -136,9 +155,11 @@ def read_standards(
 
 
 def response_distances(source: Source, values: Floats) -> Floats:
-    """Return the distances from encoded responses to the training ones.
+    """Return the (k, n) distances from k responses to the training ones.
 
-    They are in standard deviations, and infinite for rows without a weight.
+    `values` are encoded, of shape (k, q). A distance is the root mean square
+    difference in standard deviations, over the columns that are not NaN. It is
+    infinite to a training row without a weight.
     """
     known = source.response.matrix
     spreads = np.nanstd(known, axis=0)
@@ -150,63 +171,66 @@ def response_distances(source: Source, values: Floats) -> Floats:
     return np.where(source.weights > 0, distances, np.inf)
 
 
-def slips(
-    observed: Floats, views: list[Floats], error: float, spread: float
+def outlying_values(
+    observed: Floats, predictions: list[Floats], error: float, spread: float
 ) -> Mask:
     """Mark the reference values far off the line that the others follow.
 
+    The values are regressed on each set of predictions by the robust Theil-Sen
+    estimator. An outlier is far from every line that fits well.
+
     Args:
-        observed: One target's values, with NaN where there is none.
-        views: Several predictions of them by the old model. Each gets a
-            Theil-Sen line. A slip is off all those that scatter at most
-            twice as much as the best.
-        error: The old model's error at home.
+        observed: One target's values, of shape (k,); NaN where there is none.
+        predictions: Several predictions of them by the old model, each (k,).
+        error: The old model's root mean squared error on its own instrument.
         spread: The standard deviation of the training responses.
     """
-    is_slip = np.zeros(len(observed), dtype=np.bool_)
+    is_outlying = np.zeros(len(observed), dtype=np.bool_)
     is_known = ~np.isnan(observed)
     y = observed[is_known]
     residuals = []
-    for view in views:
-        predicted = view[is_known]
-        if len(y) >= _FEWEST_TO_JUDGE and np.ptp(predicted) > 0:
+    for prediction in predictions:
+        predicted = prediction[is_known]
+        if len(y) >= _FEWEST_FOR_A_LINE and np.ptp(predicted) > 0:
             line = stats.theilslopes(y, predicted, method="joint")
             residuals.append(abs(y - line.intercept - line.slope * predicted))
     if residuals:
         medians = np.median(residuals, axis=1, keepdims=True)
-        scatters = (medians / stats.norm.ppf(0.75)).clip(error)
-        is_off = residuals > (_SLIP_ERRORS * scatters).clip(
-            _SLIP_SPREADS * spread
-        )
-        is_judge = scatters <= 2 * scatters.min()
-        is_slip[is_known] = is_off.all(axis=0, where=is_judge)
-    return is_slip
+        # The median absolute residual, scaled to a normal standard deviation.
+        scales = (medians / stats.norm.ppf(0.75)).clip(error)
+        limits = (_OUTLIER_ERRORS * scales).clip(_OUTLIER_SPREADS * spread)
+        is_off = residuals > limits
+        is_good_line = scales <= _MOST_SCALE_RATIO * scales.min()
+        is_outlying[is_known] = is_off.all(axis=0, where=is_good_line)
+    return is_outlying
 
 
 def warn_of_wrong_scale(
     name: object,
     observed: Floats,
     training: Floats,
-    at_home: Floats | None,
+    paired_predictions: Floats | None,
     error: float,
 ) -> None:
-    """Warn if one target's reference values seem to be of something else.
+    """Warn if one target's reference values seem to be in other units.
+
+    The signs are a spread far below that of the training values, or a large
+    median difference from the predictions of the paired curves.
 
     Args:
         name: The target, or None.
-        observed: The standards' values, with NaN where there is none.
-        training: The training values, likewise.
-        at_home: The old model's predictions of any paired curves.
-        error: The old model's error at home.
+        observed: The standards' values, of shape (k,); NaN for none.
+        training: The training values, which may also hold NaN.
+        paired_predictions: The old model's for any paired curves, as (k,).
+        error: The old model's root mean squared error on its own instrument.
     """
     is_known = ~np.isnan(observed)
     if is_known.sum() < FEWEST_STANDARDS:
         return
     y = observed[is_known]
     spread = stats.iqr(training, nan_policy="omit", scale="normal")
-    values = "The standards' values" + (
-        "" if name is None else f" of {quoted(name)}"
-    )
+    of_target = "" if name is None else f" of {quoted(name)}"
+    values = "The standards' values" + of_target
     if y.std(ddof=1) < _LEAST_SPREAD * spread:
         warn(
             f"{values} run only from {y.min():.3g} to {y.max():.3g}, and the "
@@ -214,9 +238,9 @@ def warn_of_wrong_scale(
             f"{np.nanmax(training):.3g}. Check their units, or take standards "
             "that span the responses."
         )
-    elif at_home is not None:
-        usual = np.median(np.abs(y - at_home[is_known]))
-        if usual > max(_SLIP_ERRORS * error, _SLIP_SPREADS * spread):
+    elif paired_predictions is not None:
+        usual = np.median(np.abs(y - paired_predictions[is_known]))
+        if usual > max(_OUTLIER_ERRORS * error, _OUTLIER_SPREADS * spread):
             warn(
                 f"{values} differ by about {usual:.3g} from what the model "
                 f"predicts for paired_with, although it errs by {error:.3g}. "
@@ -225,16 +249,18 @@ def warn_of_wrong_scale(
             )
 
 
-def _values_at_home(
+def _paired_responses(
     source: Source,
     fits: list[TargetFit],
     paired: Data,
     twins: Indices,
     labels: pd.Index,
 ) -> tuple[Floats, bool]:
-    """Return the responses of paired curves, and whether they were measured.
+    """Return (k, q) responses for paired curves, and if they were measured.
 
-    They were if all the samples are training rows.
+    If every sample among them is a training row, they take the measured
+    responses of those rows, `twins`. Otherwise all take the old model's
+    predictions. A curve that is out of domain is no sample, and gets NaN.
     """
     found = [fit.assess(paired, SERIAL.muted) for fit in fits]
     is_sample = np.all(
@@ -258,6 +284,7 @@ def _values_at_home(
 
 
 def _rows_with_the_curve(source: Source, curves: Data) -> Indices:
+    """Return the first training row that equals each curve, or -1."""
     n = len(source.data)
     both, _ = stacked(source.data, curves, source.form)
     codes = equal_rows(as_numbers(both))
@@ -266,7 +293,10 @@ def _rows_with_the_curve(source: Source, curves: Data) -> Indices:
 
 
 def _rows_with_the_response(source: Source, values: Floats) -> Indices:
-    """Return the training row with each response, if just one group has it."""
+    """Return the training row with each of the (k, q) responses, or -1.
+
+    A match counts only if the rows with that response are all of one group.
+    """
     assert source.groups is not None
     is_same = response_distances(source, values) < TIE**0.5
     is_one = [len(np.unique(source.groups[same])) == 1 for same in is_same]
@@ -274,6 +304,7 @@ def _rows_with_the_response(source: Source, values: Floats) -> Indices:
 
 
 def _has_another_grid(X: DataLike, form: InputForm) -> bool:
+    """Whether X and the training curves both name a grid, and these differ."""
     if (
         not isinstance(form, CurveForm)
         or form.is_bare
@@ -281,10 +312,11 @@ def _has_another_grid(X: DataLike, form: InputForm) -> bool:
         or is_bare(X)
     ):
         return False
-    if isinstance(X, pd.DataFrame) and not (
-        (run := whole_run(list(X.columns))) and not run.only_counts
-    ):
-        return False
+    if isinstance(X, pd.DataFrame):
+        # The headers must all be grid points, and not mere column numbers.
+        run = whole_run(list(X.columns))
+        if not run or run.only_counts:
+            return False
     given = read_curves(X)
     return (
         isinstance(given, FDataGrid)
@@ -296,16 +328,18 @@ def _has_another_grid(X: DataLike, form: InputForm) -> bool:
 def _check_responses(
     source: Source, values: Floats, labels: pd.Index, has_pairs: bool
 ) -> None:
+    """Refuse (k, q) responses that are absent, far off, or of a new class."""
     y = source.response.values
     if source.response.classes is not None:
         is_wrong = ~values.any(axis=1)
         fault = "a class that fit did not see"
     else:
+        # Each target has its own range; response curves share one.
         axis = 0 if source.response.template is None else None
         low = np.nanmin(y, axis=axis)
         high = np.nanmax(y, axis=axis)
         beyond = np.maximum(low - values, values - high)
-        is_wrong = (beyond > _FARTHEST * (high - low)).any(axis=1)
+        is_wrong = (beyond > _MOST_RANGES_OUTSIDE * (high - low)).any(axis=1)
         if not has_pairs:  # A pair without a value still serves the map.
             is_wrong |= np.isnan(values).all(axis=1)
         fault = "no value, or one far from all training responses,"

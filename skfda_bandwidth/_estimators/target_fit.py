@@ -1,4 +1,16 @@
-"""The fit of a target, and the split of several into fits of their own."""
+"""The fit of one target, and the split of several into fits of their own.
+
+- The *rows in use* are the rows of X that have a weight and were not set
+  aside; exact copies may be merged into one.
+- A *held-out* prediction of a row is made without that row, its group, and its
+  neighbours within the gap.
+- The *scored rows* are the subset of the rows in use whose held-out errors
+  rank and calibrate fits.
+- *Strangeness* is a curve's scaled distance from the training curves, and
+  *typicality* its conformal p-value. See "Strangeness" in docs/methods.md.
+
+In shapes, q counts the columns of the encoded response.
+"""
 
 import functools
 from collections.abc import Callable
@@ -37,13 +49,28 @@ from ..selection._splits import effective_size, rule_among
 
 S = TypeVar("S", bound=np.generic)
 
-# A metric may be blind to zeros or wrong units. So the plain distance counts
-# too, but only so far that valid changes of level stay within the domain.
+# A fitted metric may not notice a curve of zeros, or one in wrong units. So
+# the strangeness under the plain distance counts too, times this factor, which
+# keeps valid changes of level within the domain.
 _PLAIN_SHARE = 1 / 3
+# A quantile with fewer rows beyond it is unsteady.
+_FEWEST_IN_TAIL = 10
+# With fewer independent rows, a fit is never said to have no skill.
+_FEWEST_TO_TEST_SKILL = 10
+# A fit has skill if its gain over a constant reaches this many standard
+# errors, or this share of the constant's squared error.
+_SKILL_STANDARD_ERRORS = 2
+_SKILL_SHARE = 0.15
 
 
 class Review(NamedTuple):
-    """What one fit makes of all the given rows."""
+    """One fit's diagnosis of each of the n rows of X.
+
+    Attributes:
+        predicted: The held-out predictions, of shape (n, q).
+        typicality: How like the other training curves each is, as (n,).
+        suspects: Marks the rows that seem wrong, as (n,).
+    """
 
     predicted: Floats
     typicality: Floats
@@ -51,15 +78,16 @@ class Review(NamedTuple):
 
 
 class Assessment(NamedTuple):
-    """New curves, their predictions, and how strange they are.
+    """The predictions of m new curves, and how strange the curves are.
 
     Attributes:
         data: The curves.
-        values: The predicted response values.
+        values: The predicted encoded responses, of shape (m, q).
         novelty: How each compares with the training curves.
-        readings: The fits whose residuals apply, each with its rows.
-        hidden: A variance that adds to that of the residuals, as for a gap, by
-            curve and by target, class or point.
+        readings: Pairs of a fit and the curves to which its residuals apply. A
+            plain fit has one pair; a blend of two fits may have two.
+        hidden: A variance that adds to that of the residuals, such as that due
+            to missing points. It is by curve and by target, class or point.
     """
 
     data: Data
@@ -71,7 +99,11 @@ class Assessment(NamedTuple):
     def by_reading(
         self, function: Callable[["TargetFit", NewCurves], NDArray[S]]
     ) -> NDArray[S]:
-        """Join the results of `function` on the curves of each reading."""
+        """Call `function` on each fit in `readings`, with that fit's curves.
+
+        The results have a row for each curve, and are joined in the curves'
+        original order.
+        """
         width = self.readings[0][0].squared_errors.size
         hidden = np.broadcast_to(self.hidden, (len(self.values), width))
         results = [
@@ -93,19 +125,19 @@ class Assessment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TargetFit:
-    """What a fitted estimator consists of, beside the data that it read.
+    """The fitted model of a target, with its held-out errors and its domain.
 
-    The scatter and the residual model would take longer than a Nadaraya-Watson
-    fit itself, so they are computed when a prediction needs them.
+    `scatter` and `residuals` would take longer than a Nadaraya-Watson fit
+    itself, so they are computed when a prediction first needs them.
 
     Attributes:
         training: The rows in use.
         model: The fitted smoother.
-        held_out: Its held-out predictions of the scored rows.
+        held_out: Its held-out predictions, of shape (scored rows, q).
         gross_errors: The rows of X with a wrong value.
         error_weights: Any factors on the rows' weights in the residual model.
-        spreads: The choices of that model, if they were made before.
-        scales: Likewise, those of the domain under the plain distance.
+        spreads: The residual model's choices, if they were made before.
+        scales: The scales of `plain_domain`, if they were chosen before.
     """
 
     training: TrainingSet
@@ -118,13 +150,13 @@ class TargetFit:
 
     @property
     def main_model(self) -> Model:
-        """The model whose choices the estimator shows."""
+        """The model without any second fit for rare classes."""
         model = self.model
         return model.main if isinstance(model, WithRareClasses) else model
 
     @memo
     def scatter(self) -> Scatter:
-        """How strange the training curves are among themselves."""
+        """The distribution of strangeness among held-out training curves."""
         rows = judged_rows(self.training.rule)
         return Scatter(
             self.own_strangeness(rows), rule_among(self.training.rule, rows)
@@ -132,20 +164,25 @@ class TargetFit:
 
     @memo
     def residuals(self) -> ResidualModel:
-        """How responses scatter, judged on the scored rows."""
+        """The model of the errors, fitted on the scored rows."""
         return self._residual_model(self.training.scored, self.spreads)
 
     @memo
     def all_residuals(self) -> ResidualModel:
-        """The residual model with the same choices, judged on all rows."""
+        """The model of the errors on all rows, with the same choices."""
         every = np.arange(len(self.training))
         return self._residual_model(every, self.residuals.choices)
 
     def residuals_at(self, level: float) -> ResidualModel:
-        """Return `residuals`, unless too few would lie beyond the level."""
+        """Return the model of the errors to use at a confidence level.
+
+        It is that of the scored rows, unless too few of them would lie beyond
+        the level. All the rows in use then serve.
+        """
         n = len(self.held_out)
-        # A quantile with under ten rows beyond it is unsteady.
-        is_enough = n == len(self.training) or n * (1 - level) >= 10
+        is_enough = (
+            n == len(self.training) or n * (1 - level) >= _FEWEST_IN_TAIL
+        )
         return self.residuals if is_enough else self.all_residuals
 
     def assess(self, data: Data, workers: Workers) -> Assessment:
@@ -159,7 +196,7 @@ class TargetFit:
         )
 
     def weights(self, data: Data, workers: Workers) -> Floats:
-        """Return what each row in use counts in the predictions."""
+        """Return the training rows' weights, as (new curves, rows in use)."""
         return self.model.weights(data, workers)
 
     def held_out_at(self, rows: Indices, workers: Workers) -> Floats:
@@ -192,6 +229,7 @@ class TargetFit:
             suspects[places] & (places >= 0),
         )
         review.suspects[self.gross_errors] = True
+        # Rows that the fit did not use are predicted as new curves.
         if len(unused := np.flatnonzero(places < 0)):
             new = self.assess(take_rows(training.given, unused), workers)
             review.predicted[unused] = new.values
@@ -207,9 +245,11 @@ class TargetFit:
         return self.training.rule.mean(errors**2, scored)
 
     def relative(self, variances: Floats) -> Floats:
-        """Divide variances by the `squared_errors`, by curve and target.
+        """Divide variances by the mean squared held-out error.
 
-        The classes, or the points of a response curve, are summed first.
+        `variances` has a row for each curve, and a column for each target,
+        class or point of a response curve. Classes and points are summed
+        first, so the result has the shape (curves, targets).
         """
         errors = self.squared_errors
         response = self.training.response
@@ -217,9 +257,11 @@ class TargetFit:
             variances = variances.sum(axis=1, keepdims=True)
             errors = errors.sum(keepdims=True)
         if response.classes is not None:
-            # Add 1 / n to the Brier score, as a clean record is no certainty.
+            # Add 1 / n to the Brier score, because no error on n rows does not
+            # mean that the true error is 0.
             errors = errors + 1 / effective_size(self.training.rule)
-        # Where nothing was missed, as of a constant, only rounding varies.
+        # A target without error, such as a constant, gets the ratio 0: any
+        # variance of its predictions is rounding.
         return variances / np.where(errors > 0, errors, np.inf)
 
     @memo
@@ -236,29 +278,37 @@ class TargetFit:
     def has_no_skill(self) -> bool:
         """Whether the held-out error is not clearly below that of a constant.
 
-        The least of many errors is optimistic, so a small gain must also be
-        two standard errors large.
+        The fit was chosen for the least of many errors, which is optimistic.
+        So a small gain counts only if it is also statistically significant.
         """
         scored = self.training.scored
         response = self.training.response
         rule = rule_among(self.training.rule, scored)
         y = response.matrix[scored]
-        y, fitted = y - y[0], response.coordinates(self.held_out) - y[0]
+        # Shift and scale, so that a constant y is exactly 0 and no square
+        # overflows.
+        fitted = response.coordinates(self.held_out) - y[0]
+        y = y - y[0]
         unit = np.abs(y).max()
         n = effective_size(rule)
-        if unit == 0 or n < 10:
+        if unit == 0 or n < _FEWEST_TO_TEST_SKILL:
             return False
-        plain = squared_norms((y - rule.mean(y)) / unit)
-        gains = plain - squared_norms((y - fitted) / unit)
-        error = np.sqrt(rule.mean((gains - rule.mean(gains)) ** 2) / n)
-        return bool(rule.mean(gains) < min(2 * error, 0.15 * rule.mean(plain)))
+        baseline = squared_norms((y - rule.mean(y)) / unit)
+        gains = baseline - squared_norms((y - fitted) / unit)
+        mean_gain = rule.mean(gains)
+        standard_error = np.sqrt(rule.mean((gains - mean_gain) ** 2) / n)
+        needed = min(
+            _SKILL_STANDARD_ERRORS * standard_error,
+            _SKILL_SHARE * rule.mean(baseline),
+        )
+        return bool(mean_gain < needed)
 
     def __reduce__(self) -> tuple[object, ...]:
         return TargetFit, tuple(getattr(self, f.name) for f in fields(self))
 
     @memo
     def plain_domain(self) -> Domain:
-        """Where the training curves lie, taken as they are."""
+        """Where the training curves lie under a plain distance, such as L2."""
         return Domain(plain_metric(self.training), self.training, self.scales)
 
     def own_strangeness(self, rows: Indices) -> Floats:
@@ -269,6 +319,7 @@ class TargetFit:
     def _residual_model(
         self, rows: Indices, choices: list[SpreadChoice] | None
     ) -> ResidualModel:
+        """Build the model of the errors on these rows; reuse any `choices`."""
         held_out = self.held_out_at(rows, SERIAL)
         training = self.training
         if self.error_weights is not None:
@@ -293,7 +344,8 @@ def joint_scatter(fits: list[TargetFit]) -> Scatter:
 def split_targets(source: Source, separates: bool) -> list[Source]:
     """Return a source for each target, or the one that they all share.
 
-    Targets with gaps are separate in any case.
+    The targets are split if `separates` is true, and also if y has missing
+    values, because each target then has its own rows.
     """
     y = source.response.values
     size = source.response.n_targets
@@ -315,14 +367,17 @@ def split_targets(source: Source, separates: bool) -> list[Source]:
 
 
 def common_groups(groups: list[Indices]) -> Indices:
-    """Return the groups of one fit; of several, those that any of them has."""
+    """Merge the fits' groups: rows are together if any fit joins them.
+
+    Each array has a group for each row of X, and -1 for a row not in use.
+    """
     if len(groups) == 1:
         return groups[0]
     return functools.reduce(joined, [dissolved(g, g < 0) for g in groups])
 
 
 def by_target(tables: list[pd.DataFrame], source: Source) -> pd.DataFrame:
-    """Return the table of one fit; of several, all under their targets."""
+    """Stack the fits' tables under their targets' names, if several."""
     if len(tables) == 1:
         return tables[0]
     keys = source.names or range(len(tables))

@@ -1,1 +1,1 @@
-"""Smoothers on curves: under a metric, or beside linear columns."""
+"""Fitted models of curves: smoothers under a metric, and their wrappers."""

@@ -1,4 +1,11 @@
-"""What the estimators hold: a smoother that takes checked data."""
+"""The protocols of a fitted model, and of the method that fits one.
+
+A model takes curves that were already checked, and predicts an encoded
+response of q columns: targets, one-hot classes, or the values of a curve. The
+*held-out rule* says which training rows are hidden when a training row is
+predicted. *Strangeness* is a curve's scaled distance from the training curves;
+see "Strangeness" in docs/methods.md.
+"""
 
 from typing import Protocol
 
@@ -17,26 +24,26 @@ class Model(Protocol):
         """The fitted metrics that its predictions rest on."""
 
     def predict(self, data: Data, workers: Workers) -> Floats:
-        """Return the response values at new curves."""
+        """Return the encoded responses of m new curves, as (m, q)."""
 
     def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
-        """Return those, and how strange each curve is to this model."""
+        """Return the predictions, (m, q), and the strangeness, (m,)."""
 
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return how strange these training rows are among the others."""
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
-        """Predict these training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
 
     def weights(self, data: Data, workers: Workers) -> Floats:
-        """Return what each training response counts in the predictions."""
+        """Return the weights of n training rows in m predictions, (m, n)."""
 
     def under_rule(self, rule: HeldOutRule) -> "Model":
-        """Return the same fit, but for what its held-out rows may not see."""
+        """Return a copy whose held-out predictions follow another rule."""
 
 
 class Method(Protocol):
-    """A way to fit a model: a frozen record of its parameters."""
+    """A recipe for fitting a model, as a frozen record of its parameters."""
 
     def fit(
         self, training: TrainingSet, rows: Indices, workers: Workers

@@ -1,4 +1,14 @@
-"""Smoothers under one metric, which share its embedding and distances."""
+"""Smoothers under one metric, which share its embedding and distances.
+
+A metric's *embedding* is its per-curve work, from which distances follow. A
+*smoother* is a local constant, local linear or kernel ridge fit on that. The
+*held-out rule* says which training rows are hidden when one is predicted.
+
+A metric that learns from y has seen the hidden responses, so they would *leak*
+into held-out predictions. Such rows are predicted under a *refit*, the metric
+learnt again without their fold. See "The automatic models" in docs/methods.md.
+In shapes, q counts the columns of the encoded response.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -28,11 +38,12 @@ from ..selection._held_out import HeldOutRule
 from ..selection._splits import N_FOLDS, rule_among, visible_to_all
 from .shared_choices import OWN_CHOICES, SharedChoices
 
-# A refit learns from this share of the rows, or from this many samples, in
-# regression and in classification. With fewer its errors overstate those of
-# the model, and each fold costs a fit.
+# A refit must learn from this share of the rows, or else from this many
+# samples. With fewer, its errors overstate those of the model; asking for more
+# takes more folds, and each fold costs a fit.
 _REFIT_SHARE = 0.8
-_REFIT_CURVES = 200, 250
+_REFIT_SAMPLES_IN_REGRESSION = 200
+_REFIT_SAMPLES_IN_CLASSIFICATION = 250
 
 
 class Term(NamedTuple):
@@ -66,7 +77,11 @@ class Refit(NamedTuple):
 class MetricModel:
     """A fitted metric, and a weighted sum of smoothers on its embedding.
 
-    Its domain has the `scales`, if those were chosen before.
+    Attributes:
+        metric: The fitted metric.
+        training: The rows that it was fitted on.
+        terms: The fitted smoothers, with their weights.
+        scales: The scales of `domain`, if they were chosen before.
     """
 
     metric: MetricLike
@@ -93,37 +108,39 @@ class MetricModel:
         return self._predict(self.embed(data, workers), workers)
 
     def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
-        """Return those, and how strange each curve is under the metric."""
+        """Return the predictions, and the strangeness of each curve.
+
+        Strangeness is the scaled distance from the training curves.
+        """
         queries = self.embed(data, workers)
-        return self._predict(queries, workers), self.domain.strangeness(
-            queries
-        )
+        values = self._predict(queries, workers)
+        return values, self.domain.strangeness(queries)
 
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return how strange these training rows are among the others."""
         return self.domain.own_strangeness(rows)
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
-        """Predict these training rows, without what each may not see."""
-        is_seen = np.isin(
-            rows, _seen_rows(self.metric, self.training.rule, rows)
+        """Predict training rows, each without the rows hidden from it."""
+        is_leaked = np.isin(
+            rows, _leaked_rows(self.metric, self.training.rule, rows)
         )
         values = np.empty((len(rows), self.training.response.values.shape[1]))
-        if is_seen.any():
-            seen = rows[is_seen]
-            refits = _refits(self.metric, seen, self.training)
-            values[is_seen] = self._combine(
-                _refitted(self, seen, refits, workers)
+        if is_leaked.any():
+            leaked = rows[is_leaked]
+            refits = _refits(self.metric, leaked, self.training)
+            values[is_leaked] = self._combine(
+                _predict_by_refits(self, leaked, refits, workers)
             )
-        if len(rest := rows[~is_seen]):
+        if len(rest := rows[~is_leaked]):
             problem = problem_under(self.metric, self.training, workers, rest)
-            values[~is_seen] = self._combine(
+            values[~is_leaked] = self._combine(
                 t.fitted.held_out(problem, rest) for t in self.terms
             )
         return values
 
     def weights(self, data: Data, workers: Workers) -> Floats:
-        """Return what each training response counts in the predictions."""
+        """Return the weights of n training rows in m predictions, (m, n)."""
         problem = problem_under(self.metric, self.training, workers)
         queries = self.embed(data, workers)
         parts = (
@@ -132,11 +149,15 @@ class MetricModel:
         return np.asarray(sum(parts))
 
     def under_rule(self, rule: HeldOutRule) -> "MetricModel":
-        """Return the same fit, but for what its held-out rows may not see."""
+        """Return a copy whose held-out predictions follow another rule."""
         return replace(self, training=self.training.under_rule(rule))
 
     def indexed(self) -> "MetricModel":
-        """Return a copy that can predict, if the terms lack their index."""
+        """Return a copy whose smoothers can measure to the training curves.
+
+        Their index of the embedded training curves is not saved, so a loaded
+        model needs it built again before it can predict.
+        """
         problem = problem_under(self.metric, self.training)
         terms = [
             t._replace(fitted=t.fitted.indexed(problem)) for t in self.terms
@@ -153,6 +174,7 @@ class MetricModel:
         )
 
     def _combine(self, smoothed: Iterable[Floats]) -> Floats:
+        """Calibrate each term's (m, q) values, and return the weighted sum."""
         pairs = zip(self.terms, smoothed, strict=True)
         return np.asarray(sum(t.weight * t.calibrated(v) for t, v in pairs))
 
@@ -163,6 +185,7 @@ def _unpickled(
     terms: list[Term],
     scales: DomainScales | None,
 ) -> MetricModel:
+    """Rebuild a pickled model, with the index that pickling left out."""
     return MetricModel(metric, training, terms, scales).indexed()
 
 
@@ -172,12 +195,13 @@ class UnderMetric:
 
     Attributes:
         metric: Any metric.
-        smoothers: They share its embedding and distances.
-        calibrates: Whether smoothed classes are calibrated.
+        smoothers: The smoothers, which share its embedding and distances.
+        calibrates: Whether smoothed classes become calibrated probabilities.
         scored: The rows whose errors choose the smoothing; by default all.
-        learning: Other rows, to which a metric that learns from y keeps. By
-            default it learns from all, and again without those it predicts.
-        choices: Shares that learning with another fit of the same rows.
+        learning: If given, a metric that learns from y learns only from these
+            rows, which must not be the ones predicted. By default it learns
+            from all rows, and is refitted without those that it predicts.
+        choices: Shares the learnt metric with another fit of the same rows.
     """
 
     metric: MetricLike
@@ -192,10 +216,13 @@ class UnderMetric:
     ) -> tuple[MetricModel, Floats]:
         """Return the model, and its held-out predictions of `rows`.
 
-        Those of several smoothers stand side by side.
+        The smoothers' predictions stand side by side, in an array of shape
+        (rows, smoothers * q).
         """
         if any(smoother.is_linear for smoother in self.smoothers):
             check_euclidean(as_semimetric(self.metric))
+
+        # Step 1: fit the metric, and embed the training curves.
         refits: list[Refit] = []
         if not learns_from_y(self.metric):
             metric, problem = fitted_problem(
@@ -213,18 +240,25 @@ class UnderMetric:
             )
             del embedding
 
-        seen = np.sort(np.concatenate([rows[:0], *(r.rows for r in refits)]))
-        is_seen = np.isin(rows, seen)
+        # Step 2: fit each smoother. Rows whose responses the metric has learnt
+        # from are predicted under the refits instead.
+        leaked = np.sort(np.concatenate([rows[:0], *(r.rows for r in refits)]))
+        is_leaked = np.isin(rows, leaked)
         truth = training.response.values[rows]
         held_out = np.empty((len(self.smoothers), *truth.shape))
         terms = []
         for smoother, values in zip(self.smoothers, held_out, strict=True):
-            fitted, values[~is_seen] = smoother.fit(problem, rows[~is_seen])
+            fitted, values[~is_leaked] = smoother.fit(
+                problem, rows[~is_leaked]
+            )
             terms.append(Term(smoother, fitted, None))
-        del problem  # The refits embed the curves anew.
+        del problem  # Free the memory: each refit makes its own embedding.
         model = MetricModel(metric, training, terms)
-        held_out[:, is_seen] = _refitted(model, seen, refits, workers)
+        held_out[:, is_leaked] = _predict_by_refits(
+            model, leaked, refits, workers
+        )
 
+        # Step 3: calibrate class probabilities on the held-out predictions.
         if self.calibrates and training.response.classes is not None:
             rule = rule_among(training.rule, rows)
             for i, term in enumerate(terms):
@@ -240,14 +274,18 @@ class UnderMetric:
     ) -> tuple[MetricLike, Embedded, list[Refit]]:
         """Return the learnt metric, its embedding, and refits for `rows`."""
         metric, embedding = fit_metric(self.metric, training, workers)
-        seen = _seen_rows(metric, training.rule, rows)
-        return metric, embedding, _refits(metric, seen, training)
+        leaked = _leaked_rows(metric, training.rule, rows)
+        return metric, embedding, _refits(metric, leaked, training)
 
 
-def _seen_rows(
+def _leaked_rows(
     metric: MetricLike, rule: HeldOutRule, rows: Indices
 ) -> Indices:
-    """Return the rows from whose hidden responses a metric may have learnt."""
+    """Return those of `rows` whose held-out predictions need a refit.
+
+    A row needs one if the metric may have learnt from a response that the rule
+    hides from that row, including its own.
+    """
     if not learns_from_y(metric):
         return rows[:0]
     if (learnt := getattr(metric, "learnt_rows", None)) is None:
@@ -256,17 +294,26 @@ def _seen_rows(
 
 
 def _refit_folds(training: TrainingSet, rows: Indices) -> list[Indices]:
-    """Deal rows into as few folds as leave a metric enough to learn from."""
+    """Split rows into as few folds as leave a metric enough to learn from."""
     classifies = training.response.classes is not None
+    n_samples = (
+        _REFIT_SAMPLES_IN_CLASSIFICATION
+        if classifies
+        else _REFIT_SAMPLES_IN_REGRESSION
+    )
     enough = min(
         _REFIT_SHARE * len(training),
-        _REFIT_CURVES[classifies] * training.rule.scans_per_sample,
+        n_samples * training.rule.scans_per_sample,
     )
     if len(visible_to_all(training.rule, rows)) >= enough:
         return [rows]
-    n_folds = max(int(np.ceil(len(rows) / (len(training) - enough))), 2)
-    # Stretches of a table lose a gap on either side, so they are kept short.
-    n_folds = N_FOLDS if training.rule.gap else n_folds
+    if training.rule.gap:
+        # A fold is then a stretch of the table, which also hides a gap on
+        # either side. So the stretches are kept short.
+        n_folds = N_FOLDS
+    else:
+        largest_fold = len(training) - enough
+        n_folds = max(int(np.ceil(len(rows) / largest_fold)), 2)
     return [rows[test] for _, test in training.subset(rows).folds(n_folds)]
 
 
@@ -282,13 +329,14 @@ def _refits(
     return refits
 
 
-def _refitted(
+def _predict_by_refits(
     model: MetricModel, rows: Indices, refits: list[Refit], workers: Workers
 ) -> Floats:
-    """Smooth at training rows, by each smoother, under a metric that saw y.
+    """Return held-out predictions under the refits, as (terms, rows, q).
 
     The rows of each fold are held out one by one under that fold's refit, as
-    they would be under any other metric.
+    they would be under any other metric. `rows` is the ascending union of the
+    folds. The values are not yet calibrated.
     """
     training = model.training
     y = training.response.values
@@ -296,12 +344,15 @@ def _refitted(
     for fold, known, metric in refits:
         places = np.searchsorted(rows, fold)
         if metric is None:
+            # Too few rows were left to learn a metric, so predict a mean.
             values[:, places] = y[known if len(known) else fold].mean(axis=0)
             continue
         problem = problem_under(
             metric, training, workers.quiet, training.scored
         )
         for term, found in zip(model.terms, values, strict=True):
+            # Keep the options that the main fit has settled, such as a
+            # bandwidth.
             smoother = replace(term.smoother, **term.fitted.settled)
             found[places] = smoother.fit(problem, fold)[1]
     return values

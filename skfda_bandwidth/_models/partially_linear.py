@@ -1,8 +1,18 @@
-"""A linear effect of some columns, beside any model of the others."""
+"""The partially linear model y = Z b + r(x), by Robinson's method.
+
+Z holds the coded *linear* columns, and r is an *inner* model of the other
+columns, usually curves. The *held-out rule* says which rows are hidden when a
+training row is predicted. A *cluster* is a set of rows whose errors may be
+dependent: a group, or a stretch of the table. The standard errors come from
+the jackknife over clusters.
+
+In shapes, n counts the rows and p the columns of Z. See "Partially linear
+models" in docs/methods.md.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,19 +30,30 @@ from ..selection._held_out import HeldOutRule
 from ..selection._splits import dependent_clusters
 from .base import Method, Model
 
+# The most numbers in a batch of Gram matrices, which bounds the memory.
 _BATCH_VALUES = 2**21
-# Keeps a coefficient finite without the only cluster that tells of it.
+# A small ridge penalty. It keeps a coefficient finite when the only cluster
+# that informs it is left out.
 _RIDGE = 1e-8
-# Its variance then grows by more than this factor.
+# A coefficient counts as undetermined without a cluster if leaving that
+# cluster out multiplies its variance by more than this.
 _UNDETERMINED = 1e5
-# The coefficients have settled when a step is this share of their standard
-# errors, which usually takes two.
+# The coefficients have converged when a step is at most this share of their
+# standard errors, which usually takes two steps.
 _SETTLED = 0.05
 _MOST_STEPS = 6
+# The number of rows on which a fit's leverage is estimated.
+_LEVERAGE_ROWS = 200
+# The cap on that leverage; a fit above it is taken to interpolate its rows.
+_MOST_LEVERAGE = 0.3
 
 
 class LeastSquares:
-    """Weighted regressions on one matrix, without an intercept."""
+    """Weighted regressions on one (n, p) matrix, without an intercept.
+
+    The rule gives the rows' weights and clusters. Each column is scaled to a
+    largest value of 1, so that the small ridge acts on all alike.
+    """
 
     def __init__(self, matrix: Floats, rule: HeldOutRule) -> None:
         largest = np.abs(matrix).max(axis=0)
@@ -40,66 +61,83 @@ class LeastSquares:
         self._matrix = matrix / self._units
         self._clusters = dependent_clusters(rule)
         self._weighted = self._matrix * rule.weights[:, np.newaxis]
-        self._inner = self._weighted.T @ self._matrix
-        self._inner += _RIDGE * np.eye(len(largest))
+        self._gram = self._weighted.T @ self._matrix
+        self._gram += _RIDGE * np.eye(len(largest))
 
     def solve(self, y: Floats) -> Floats:
-        """Return the coefficients."""
-        found = np.linalg.solve(self._inner, self._weighted.T @ y)
-        return np.asarray(found / self._units)
+        """Return the p coefficients for a response of shape (n,)."""
+        found = np.linalg.solve(self._gram, self._weighted.T @ y)
+        coefficients: Floats = found / self._units
+        return coefficients
 
     def shifts(self, residuals: Floats) -> Floats:
-        """Return how the coefficients move without each cluster."""
-        shifts = [
-            np.linalg.solve(
-                inners,
-                -np.array([residuals[m] @ self._weighted[m] for m in members])[
-                    ..., np.newaxis
-                ],
+        """Return how the coefficients change when each cluster is left out.
+
+        `residuals`, of shape (n,), are those of the fit to all rows. The
+        result has the shape (clusters, p).
+        """
+        batches = []
+        for members, grams in self._without_each():
+            scores = np.array(
+                [residuals[m] @ self._weighted[m] for m in members]
             )
-            for members, inners in self._without_each()
-        ]
-        return np.asarray(np.vstack(shifts)[..., 0] / self._units)
+            batches.append(np.linalg.solve(grams, -scores[..., np.newaxis]))
+        shifts: Floats = np.vstack(batches)[..., 0] / self._units
+        return shifts
 
     def rests_on_one_cluster(self) -> Mask:
         """Mark the coefficients that are undetermined without some cluster."""
         variances = [
-            np.linalg.inv(inners).diagonal(0, 1, 2).max(axis=0)
-            for _, inners in self._without_each()
+            np.linalg.inv(grams).diagonal(0, 1, 2).max(axis=0)
+            for _, grams in self._without_each()
         ]
-        usual = np.linalg.inv(self._inner).diagonal()
-        return np.asarray(np.max(variances, axis=0) > _UNDETERMINED * usual)
+        usual = np.linalg.inv(self._gram).diagonal()
+        is_undetermined: Mask = (
+            np.max(variances, axis=0) > _UNDETERMINED * usual
+        )
+        return is_undetermined
 
     def _without_each(self) -> Iterator[tuple[list[Indices], Floats]]:
-        """Yield batches of clusters, and the inner products without each."""
+        """Yield batches of clusters, and the Gram matrix without each one.
+
+        A batch is a list with the rows of each cluster, and an array of shape
+        (clusters in the batch, p, p).
+        """
         order = np.argsort(self._clusters)
-        size = max(len(self._inner), 1)
+        size = max(len(self._gram), 1)
         members = np.split(order, np.bincount(self._clusters).cumsum()[:-1])
         for batch in in_batches(len(members), _BATCH_VALUES // size**2):
             own = [
                 self._weighted[m].T @ self._matrix[m] for m in members[batch]
             ]
-            yield members[batch], self._inner - np.array(own)
+            yield members[batch], self._gram - np.array(own)
 
 
 def standard_errors(shifts: Floats) -> Floats:
-    """Return the jackknife's, from a row of shifts for each cluster."""
-    return np.asarray(np.hypot.reduce(shifts) * (1 - 1 / len(shifts)) ** 0.5)
+    """Return p jackknife standard errors, from (clusters, p) shifts.
+
+    A shift is the change of the coefficients when a cluster is left out.
+    """
+    errors: Floats = np.hypot.reduce(shifts) * (1 - 1 / len(shifts)) ** 0.5
+    return errors
 
 
 def coefficient_table(
     values: pd.Series, errors: Floats, freedom: int, level: float
 ) -> pd.DataFrame:
-    """Return Student's intervals and two-sided p-values."""
-    reach = stats.t.ppf((1 + level) / 2, freedom) * errors
+    """Tabulate coefficients with Student's intervals and two-sided p-values.
+
+    `errors` has their standard errors, and `freedom` the degrees of freedom.
+    """
+    half_width = stats.t.ppf((1 + level) / 2, freedom) * errors
     with np.errstate(divide="ignore", invalid="ignore"):
         p_values = 2 * stats.t.sf(np.abs(values / errors), freedom)
     return pd.DataFrame(
         {
             "coefficient": values,
             "std_error": errors,
-            "lower": values - reach,
-            "upper": values + reach,
+            "lower": values - half_width,
+            "upper": values + half_width,
             "p_value": p_values,
         }
     )
@@ -107,19 +145,19 @@ def coefficient_table(
 
 @dataclass(frozen=True, eq=False)
 class PartiallyLinear:
-    """Robinson's estimator, on held-out residuals.
+    """A fitted partially linear model of one target.
 
     Attributes:
-        design: Codes the linear columns.
-        coefficients: Their effects.
-        errors: The standard errors of those; NaN where the data cannot tell.
+        design: Codes the linear columns as the matrix Z.
+        coefficients: The effects of those columns, of shape (p,).
+        errors: Their standard errors; NaN where the data cannot tell.
         freedom: The degrees of freedom of the errors.
         effect_range: The least and the greatest linear part in training.
-        form: The form of the other columns.
-        training: Those columns, and what the linear ones leave of y.
-        inner: The model of that.
-        inner_held_out: Its held-out predictions of all rows.
-        all_held_out: Those of the whole model.
+        form: The layout of the other columns.
+        training: The other columns, with y minus the linear part as response.
+        inner: The model fitted to `training`.
+        inner_held_out: The inner model's held-out predictions, as (n, 1).
+        all_held_out: The whole model's held-out predictions, as (n, 1).
     """
 
     design: Design
@@ -135,7 +173,7 @@ class PartiallyLinear:
 
     @property
     def metrics(self) -> list[MetricLike]:
-        """None, as the inner model's take other columns."""
+        """An empty list, as the inner metrics do not take the whole frame."""
         return []
 
     def linear_part(self, data: Data) -> Floats:
@@ -144,28 +182,32 @@ class PartiallyLinear:
 
     def predict(self, data: Data, workers: Workers) -> Floats:
         """Return the response values at new rows."""
-        return self.inner.predict(
-            self._rest(data), workers
-        ) + self.linear_part(data)
+        values = self.inner.predict(self._rest(data), workers)
+        return values + self.linear_part(data)
 
     def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
-        """Return those, and how strange each row's curves or columns are."""
+        """Return the predictions, and how far each row is from the domain.
+
+        A row is strange if its curves are, or if its linear part lies outside
+        the training range.
+        """
         values, strangeness = self.inner.assess(self._rest(data), workers)
         low, high = self.effect_range
         effects = self.linear_part(data)
-        beyond = np.abs(2 * effects[:, 0] - low - high) / (
-            high - low or np.inf
-        )
-        return values + effects, np.where(
+        # The distance from the middle of the training range, in half ranges.
+        width = high - low or np.inf
+        beyond = np.abs(2 * effects[:, 0] - low - high) / width
+        strangeness = np.where(
             beyond > 1, np.maximum(strangeness, beyond), strangeness
         )
+        return values + effects, strangeness
 
     def own_strangeness(self, rows: Indices) -> Floats:
         """Return how strange these training rows are among the others."""
         return self.inner.own_strangeness(rows)
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
-        """Predict these training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
         return self.all_held_out[rows]
 
     def weights(self, data: Data, workers: Workers) -> Floats:
@@ -173,7 +215,7 @@ class PartiallyLinear:
         return self.inner.weights(self._rest(data), workers)
 
     def under_rule(self, rule: HeldOutRule) -> "PartiallyLinear":
-        """Return the same fit, but for what its held-out rows may not see."""
+        """Return a copy whose held-out predictions follow another rule."""
         inner = self.inner.under_rule(rule)
         held_out = inner.held_out(np.arange(len(rule)), SERIAL)
         return replace(
@@ -184,7 +226,9 @@ class PartiallyLinear:
         )
 
     def _rest(self, data: Data) -> Data:
-        rest = cast(pd.DataFrame, data).drop(columns=list(self.design.shares))
+        """Return the columns that are not linear, read for the inner model."""
+        frame: pd.DataFrame = data
+        rest = frame.drop(columns=list(self.design.shares))
         return self.form.conform(rest, "PartiallyLinearRegressor")
 
 
@@ -193,8 +237,12 @@ def without_columns(
     linear: list[Hashable],
     read: Callable[[DataLike], tuple[Data, InputForm]],
 ) -> tuple[TrainingSet, InputForm]:
-    """Return what the inner model learns from, as `read` makes it."""
-    data, form = read(cast(pd.DataFrame, training.given).drop(columns=linear))
+    """Drop the linear columns; return the training set and its new layout.
+
+    `read` turns the remaining columns into the inner model's input.
+    """
+    frame: pd.DataFrame = training.given
+    data, form = read(frame.drop(columns=linear))
     return replace(training, given=data), form
 
 
@@ -220,7 +268,8 @@ class Robinson:
         """Return the model, and its held-out predictions of `rows`."""
         curves, form = without_columns(training, self.linear, self.read)
         design = Design.of(training.data, self.linear)
-        # The inner model is fitted to each column, and several times to y.
+        # The inner model is fitted to each linear column, and several times to
+        # y, for which the zeros stand. Those fits share their work on X.
         columns = np.column_stack(
             [design.matrix(training.given), np.zeros(len(training.given))]
         )
@@ -238,46 +287,67 @@ def _robinson(
     design: Design,
     workers: Workers,
 ) -> PartiallyLinear:
+    """Estimate the coefficients by Robinson's method, on held-out residuals.
+
+    Args:
+        method: The options, with the method that fits the inner model.
+        training: The rows, with all their columns.
+        curves: The same rows without the linear columns.
+        form: The layout of `curves`.
+        design: Codes the linear columns.
+        workers: Runs the inner fits.
+    """
     matrix = design.matrix(training.data)
     rule = training.rule
     y = training.response.values[:, 0]
 
     def smooth(values: Floats, workers: Workers = SERIAL) -> _InnerFit:
+        """Fit the inner model to a response of shape (n,)."""
         part = replace(curves, response=Response(values[:, np.newaxis], True))
         model, held_out = method.inner.fit(part, np.arange(len(y)), workers)
         return _InnerFit(part, model, values - held_out[:, 0])
 
     def column(values: Floats) -> tuple[Floats, float]:
+        """Return a linear column's held-out residuals, and the leverage."""
         fit = smooth(values)
         return fit.residuals, fit.leverage()
 
-    own = np.empty(matrix.shape)
+    # Step 1: take from each linear column what the curves predict of it.
+    column_residuals = np.empty(matrix.shape)
     leverages = np.empty(matrix.shape[1])
-    for j, found in enumerate(
-        workers.each(column, list(matrix.T), "Linear columns")
-    ):
-        own[:, j], leverages[j] = found
-    regression = LeastSquares(own, rule)
+    results = workers.each(column, list(matrix.T), "Linear columns")
+    for j, found in enumerate(results):
+        column_residuals[:, j], leverages[j] = found
+
+    # Step 2: update the coefficients by least squares, until the held-out
+    # residuals of y minus the linear part are orthogonal to the columns'.
+    regression = LeastSquares(column_residuals, rule)
     step = regression.solve(y - y[0] - rule.mean(y - y[0]))
     coefficients = np.zeros_like(step)
     for _ in range(_MOST_STEPS):
         coefficients += step
         fit = smooth(y - matrix @ coefficients, workers.quiet)
         step = regression.solve(fit.residuals)
-        residuals = fit.residuals - own @ step
+        residuals = fit.residuals - column_residuals @ step
         shifts = regression.shifts(residuals)
         if (np.abs(step) <= _SETTLED * standard_errors(shifts)).all():
             break
-    moves = (own * (shifts + step)[dependent_clusters(rule)]).sum(axis=1)
+
+    # Step 3: correct each held-out prediction to the coefficients that would
+    # be found without its cluster.
+    changes = (shifts + step)[dependent_clusters(rule)]
+    moves = (column_residuals * changes).sum(axis=1)
     held_out = (y - fit.residuals + moves)[:, np.newaxis]
 
+    # Step 4: jackknife the standard errors, over longer stretches of rows if
+    # the residuals are serially correlated.
     if method.infers_gap:
         rule = with_serial_gap(
             rule, training.response, residuals[:, np.newaxis]
         )
-    errors, freedom = _jackknife(matrix, own, residuals, rule)
-    # Held-out residuals of neighbours are dependent, as far as both fits
-    # follow single rows. What is left of the step is doubt too.
+    errors, freedom = _jackknife(matrix, column_residuals, residuals, rule)
+    # Neighbours' held-out residuals are dependent, to the extent that both the
+    # column's fit and y's follow single rows. Inflate the errors for that.
     errors /= np.sqrt(1 - np.minimum(leverages, fit.leverage()))
     inner_held_out = (
         fit.training.response.values - fit.residuals[:, np.newaxis]
@@ -286,6 +356,7 @@ def _robinson(
     return PartiallyLinear(
         design,
         coefficients,
+        # The last step was not taken, so it adds to the uncertainty.
         np.hypot(errors, step),
         freedom,
         (effects.min(), effects.max()),
@@ -298,29 +369,42 @@ def _robinson(
 
 
 class _InnerFit(NamedTuple):
+    """The inner model of one response, and its (n,) held-out residuals."""
+
     training: TrainingSet
     model: Model
     residuals: Floats
 
     def leverage(self) -> float:
         """Return by what share a residual shrinks if the fit sees its row."""
-        part = self.training.subset(
-            rows := seeded_subset(len(self.training), 200)
-        )
-        seen = np.abs(
-            part.response.values - self.model.predict(part.data, SERIAL)
-        )
-        share = 1 - seen.sum() / (np.abs(self.residuals[rows]).sum() or 1)
-        # A fit that follows its rows more than this interpolates them.
-        return float(np.clip(share, 0, 0.3))
+        rows = seeded_subset(len(self.training), _LEVERAGE_ROWS)
+        part = self.training.subset(rows)
+        fitted = self.model.predict(part.data, SERIAL)
+        fitted_error = np.abs(part.response.values - fitted).sum()
+        held_out_error = np.abs(self.residuals[rows]).sum()
+        share = 1 - fitted_error / (held_out_error or 1)
+        return float(np.clip(share, 0, _MOST_LEVERAGE))
 
 
 def _jackknife(
-    matrix: Floats, own: Floats, residuals: Floats, rule: HeldOutRule
+    matrix: Floats,
+    column_residuals: Floats,
+    residuals: Floats,
+    rule: HeldOutRule,
 ) -> tuple[Floats, int]:
-    """Return the standard errors, and their degrees of freedom."""
-    shifts = LeastSquares(own, rule).shifts(residuals)
-    freedom = max(min(len(shifts), len(own) - own.shape[1]) - 1, 1)
-    whole = np.column_stack([matrix - matrix.mean(axis=0), np.ones(len(own))])
+    """Return the p standard errors, and their degrees of freedom.
+
+    The error is NaN for a coefficient that rests on a single cluster.
+
+    Args:
+        matrix: The coded linear columns, of shape (n, p).
+        column_residuals: Their held-out residuals given the curves, (n, p).
+        residuals: The residuals of the whole model, of shape (n,).
+        rule: Gives the rows' weights and clusters.
+    """
+    n_rows, n_columns = column_residuals.shape
+    shifts = LeastSquares(column_residuals, rule).shifts(residuals)
+    freedom = max(min(len(shifts), n_rows - n_columns) - 1, 1)
+    whole = np.column_stack([matrix - matrix.mean(axis=0), np.ones(n_rows)])
     is_lone = LeastSquares(whole, rule).rests_on_one_cluster()[:-1]
     return np.where(is_lone, np.nan, standard_errors(shifts)), freedom

@@ -1,4 +1,8 @@
-"""A second fit for the classes that are too rare to steer the first."""
+"""A second fit for the classes that are too rare to influence the first.
+
+A class is rare if it has under a fifth of the mean class size.
+See "Probabilities" in docs/methods.md.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -13,13 +17,21 @@ from .._typing import Data, MetricLike
 from ..selection._held_out import HeldOutRule
 from .base import Method, Model
 
+# A class with fewer rows cannot be validated, and gets no second fit.
+_FEWEST_ROWS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class WithRareClasses:
     """A model of all classes, and one of the rare ones against the rest.
 
     Rare classes hardly move the error of all rows, so a metric and a smoothing
-    that are chosen by that error may be blind to what marks them.
+    that are chosen by that error may miss what distinguishes them.
+
+    Attributes:
+        main: The model of all the classes.
+        is_rare: Marks the rare classes.
+        rare: The model of each rare class and, last, of all the others pooled.
     """
 
     main: Model
@@ -38,7 +50,11 @@ class WithRareClasses:
         )
 
     def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
-        """Return those, and how strange each curve is to the main model."""
+        """Return the probabilities, and the strangeness of each curve.
+
+        Strangeness is the main model's scaled distance from the training
+        curves.
+        """
         values, strangeness = self.main.assess(data, workers)
         rare = self.rare.predict(data, workers)
         return self.joined(values, rare), strangeness
@@ -48,7 +64,7 @@ class WithRareClasses:
         return self.main.own_strangeness(rows)
 
     def held_out(self, rows: Indices, workers: Workers) -> Floats:
-        """Predict these training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
         return self.joined(
             self.main.held_out(rows, workers),
             self.rare.held_out(rows, workers),
@@ -59,7 +75,7 @@ class WithRareClasses:
         return self.main.weights(data, workers)
 
     def under_rule(self, rule: HeldOutRule) -> "WithRareClasses":
-        """Return the same fit, but for what its held-out rows may not see."""
+        """Return a copy whose held-out predictions follow another rule."""
         return WithRareClasses(
             self.main.under_rule(rule),
             self.is_rare,
@@ -67,16 +83,21 @@ class WithRareClasses:
         )
 
     def joined(self, main: Floats, rare: Floats) -> Floats:
-        """Take the rare classes from `rare`, and share out what they leave."""
+        """Combine the two models' probabilities, as (curves, classes).
+
+        The rare classes take theirs from `rare`, of shape (curves, rare
+        classes + 1). Its last column is divided among the other classes in
+        proportion to `main`, of shape (curves, classes).
+        """
         total = main[:, ~self.is_rare].sum(axis=1, keepdims=True)
-        values = main * rare[:, -1:] / total
+        values: Floats = main * rare[:, -1:] / total
         values[:, self.is_rare] = rare[:, :-1]
-        return np.asarray(values)
+        return values
 
 
 @dataclass(frozen=True, eq=False)
 class RareClassMethod:
-    """Fits by another method, and by it again if some classes are rare."""
+    """Fits by the `inner` method, and once more if some classes are rare."""
 
     inner: Method
 
@@ -87,8 +108,8 @@ class RareClassMethod:
         main, held_out = self.inner.fit(training, rows, workers)
         truth = training.response.values
         is_small = small_classes(truth, training.rule)
-        # A class with fewer rows cannot be validated.
-        is_rare = is_small & (truth.sum(axis=0) > 2)
+        is_rare = is_small & (truth.sum(axis=0) >= _FEWEST_ROWS)
+        # The second fit needs a rare class, and two large ones to pool.
         if not is_rare.any() or np.count_nonzero(~is_small) < 2:
             return main, held_out
         others = truth[:, ~is_rare].sum(axis=1)

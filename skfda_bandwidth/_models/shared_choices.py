@@ -1,4 +1,10 @@
-"""What two fits of the same rows, under two held-out rules, choose once."""
+"""A cache of the choices that two fits of the same rows have in common.
+
+A *held-out rule* says which rows are hidden when a training row is predicted.
+If it is unclear which rows are dependent, a model is fitted under a *strict*
+rule and under a *lenient* one, which hides fewer. See "Dependent
+rows" in docs/methods.md.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -14,11 +20,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class SharedChoices:
-    """Makes the costly choices of two fits under the stricter of their rules.
+    """Makes the costly choices of two fits once, under the strict rule.
 
-    The choices are which metrics reach the final, and what those learn from
-    y. A fold of the strict rule hides all that the lenient one would, so its
-    metric gives honest held-out errors under both.
+    The choices are which metrics pass the screening, and what those learn from
+    y. A fold of the strict rule hides all that the lenient one would, so a
+    metric learnt without it gives valid held-out errors under both.
 
     Attributes:
         rule: The strict rule; without one, each fit chooses for itself.
@@ -33,10 +39,12 @@ class SharedChoices:
     def between(
         cls, strict: TrainingSet, lenient: TrainingSet
     ) -> "SharedChoices":
-        """Share, unless the strict rule leaves too little to choose by.
+        """Return the cache for two fits; it may be one that shares nothing.
 
-        A label tells less than a number. So classes share only if the strict
-        rule has no gap and joins no further rows into samples.
+        Nothing is shared if the strict rule hides half the rows from some row.
+        A label carries less information than a number, so classifiers also
+        need a strict rule that has no gap and joins no further rows into
+        samples.
         """
         rule = strict.rule
         is_thinned = rule.gap > 0 or not np.array_equal(
@@ -44,7 +52,8 @@ class SharedChoices:
         )
         if is_thinned and strict.response.classes is not None:
             return cls()
-        return cls(rule if rule.n_hidden.max() < len(rule) / 2 else None)
+        hides_under_half = rule.n_hidden.max() < len(rule) / 2
+        return cls(rule if hides_under_half else None)
 
     def once(
         self,
@@ -52,7 +61,11 @@ class SharedChoices:
         training: TrainingSet,
         choose: Callable[[TrainingSet], T],
     ) -> T:
-        """Return what `choose` gives for this very object and response."""
+        """Return `choose` of the training set under the strict rule, cached.
+
+        The key is the identity of `owner`, such as a metric, and the response
+        values. Without a rule, `choose` is called on `training` every time.
+        """
         if self.rule is None:
             return choose(training)
         key = id(owner), training.response.values.tobytes()
@@ -65,5 +78,5 @@ class SharedChoices:
         return SharedChoices, (self.rule,)
 
 
-# For a fit that is the only one of its rows.
+# Shares nothing: the default, for rows that are fitted under one rule only.
 OWN_CHOICES = SharedChoices()
