@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from .arrays import TIE, Floats, Indices
 
 # A penalty on second differences links a point with two on either side.
-_BANDWIDTH = 2
+_N_SUBDIAGONALS = 2
 
 
 def lower_bands(matrix: sparse.csr_array) -> Floats:
@@ -18,8 +18,8 @@ def lower_bands(matrix: sparse.csr_array) -> Floats:
     The entry (k, j) of the result is the entry (j + k, j) of the matrix.
     """
     size = matrix.shape[0]
-    bands = np.zeros((_BANDWIDTH + 1, size))
-    for offset in range(min(_BANDWIDTH + 1, size)):
+    bands = np.zeros((_N_SUBDIAGONALS + 1, size))
+    for offset in range(min(_N_SUBDIAGONALS + 1, size)):
         bands[offset, : size - offset] = matrix.diagonal(offset)
     return bands
 
@@ -29,7 +29,7 @@ def bands_among(bands: Floats, at: Indices) -> Floats:
     among = np.zeros((len(bands), len(at)))
     for offset, band in enumerate(among):
         steps = at[offset:] - at[: max(len(at) - offset, 0)]
-        linked = np.flatnonzero(steps <= _BANDWIDTH)
+        linked = np.flatnonzero(steps <= _N_SUBDIAGONALS)
         band[linked] = bands[steps[linked], at[linked]]
     return among
 
@@ -39,19 +39,20 @@ def banded_solver(
 ) -> Callable[[Floats], Floats]:
     """Factorise a banded matrix less ``loadings.T @ loadings``.
 
-    It gets a tiny ridge. By the Woodbury identity, the time is linear in
-    the size of the matrix.
+    A tiny ridge is added to the diagonal, as the banded matrix may be
+    singular. By the Woodbury identity, the time is linear in its size.
 
     Args:
         bands: The `lower_bands` of the banded matrix, of shape (3, size).
         loadings: Of shape (rank, size).
 
     Returns:
-        What solves the system for a vector, or for each column of a matrix.
+        A function that solves the system for a vector, or for each column of
+        a matrix.
     """
     rank, size = loadings.shape
     bands = np.vstack([bands[0] + TIE, bands[1:]])
-    if size <= rank:  # Then the identity saves nothing.
+    if size <= rank:  # Woodbury's identity would save nothing: solve densely.
         lower = sum(np.eye(size, k=-k) * band for k, band in enumerate(bands))
         matrix = lower + np.tril(lower, -1).T - loadings.T @ loadings
         return partial(linalg.lu_solve, linalg.lu_factor(matrix))
@@ -64,6 +65,7 @@ def banded_solver(
     def solve(right: Floats) -> Floats:
         first = solve_banded(right)
         correction = solved @ linalg.lu_solve(capacitance, loadings @ first)
-        return np.asarray(first + correction)
+        solution: Floats = first + correction
+        return solution
 
     return solve

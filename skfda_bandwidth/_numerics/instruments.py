@@ -1,4 +1,8 @@
-"""Maps from the curves of one instrument to those of another."""
+"""Calibration transfer: maps from one instrument's curves to another's.
+
+A map is fitted on pairs: the curves of one sample on both instruments. See
+"Adapting a model" in docs/methods.md.
+"""
 
 from typing import NamedTuple
 
@@ -11,8 +15,9 @@ from .arrays import TIE, Floats
 _FEWEST_POINTS = 20
 # Slopes are compared after smoothing over this share of the points.
 _SMOOTHING = 0.02
-# A pair that differs this many times as much as is usual is a mishap.
-_MISHAP = 5
+# A pair is left out of a shift if its difference departs from the median
+# difference by over this many times the median departure.
+_OUTLIER_FACTOR = 5
 
 
 class InstrumentMap(NamedTuple):
@@ -39,7 +44,7 @@ class InstrumentMap(NamedTuple):
         differences = after - before
         departures = differences - np.median(differences, axis=0)
         sizes = np.linalg.norm(departures, axis=(1, 2))
-        is_usual = sizes <= _MISHAP * np.median(sizes)
+        is_usual = sizes <= _OUTLIER_FACTOR * np.median(sizes)
         return cls(
             before[is_usual].mean(axis=0),
             after[is_usual].mean(axis=0),
@@ -55,9 +60,9 @@ class InstrumentMap(NamedTuple):
         Both arrays have the shape (pairs, points, coordinates). Unless the
         points are those of a grid on a line, there is only the plain gain.
         """
-        is_rich = is_grid and before.shape[1] >= _FEWEST_POINTS
+        has_all_terms = is_grid and before.shape[1] >= _FEWEST_POINTS
         gains = [
-            _fitted_gains(before[..., j], after[..., j], is_rich)
+            _fitted_gains(before[..., j], after[..., j], has_all_terms)
             for j in range(before.shape[2])
         ]
         return cls(
@@ -66,40 +71,49 @@ class InstrumentMap(NamedTuple):
 
     def __call__(self, values: Floats) -> Floats:
         """Map values of the shape (curves, points, coordinates)."""
-        terms = _terms(values - self.source, is_rich=len(self.gains) > 1)
+        terms = _terms(values - self.source, has_all_terms=len(self.gains) > 1)
         moved = (g * term for g, term in zip(self.gains, terms, strict=True))
         return self.target + sum(moved)
 
 
-def _terms(values: Floats, *, is_rich: bool) -> list[Floats]:
-    """Return what each gain multiplies; the points are on the second axis."""
-    if not is_rich:
+def _terms(values: Floats, *, has_all_terms: bool) -> list[Floats]:
+    """Return the arrays that the gains multiply, each shaped like `values`.
+
+    The points are on the second axis of `values`. The first term is the values
+    themselves. With `has_all_terms` five more follow, which model other
+    differences between instruments to first order.
+    """
+    if not has_all_terms:
         return [values]
     axis = np.linspace(-1, 1, values.shape[1])
     axis = axis.reshape(-1, *[1] * (values.ndim - 2))
     slopes = np.gradient(values, axis=1)
     return [
         values,
-        values * axis,
-        values * axis**2,
-        slopes,
-        slopes * axis,
-        np.gradient(slopes, axis=1),
+        values * axis,  # A gain that changes linearly along the axis.
+        values * axis**2,  # A gain that changes as a parabola.
+        slopes,  # A shift of the axis.
+        slopes * axis,  # A stretch of the axis.
+        np.gradient(slopes, axis=1),  # A blur.
     ]
 
 
-def _fitted_gains(before: Floats, after: Floats, is_rich: bool) -> Floats:
-    """Return the gains of one coordinate, given as (pairs, points).
+def _fitted_gains(
+    before: Floats, after: Floats, has_all_terms: bool
+) -> Floats:
+    """Return the gains of one coordinate, by weighted least squares.
 
-    The deviations from the mean tell the gains if the pairs are true ones.
-    The mean curves tell them if the instruments differ by no curved offset.
-    So each source counts by how closely the gains can fit it.
+    Both arrays have the shape (pairs, points). They give two sets of
+    equations. The deviations from the mean curves tell the gains if each pair
+    truly shows one sample. The mean curves tell them if the instruments differ
+    by no curved offset. Either may fail, so each set is divided by the norm of
+    its own residuals before the two are solved together.
     """
 
     def flattened(values: Floats) -> Floats:
-        if not is_rich:
+        if not has_all_terms:
             return values.ravel()
-        # Slopes, because each scan has a baseline of its own.
+        # Compare smoothed slopes, as each scan has a baseline of its own.
         width = max(_SMOOTHING * values.shape[1], 1)
         return np.ravel(np.diff(gaussian_filter1d(values, width)))
 
@@ -110,14 +124,14 @@ def _fitted_gains(before: Floats, after: Floats, is_rich: bool) -> Floats:
         (before - old_mean, after - new_mean),
         (old_mean, new_mean),
     ):
-        columns = [*_terms(old, is_rich=is_rich), new]
+        columns = [*_terms(old, has_all_terms=has_all_terms), new]
         system = np.column_stack([flattened(each) for each in columns])
-        misfit = np.linalg.norm(system @ np.append(_solved(system), -1))
+        misfit = np.linalg.norm(system @ np.append(_least_squares(system), -1))
         least = TIE * np.linalg.norm(system)
         systems.append(system / (max(misfit, least) or 1))
-    return _solved(np.vstack(systems))
+    return _least_squares(np.vstack(systems))
 
 
-def _solved(system: Floats) -> Floats:
+def _least_squares(system: Floats) -> Floats:
     """Return the least-squares coefficients of the last column on the rest."""
     return np.asarray(np.linalg.lstsq(system[:, :-1], system[:, -1])[0])

@@ -1,12 +1,18 @@
-"""Kernel-weighted sums, for all bandwidths in one pass.
+"""Kernel-weighted sums, for all bandwidths in one pass over the distances.
 
-A kernel that is a polynomial in 1 - u^2 is summed by its moments.
+Here u is a distance d over a bandwidth h.
 
-For ``exp(-u^p / p)``, a weight is ``exp(-rate * t)``, where t depends on the
-distance alone and the rate on the bandwidth alone. The values of t fall in
-narrow bins, and in each bin the exponential is its Taylor series around the
-centre. So one pass adds up a few powers in each bin, and those give the sum
-under every rate.
+`polynomial_sums` serves kernels that are polynomials in 1 - u^2, such as
+Epanechnikov's. It bins the distances between successive bandwidths, sums the
+powers of 1 - u^2 in each bin (the moments), and carries them from each
+bandwidth to the next.
+
+`exponential_sums` serves ``exp(-u^p / p)``, much as the fast Gauss transform
+does. A weight is ``exp(-rate * t)``, where t depends on the distance alone and
+the rate on the bandwidth alone. The values of t fall in narrow bins, and in
+each bin the exponential is its Taylor series around the centre. So one pass
+adds up a few powers in each bin, and those give the sum under every rate. An
+octave is the range over which t doubles.
 """
 
 import math
@@ -17,12 +23,15 @@ from numpy.typing import NDArray
 from .arrays import TIE, Floats
 from .compiled import compiled
 
+# The largest size of the table that looks up the bin of a distance.
 _MAX_CELLS = 4096
+# A float64 has this many bits below those of its exponent.
+_MANTISSA_BITS = 52
 # With 8 bins to each doubling of t and 8 terms, no weight is off by more than
 # 2e-11 of the largest.
 _BIN_BITS = 3
 _BINS_PER_OCTAVE = 2**_BIN_BITS
-_TERMS = 8
+_TERMS = 8  # `_sum_series` spells out exactly this many.
 # All t below this share one bin, whose series around 0 is as accurate.
 _FIRST_EDGE = 1 / 8
 # A weight below exp(-40) is lost in the rounding of the largest, which is 1.
@@ -58,10 +67,14 @@ def polynomial_sums(
     # A last bin takes what no bandwidth holds; its NaN ends every search.
     padded = np.full((n_rows, n_bins + 1), np.nan)
     padded[:, :-1] = bandwidths
+    # A distance that ties with a bandwidth is inside a uniform kernel's
+    # window, and outside any other's.
     edges = padded * (1 - TIE if power else 1 + TIE)
 
-    # The bits of a positive float grow like its logarithm. Shifted, they
-    # index a table that gives the bin at once, or one just below it.
+    # Read as an integer, the bits of a positive float grow like its logarithm.
+    # So (bits - base) >> shift is a cell of a table that gives the bin, or one
+    # just below it, without a binary search. A few cells are spare, for the
+    # distances below the first edge and above the last.
     shared = bandwidths.strides[0] == 0  # Then the first row's table serves.
     n_cells = _MAX_CELLS if shared else min(_MAX_CELLS, n // 2 + 4)
     edge_bits = edges.view(np.int64)[:, :-1]
@@ -106,6 +119,24 @@ def _accumulate(
     coefficients: Floats,
     sums: Floats,
 ) -> None:
+    """Fill `sums` for `polynomial_sums`, one row of distances at a time.
+
+    Args:
+        distances: Of shape (rows, n).
+        bits: The memory of `distances`, read as integers.
+        values: What to sum, flattened from the shape (n, q).
+        bandwidths: Of shape (rows, candidates + 1), with NaN at the end.
+        edges: The upper edges of the bins, shaped like `bandwidths`.
+        bases: For each row, the bits at which the first cell starts.
+        shifts: For each row, the base-2 logarithm of the width of a cell.
+        last_cells: The cell of each edge, shaped like `edges`, or with one row
+            if all rows share their bandwidths.
+        table: Work space for the lowest bin of each cell.
+        bins: Work space for the bin of each distance, of shape (n,).
+        moments: Work space, flattened from (candidates + 1, powers, q).
+        coefficients: Those of the polynomial, from the constant upwards.
+        sums: The result, of shape (rows, candidates, q).
+    """
     # Plain indexing and arithmetic only: views, min and ** compile slowly.
     # Hot indices are unsigned, as numba tests signed ones for being negative.
     n_rows, n_bins, q = sums.shape
@@ -113,6 +144,7 @@ def _accumulate(
     n = bins.shape[0]
     size = n_powers * q
     for row in range(n_rows):
+        # Step 1: fill the table, unless that of the first row serves all.
         start = 0
         for b in range(n_bins + 1 if row < last_cells.shape[0] else 0):
             for cell in range(start, last_cells[row, b] + 1):
@@ -121,7 +153,8 @@ def _accumulate(
         for i in range(moments.shape[0]):
             moments[i] = 0.0
 
-        # Three short loops run faster than one long one.
+        # Step 2: find each distance's cell, and from there its bin. Separate
+        # short loops run faster than one long one.
         base = bases[row]
         shift = shifts[row]
         top = table.shape[0] - 1
@@ -134,7 +167,9 @@ def _accumulate(
             while distances[row, j] >= edges[row, at]:
                 at += np.uint32(1)
             bins[j] = at
-        if q == 2 and n_powers == 2:  # The defaults, unrolled.
+
+        # Step 3: in each bin, sum the values times the powers of t = 1 - u^2.
+        if q == 2 and n_powers == 2:  # The default case, unrolled for speed.
             for j in range(n):
                 u = distances[row, j] / bandwidths[row, bins[j]]
                 t = 1 - u * u
@@ -161,6 +196,8 @@ def _accumulate(
                         moments[np.uint64(cell + c)] += term * value
                     term *= 1 - u * u
 
+        # Step 4: from the narrowest bandwidth up, evaluate the polynomial and
+        # add the bin's moments to those of the next.
         for b in range(n_bins):
             start = b * size
             for c in range(q):
@@ -201,6 +238,8 @@ def exponential_sums(
     Returns:
         The sums, of shape (rows, candidates, q).
     """
+    # t is u^p / p under the narrowest bandwidth, whose rate is therefore 1.
+    # The bins reach the t at which even the widest gives no weight.
     ratios = bandwidths[:, :1] / bandwidths
     rates = np.ascontiguousarray(ratios**power)
     span = _LAST_EXPONENT / rates.min() / _FIRST_EDGE
@@ -244,10 +283,23 @@ def _sum_series(
     first_bits: np.int64,
     sums: Floats,
 ) -> None:
-    """Fill `sums`, of shape (rows, q, candidates).
+    """Fill `sums` for `exponential_sums`, one row of distances at a time.
 
-    `decays` holds ``exp(-rate * centre) - 1`` for the bins of the first
-    octave, by row, bin and candidate. `exponents` is room for one row's t.
+    Args:
+        distances: Of shape (rows, n).
+        nearest: The least distance of each row.
+        values: What to sum, of shape (n, q).
+        scales: One over the narrowest bandwidth of each row.
+        power: The exponent p, 1 or 2.
+        degree: The exponent of the factor u.
+        rates: Of shape (rows, candidates).
+        centers: The value of t around which each bin's series is expanded.
+        decays: ``exp(-rate * centre) - 1`` for the bins of the first octave,
+            of shape (rows, bins of an octave, candidates). It is overwritten.
+        exponents: Work space for one row's t, of shape (n,).
+        exponent_bits: The memory of `exponents`, read as integers.
+        first_bits: The bits of the upper edge of the first bin.
+        sums: The result, of shape (rows, q, candidates); zeros on entry.
     """
     n, q = values.shape
     n_bins = len(centers)
@@ -267,7 +319,9 @@ def _sum_series(
             mean = (d + least) * (scale / 2) if power == 2 else 1.0
             exponents[j] = (d - least) * scale * mean
         for j in range(n):
-            at = ((exponent_bits[j] - first_bits) >> (52 - _BIN_BITS)) + 1
+            at = (
+                (exponent_bits[j] - first_bits) >> (_MANTISSA_BITS - _BIN_BITS)
+            ) + 1
             bins[j] = 0 if at < 0 else (at if at < n_bins else n_bins)
 
         # Step 2: in each bin, sum the values times the powers of t - centre.
@@ -292,7 +346,8 @@ def _sum_series(
                 moments[b, c, 6] += even * x2 * x4
                 moments[b, c, 7] += odd * x2 * x4
 
-        # Step 3: evaluate each bin's series under every rate.
+        # Step 3: evaluate each bin's series under every rate, by Horner's
+        # rule. The divisors of the moments are the factorials.
         rate = rates[row]
         for b in range(n_bins):
             if b > 0:

@@ -1,4 +1,8 @@
-"""A few fixed draws that stand for a normal law."""
+"""A few fixed draws that stand for a multivariate normal distribution.
+
+They serve to impute missing points. See "Completing curves" in
+docs/methods.md.
+"""
 
 from functools import cache
 
@@ -6,8 +10,8 @@ import numpy as np
 
 from .arrays import Floats
 
-# Each costs a prediction. A standard deviation in any direction is right to
-# about 15% with this many, and exact in the leading directions.
+# Each draw costs a prediction. With this many, the standard deviation is
+# right to about 15% in any direction, and exact in the leading directions.
 N_DRAWS = 24
 
 
@@ -25,10 +29,12 @@ def balanced_draws(root: Floats) -> Floats:
     """
     _, sizes, axes = np.linalg.svd(root, full_matrices=False)
     # The decomposition leaves the signs open, and they differ by processor.
+    # Fix them by the product of each axis with an arbitrary, fixed vector.
     signs = np.sign(axes @ np.sqrt(np.arange(1, axes.shape[1] + 1)))
     n_sets = len(sizes) // (N_DRAWS - 1) + 1
     scores = np.hstack([_scores(seed) for seed in range(n_sets)])
-    return np.asarray(scores[:, : len(sizes)] * (signs * sizes) @ axes)
+    draws: Floats = scores[:, : len(sizes)] * (signs * sizes) @ axes
+    return draws
 
 
 @cache
@@ -36,4 +42,5 @@ def _scores(seed: int) -> Floats:
     """Return uncorrelated standard scores, of shape (N_DRAWS, N_DRAWS - 1)."""
     normal = np.random.RandomState(seed).normal(size=(N_DRAWS, N_DRAWS - 1))
     orthonormal, _ = np.linalg.qr(normal - normal.mean(axis=0))
-    return np.asarray(orthonormal * N_DRAWS**0.5)
+    scores: Floats = orthonormal * N_DRAWS**0.5
+    return scores

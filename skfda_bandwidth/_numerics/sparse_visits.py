@@ -1,4 +1,14 @@
-"""Complete curves that were seen at a few noisy visits each."""
+"""Complete curves that were seen at a few noisy visits each.
+
+Each curve belongs to a subject, and a visit is one reading of it at some time.
+The model is a linear mixed model: B-splines whose coefficients are normal
+across subjects, plus white noise. It is fitted by the EM algorithm, and a
+curve is completed by its posterior mean.
+
+`times` and `values` are lists with an array of visits for each subject. A root
+of a covariance C is a matrix R with R'R = C. See "Completing curves" in
+docs/methods.md.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,28 +19,50 @@ from scipy.interpolate import BSpline
 from .arrays import Floats, Indices, Mask, seeded_subset
 from .wild_rows import wild_rows
 
-_SIZES = (2, 3, 4, 5, 6, 8, 11, 15, 20, 28)
-_STEPS = 60
+# The numbers of splines that are tried, by cross-validation in these folds.
+_BASIS_SIZES = (2, 3, 4, 5, 6, 8, 11, 15, 20, 28)
+_N_FOLDS = 3
+# The splines are cubic, if there are enough of them.
+_DEGREE = 3
+_EM_STEPS = 60
+# The noise variance at which EM starts, in units of the values' variance.
+_START_NOISE = 0.2
+# The identity over this is added to the subjects' scatter matrix, so that
+# their covariance stays invertible.
+_RIDGE_DIVISOR = 100
+# Subjects are sorted by a key with this many decimals, so that rounding
+# error does not decide their order.
+_KEY_DECIMALS = 9
 # More subjects sharpen the covariance little.
 _MOST_SUBJECTS = 1500
-# In units of the values' variance; it keeps exact curves well conditioned.
+# The least noise variance, in units of the values' variance. It keeps the
+# equations of noiseless curves well conditioned.
 _LEAST_NOISE = 1e-6
 
 
 class _Moments(NamedTuple):
-    """By subject, with its design B and values v: B'B, B'v, v'v, visits."""
+    """Each subject's sufficient statistics.
+
+    B holds the splines at the subject's times, and v the values there.
+
+    Attributes:
+        grams: B'B, of shape (subjects, splines, splines).
+        products: B'v, of shape (subjects, splines).
+        squares: v'v, of shape (subjects,).
+        counts: The numbers of visits, of shape (subjects,).
+    """
 
     grams: Floats
     products: Floats
     squares: Floats
     counts: Floats
 
-    def of(self, rows: Indices | Mask) -> "_Moments":
+    def subset(self, rows: Indices | Mask) -> "_Moments":
         return _Moments(*(part[rows] for part in self))
 
 
 class SplineLaw(NamedTuple):
-    """Normal spline coefficients, seen through white noise."""
+    """The normal law of the spline coefficients, and the noise variance."""
 
     mean: Floats
     covariance: Floats
@@ -40,39 +72,48 @@ class SplineLaw(NamedTuple):
     def fit(cls, data: _Moments) -> "SplineLaw":
         """Maximise the likelihood by EM."""
         n, size = data.products.shape
-        law = cls(np.zeros(size), (np.eye(size) + 1) / 2, 0.2)
-        for _ in range(_STEPS):
-            means, spreads, errors = law.posterior(data)
-            moved = means - means.mean(axis=0)
-            errors += (data.grams * spreads).sum(axis=(1, 2))
+        law = cls(np.zeros(size), (np.eye(size) + 1) / 2, _START_NOISE)
+        for _ in range(_EM_STEPS):
+            # E step: the posterior of each subject's coefficients.
+            means, covariances, errors = law.posterior(data)
+            deviations = means - means.mean(axis=0)
+            errors += (data.grams * covariances).sum(axis=(1, 2))
+            # M step: the noise, mean and covariance that the posteriors imply.
             noise = max(errors.sum() / data.counts.sum(), _LEAST_NOISE)
-            # A hundredth of a subject's worth of the start keeps it regular.
-            scatter = (
-                moved.T @ moved + spreads.sum(axis=0) + np.eye(size) / 100
-            )
+            scatter = deviations.T @ deviations + covariances.sum(axis=0)
+            scatter += np.eye(size) / _RIDGE_DIVISOR
             law = cls(means.mean(axis=0), scatter / n, noise)
         return law
 
     def posterior(self, data: _Moments) -> tuple[Floats, Floats, Floats]:
-        """Return the coefficients' means, covariances and squared errors."""
+        """Return the posterior of each subject's coefficients.
+
+        Returns:
+            The means, of shape (subjects, splines); the covariances, of shape
+            (subjects, splines, splines); and each subject's residual sum of
+            squares at its mean.
+        """
         prior = np.linalg.inv(self.covariance)
-        spreads = np.linalg.inv(prior + data.grams / self.noise)
-        pulls = prior @ self.mean + data.products / self.noise
-        means = np.einsum("ijk,ik->ij", spreads, pulls)
-        fits = np.einsum("ijk,ik->ij", data.grams, means) - 2 * data.products
-        return means, spreads, data.squares + (fits * means).sum(axis=1)
+        covariances = np.linalg.inv(prior + data.grams / self.noise)
+        weighted_sums = prior @ self.mean + data.products / self.noise
+        means = np.einsum("ijk,ik->ij", covariances, weighted_sums)
+        # |v - B m|^2 = v'v + m' (B'B m - 2 B'v)
+        terms = np.einsum("ijk,ik->ij", data.grams, means) - 2 * data.products
+        return means, covariances, data.squares + (terms * means).sum(axis=1)
 
     def deviance(self, data: _Moments) -> float:
         """Return minus twice the log-likelihood, up to a constant."""
-        means, spreads, errors = self.posterior(data)
-        moved = means - self.mean
+        means, covariances, errors = self.posterior(data)
+        deviations = means - self.mean
         slogdet = np.linalg.slogdet
         terms = (
             errors / self.noise
             + data.counts * np.log(self.noise)
-            + (moved @ np.linalg.inv(self.covariance) * moved).sum(axis=1)
+            + (deviations @ np.linalg.inv(self.covariance) * deviations).sum(
+                axis=1
+            )
             + slogdet(self.covariance)[1]
-            - slogdet(spreads)[1]
+            - slogdet(covariances)[1]
         )
         return float(terms.sum())
 
@@ -86,7 +127,7 @@ class VisitModel:
         level: What is taken off the values.
         unit: What they are then divided by.
         splines: The basis, a function for each coefficient.
-        law: That of the coefficients and of the noise.
+        law: The distribution of the coefficients and of the noise.
     """
 
     grid: Floats
@@ -104,44 +145,54 @@ class VisitModel:
         pooled = np.concatenate(values)
         level = float(pooled.mean())
         unit = float(pooled.std()) or 1
-        # In an order that is the data's own, whatever that of the rows, and
-        # whatever the units and the origins of the times and the values.
+        # Step 1: sort the subjects by a key from their own data. The folds
+        # then depend neither on the order of the rows, nor on the units and
+        # the origins of the times and the values.
         sums = [
             ((v - level) / unit).sum() + ((t - grid[0]) / np.ptp(grid)).sum()
             for t, v in zip(times, values, strict=True)
         ]
-        order = np.argsort(np.round(sums, 9), kind="stable")
+        order = np.argsort(np.round(sums, _KEY_DECIMALS), kind="stable")
         order = order[seeded_subset(len(order), _MOST_SUBJECTS)]
         times = [times[i] for i in order]
         values = [values[i] for i in order]
         scaled = [(v - level) / unit for v in values]
-        folds = np.arange(len(order)) % 3
+
+        # Step 2: cross-validate ever larger bases.
+        folds = np.arange(len(order)) % _N_FOLDS
         tried = []
-        for size in _SIZES:
+        for size in _BASIS_SIZES:
             data = _moments(_splines(grid, size), times, scaled)
             deviances = [
-                SplineLaw.fit(data.of(folds != k)).deviance(
-                    data.of(folds == k)
+                SplineLaw.fit(data.subset(folds != k)).deviance(
+                    data.subset(folds == k)
                 )
-                for k in range(3)
+                for k in range(_N_FOLDS)
             ]
             tried.append(sum(deviances))
             if np.argmin(tried) < len(tried) - 2:  # Two in a row were worse.
                 break
-        splines = _splines(grid, _SIZES[np.argmin(tried)])
+
+        # Step 3: fit the best basis on all the folds.
+        splines = _splines(grid, _BASIS_SIZES[np.argmin(tried)])
         law = SplineLaw.fit(_moments(splines, times, scaled))
         return cls(grid, level, unit, splines, law)
 
     def complete(
         self, times: list[Floats], values: list[Floats]
     ) -> tuple[Floats, Floats]:
-        """Return the curves on the grid, and the share of variance unknown."""
-        means, spreads, _ = self.law.posterior(self._moments(times, values))
+        """Return the completed curves, and how uncertain each one is.
+
+        The curves have the shape (subjects, grid). The uncertainty is the
+        posterior variance over the prior variance, both summed over the grid.
+        """
+        means, covariances, _ = self.law.posterior(
+            self._moments(times, values)
+        )
         design = self.splines(self.grid)
         gram = design.T @ design
-        unseen = (spreads * gram).sum(axis=(1, 2)) / (
-            self.law.covariance * gram
-        ).sum()
+        prior_variance = (self.law.covariance * gram).sum()
+        unseen = (covariances * gram).sum(axis=(1, 2)) / prior_variance
         return self.level + self.unit * (means @ design.T), unseen
 
     def root(self, times: Floats) -> Floats:
@@ -152,30 +203,38 @@ class VisitModel:
         design = self.splines(times.clip(*self.grid[[0, -1]]))
         prior = np.linalg.inv(self.law.covariance)
         information = design.T @ design / self.law.noise
-        return self._on_grid(np.linalg.inv(prior + information))
+        return self._root_on_grid(np.linalg.inv(prior + information))
 
     def usual_root(self, completed: Floats, most_unseen: float) -> Floats:
-        """Return what `root` does, for the training subjects on average.
+        """Return a root of the training subjects' mean posterior covariance.
 
-        By the law of total variance, their mean conditional covariance is what
-        the `completed` curves lack of the whole. Sampling error may not raise
-        its share of the variance above `most_unseen`.
+        By the law of total variance, that mean is the model's covariance less
+        the covariance of the `completed` curves, of shape (subjects, grid).
+        The estimate has sampling error, so it is scaled down if its share of
+        the variance exceeds `most_unseen`. The root has the shape (splines,
+        grid).
         """
         completed = completed[~wild_rows(completed)]
         scaled = (completed - completed.mean(axis=0)) / self.unit
         means = np.linalg.lstsq(self.splines(self.grid), scaled.T)[0]
         covariance = self.law.covariance
-        root = self._on_grid(covariance - means @ means.T / len(completed))
-        most = most_unseen**0.5 * np.linalg.norm(self._on_grid(covariance))
+        root = self._root_on_grid(
+            covariance - means @ means.T / len(completed)
+        )
+        most = most_unseen**0.5 * np.linalg.norm(
+            self._root_on_grid(covariance)
+        )
         return root * min(1, float(most / (np.linalg.norm(root) or 1)))
 
-    def _on_grid(self, covariance: Floats) -> Floats:
-        """Turn a covariance of coefficients into a root of that of values."""
+    def _root_on_grid(self, covariance: Floats) -> Floats:
+        """Return a root, on the grid, of a covariance of coefficients."""
         variances, axes = np.linalg.eigh(covariance)
-        values = self.splines(self.grid) @ (axes * np.sqrt(variances.clip(0)))
-        return np.asarray(self.unit * values.T)
+        root = axes * np.sqrt(variances.clip(0))
+        values: Floats = self.splines(self.grid) @ root
+        return self.unit * values.T
 
     def _moments(self, times: list[Floats], values: list[Floats]) -> _Moments:
+        """Standardise the values, and return their sufficient statistics."""
         scaled = [(v - self.level) / self.unit for v in values]
         return _moments(self.splines, times, scaled)
 
@@ -183,6 +242,10 @@ class VisitModel:
 def _moments(
     splines: BSpline, times: list[Floats], values: list[Floats]
 ) -> _Moments:
+    """Return each subject's sufficient statistics under these splines.
+
+    A time outside the range of the splines counts as the nearest end.
+    """
     counts = np.array([len(t) for t in times])
     design = splines(np.concatenate(times).clip(*splines.t[[0, -1]]))
     both = np.column_stack([design, np.concatenate(values)])
@@ -196,7 +259,7 @@ def _moments(
 def _without_wild_subjects(
     times: list[Floats], values: list[Floats]
 ) -> tuple[list[Floats], list[Floats]]:
-    """Keep the subjects that have any visit, and no wild value."""
+    """Drop the subjects without visits, or with a lone, extreme value."""
     rows = np.flatnonzero([len(t) for t in times])
     ranges = np.array([(values[i].min(), values[i].max()) for i in rows])
     rows = rows[~wild_rows(ranges)]
@@ -205,6 +268,6 @@ def _without_wild_subjects(
 
 def _splines(grid: Floats, size: int) -> BSpline:
     """Return this many B-splines, with knots at quantiles of the grid."""
-    degree = min(size - 1, 3)
+    degree = min(size - 1, _DEGREE)
     knots = np.quantile(grid, np.linspace(0, 1, size - degree + 1))
     return BSpline(np.pad(knots, degree, mode="edge"), np.eye(size), degree)

@@ -1,4 +1,9 @@
-"""Cut work into blocks for joblib, and share it between targets."""
+"""Run blocks of work through joblib, and share results between targets.
+
+`Workers` maps a function over blocks, in parallel and with a progress bar if
+asked. `SharedWork` is a cache for the targets of one fit: the columns of y
+that each get a model of their own, on the same curves.
+"""
 
 import threading
 from collections import deque
@@ -33,6 +38,7 @@ class _Job(Generic[T, R]):
 
 
 def _run(job: _Job[T, R], block: T) -> R:
+    """Do the job's work on one block, under the caller's configuration."""
     # scikit-learn's configuration is local to a thread. Its own Parallel
     # carries it too, but resets the process's warning filters in each task.
     with config_context(**job.config):
@@ -40,9 +46,11 @@ def _run(job: _Job[T, R], block: T) -> R:
 
 
 class _OneBlasThread:
-    """Limits BLAS, whose threads would fight ours for the cores.
+    """A context that limits BLAS to one thread while our own threads run.
 
-    The limit holds for the whole process, so the last caller lifts it.
+    Otherwise the two kinds of thread would compete for the cores. The limit
+    holds for the whole process, so callers are counted, and the last to leave
+    lifts it.
     """
 
     def __init__(self) -> None:
@@ -72,7 +80,15 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 
 @dataclass(frozen=True)
 class Workers:
-    """Who computes the blocks, and whether bars and warnings tell of it."""
+    """Runs work on blocks, and says whether to show progress and warnings.
+
+    Attributes:
+        n_jobs: The number of workers, as in joblib.
+        verbose: Whether to show progress bars.
+        shares_memory: Whether to use threads, whatever joblib's backend is.
+        warns: Whether a prediction may warn of curves that are far from all
+            the training curves.
+    """
 
     n_jobs: int | None = None
     verbose: int = 0
@@ -116,11 +132,11 @@ class Workers:
     def progress(
         self, total: int, label: str
     ) -> Iterator[Callable[[int], object]]:
-        """Show a bar if one is wanted; yield what moves it on."""
+        """Show a bar if one is wanted; yield a function that advances it."""
         if not self.verbose:
             yield lambda steps: None
             return
-        # Here, as its import warns in a notebook without widgets.
+        # Imported late, as the import warns in a notebook without widgets.
         from tqdm.auto import tqdm
 
         with tqdm(desc=label, total=total, smoothing=0) as bar:
@@ -128,17 +144,17 @@ class Workers:
 
     @property
     def quiet(self) -> "Workers":
-        """The same workers, without progress bars."""
+        """A copy that shows no progress bars."""
         return replace(self, verbose=0)
 
     @property
     def muted(self) -> "Workers":
-        """The same workers, for a caller that itself reports far curves."""
+        """A copy that does not warn, for callers that report far curves."""
         return replace(self, warns=False)
 
     @property
     def threads(self) -> "Workers":
-        """As many threads, for work whose data are too large to send."""
+        """A copy that uses threads, for data too large to send elsewhere."""
         n_jobs = min(joblib.effective_n_jobs(self.n_jobs), joblib.cpu_count())
         return Workers(n_jobs, shares_memory=True)
 
@@ -150,8 +166,13 @@ SERIAL = Workers(1)
 def _in_parallel(
     job: _Job[T, R], blocks: Sequence[T], n_jobs: int, shares_memory: bool
 ) -> Iterable[R]:
+    """Return the job's results on the blocks, in order, through joblib.
+
+    The user's joblib backend is followed, unless the work needs threads.
+    """
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    # That backend's plain pickle cannot send a local function.
+    # The multiprocessing backend uses plain pickle, which cannot send a local
+    # function, so threads replace it.
     if isinstance(backend, joblib.parallel.MultiprocessingBackend):
         shares_memory = True
     if shares_memory:
@@ -167,27 +188,33 @@ def _in_parallel(
 
 @dataclass(eq=False)
 class SharedWork:
-    """Keeps nothing, unless it was opened by `shared_by`.
+    """A cache of the work that several targets have in common.
+
+    It keeps nothing unless it was opened by `shared_by`, and it is empty after
+    pickling.
 
     Attributes:
-        targets: All the responses, by row of X and target.
-        kept: For each owner, its latest results and what they were for.
+        targets: All the responses, of shape (rows of X, targets).
+        kept: By the id of an owner, its latest (owner, key, result) entries.
+            Holding the owner keeps its id from being reused.
     """
 
     targets: Floats | None = None
     kept: dict[int, deque[tuple[object, Hashable, object]]] | None = None
 
     def once(self, owner: object, key: Hashable, build: Callable[[], T]) -> T:
-        """Return what `build` gave for this very object and key."""
+        """Return the result of `build`, cached by `key` and `id(owner)`."""
         if self.kept is None:
             return build()
-        # One result for a heat and one for a final. Targets that are known on
-        # different rows share nothing, and must not fill the memory.
+        # Keep two results: one for a screening round on a subset of the rows,
+        # and one for the final fit. Targets that are known on different rows
+        # share nothing, and their results must not fill the memory.
         latest = self.kept.setdefault(id(owner), deque(maxlen=2))
         for _, known, result in list(latest):
             if known == key:
                 return cast(T, result)
-        latest.append((owner, key, found := build()))
+        found = build()
+        latest.append((owner, key, found))
         return found
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -196,7 +223,7 @@ class SharedWork:
 
 @contextmanager
 def shared_by(targets: Floats) -> Iterator[SharedWork]:
-    """Keep work until the block ends, if there are several targets."""
+    """Yield a cache for the `with` block; with one target it keeps nothing."""
     shared = SharedWork(targets, {}) if targets.shape[1] > 1 else SharedWork()
     try:
         yield shared

@@ -1,1 +1,1 @@
-"""Local constant, local linear and ridge fits, on embedded curves."""
+"""Local constant, local linear and ridge fits of a response on curves."""

@@ -1,4 +1,14 @@
-"""Smooth each curve along its domain, by kernel-weighted polynomials."""
+"""Smooth each curve along its domain, by local polynomial regression.
+
+The grid points play the part of the training rows, and each curve is a column
+of responses. `LocalPolynomial` gives the weights of the fits,
+`fit_grid_smoother` selects the bandwidths, and `GridSmoother` applies them.
+Bandwidths are scored under a held-out rule, which hides each grid point from
+its own fit, along with `gap` points on either side.
+
+A `block` holds the distances from some points to the grid, in the shape (rows,
+grid points). See "Smoothing along the domain" in docs/methods.md.
+"""
 
 import itertools
 import math
@@ -32,22 +42,43 @@ from ..selection._weighting import Weighting
 from ..selection._windows import WindowMeans, least_bandwidths
 from .detail import adapted_to_detail
 
-# Where a surface's points lie on a line, the slope across it is left at 0.
+# The cutoff of the pseudo-inverse, relative to the largest eigenvalue. Where
+# a surface's points lie on a line, it leaves the slope across the line at 0.
 _SINGULAR = 1e-13
-# Slower wiggles than these pass for part of the curve.
+# A point within these multiples of the bandwidth is surely inside its window,
+# and a point beyond them surely outside, whatever the rounding.
+_INNER_AND_OUTER = (0.99, 1.01)
+
+# Variation that is correlated over more points counts as part of the curve.
 _WIDEST_NOISE_GAP = 12
+# The correlation of the noise is judged on at most this many curves.
+_MOST_NOISE_CURVES = 200
+# The grid must have this many points for each lag that is tried.
+_POINTS_PER_LAG = 10
+# Second differences have levelled off if, over this many successive lags,
+# their largest size is within this ratio of their smallest.
+_PLATEAU_LAGS = 3
+_PLATEAU_RATIO = 1.05
+# Noise loses much of its correlation in one step, so its second differences
+# at lag 1 are already within this ratio of the plateau.
+_MOST_RISE_TO_PLATEAU = 3
+# Correlated noise makes them grow by over this ratio from lag 1 to lag 2.
+_LEAST_FIRST_RISE = 1.2
+# The plateau must be below this many standard deviations of the curves. If
+# the curves were noise alone, it would be at 1.65.
+_HIGHEST_PLATEAU = 1.3
 
 
 @dataclass(frozen=True, eq=False)
 class LocalPolynomial(LocalFit):
-    """Fits of one degree around any point of a domain.
+    """Kernel-weighted polynomial fits around any point of a domain.
 
     A window with too few points for the degree is widened until it has them.
 
     Attributes:
-        points: The grid, a row for each point.
+        points: The grid, of shape (grid points, axes).
         degree: The total degree.
-        point_weights: How much each point counts.
+        point_weights: How much each grid point counts.
     """
 
     points: Floats
@@ -56,18 +87,21 @@ class LocalPolynomial(LocalFit):
 
     @cached_property
     def powers(self) -> Indices:
-        """The exponents of each term, from the constant upwards."""
-        each = itertools.product(
+        """The exponents, of shape (terms, axes), from the constant upwards."""
+        exponents = itertools.product(
             range(self.degree + 1), repeat=self.points.shape[1]
         )
         return np.array(
-            sorted((p for p in each if sum(p) <= self.degree), key=sum)
+            sorted((p for p in exponents if sum(p) <= self.degree), key=sum)
         )
 
     def widened(
         self, block: Floats, bandwidths: Floats, kernel: Kernel
     ) -> Floats:
-        """Return the bandwidths in use, by row and candidate."""
+        """Widen the bandwidths until each window has a point for each term.
+
+        The result has the shape (rows, candidates).
+        """
         least = least_bandwidths(block, len(self.powers), kernel)
         return np.maximum(bandwidths, least)
 
@@ -79,9 +113,20 @@ class LocalPolynomial(LocalFit):
         kernel: Kernel,
         derivative: int,
     ) -> Floats:
-        """Return what each grid value counts in the fit, or its derivative."""
+        """Return the weight of each grid value in the fits at some points.
+
+        Args:
+            block: The distances to the grid, of shape (rows, grid points),
+                which is also the shape of the result.
+            at: Where to fit, of shape (rows, axes).
+            bandwidths: One for each row.
+            kernel: Turns distances over bandwidths into weights.
+            derivative: The order of the derivative; 0 for the fit itself.
+        """
         widths = self.widened(block, bandwidths[:, np.newaxis], kernel)
-        near, weights, _ = self._fit(block, at, widths, kernel, derivative)
+        near, weights, _ = self._equivalent_kernel(
+            block, at, widths, kernel, derivative
+        )
         result = np.zeros_like(block)
         result[:, near] = weights
         return result
@@ -95,7 +140,11 @@ class LocalPolynomial(LocalFit):
         kernel: Kernel,
         weights: Floats,
     ) -> WindowMeans:
-        """Return the fits at the grid points `own`, by bandwidth."""
+        """Return the fits at the grid points `own`, for each bandwidth.
+
+        `own` numbers the rows of `block`, and `y` has the shape (grid points,
+        q). The fits have the shape (rows, candidates, q).
+        """
         if self.degree == 0:
             return super().means(block, own, y, bandwidths, kernel, weights)
         means = []
@@ -103,18 +152,19 @@ class LocalPolynomial(LocalFit):
         at = self.points[own]
         used = self.widened(block, bandwidths, kernel)
         for widths in used.T:
-            near, shares, total = self._fit(
+            near, shares, total = self._equivalent_kernel(
                 block, at, widths[:, np.newaxis], kernel, 0
             )
             means.append(shares @ y[near])
             totals.append(total)
-        # With its own point, a window that was too small interpolates.
+        # A window that had to be widened is reported as empty: with its own
+        # point put back, the polynomial would interpolate.
         empty = used > bandwidths
         return WindowMeans(
             np.stack(means, axis=1), np.column_stack(totals), empty
         )
 
-    def _fit(
+    def _equivalent_kernel(
         self,
         block: Floats,
         at: Floats,
@@ -122,23 +172,35 @@ class LocalPolynomial(LocalFit):
         kernel: Kernel,
         derivative: int,
     ) -> tuple[Indices, Floats, Floats]:
-        """Return the columns in use, their weights, and the effective total.
+        """Solve the weighted least squares around each point, as weights.
 
-        A value at the point itself would have the share K(0) / (K(0) + total).
+        `at` has the shape (rows, axes), and the bandwidths `widths` the shape
+        (rows, 1).
+
+        Returns:
+            The grid points that lie in any window; their weights in each fit
+            or its derivative, of shape (rows, those points); and each fit's
+            effective total weight. A value at the point itself would have the
+            share K(0) / (K(0) + total) of the fit.
         """
+        # Step 1: the kernel weights of the grid points in any window.
         raw = raw_weights(block, widths, kernel) * self.point_weights
         near = np.flatnonzero(raw.any(axis=0))
         raw = raw[:, near]
+
+        # Step 2: the polynomial terms. Offsets are in units of their root
+        # mean square in the window, which may be far below the bandwidth.
         offsets = self.points[near] - at[:, np.newaxis]
-        # In units of the window's spread, which may be far below its width.
-        units = np.sqrt(
-            (raw * (offsets**2).sum(axis=2)).sum(axis=1) / raw.sum(axis=1)
-        )
+        squares = (offsets**2).sum(axis=2)
+        units = np.sqrt((raw * squares).sum(axis=1) / raw.sum(axis=1))
         offsets /= units[:, np.newaxis, np.newaxis]
         terms = np.ones((len(block), len(self.powers), len(near)))
         for term, powers in enumerate(self.powers):
             for axis in np.repeat(np.arange(len(powers)), powers):
                 terms[:, term] *= offsets[..., axis]
+
+        # Step 3: solve the normal equations for the wanted coefficient, and
+        # turn it into a derivative in the units of the grid.
         weighted = terms * raw[:, np.newaxis]
         inverse = np.linalg.pinv(
             weighted @ terms.mT, _SINGULAR, hermitian=True
@@ -157,15 +219,23 @@ class PointMeasure:
     points: Floats
 
     def __call__(self, queries: Floats, columns: slice) -> Floats:
-        return np.asarray(cdist(queries, self.points[columns]))
+        distances: Floats = cdist(queries, self.points[columns])
+        return distances
 
 
 @dataclass(frozen=True, eq=False)
 class GridSmoother:
     """Local polynomials through values on a grid, with selected bandwidths.
 
-    Its methods take the points `at` which to fit, a row for each. None means
-    the grid itself, with each point held out.
+    Its methods take the points `at` which to fit, of shape (rows, axes). None
+    means the grid itself, with each point held out. Their `values` have the
+    shape (grid points, columns).
+
+    Attributes:
+        polynomial: The grid and the degree.
+        measure: Computes distances from any points to the grid.
+        rule: Which grid points are hidden from each held-out fit.
+        weighting: The kernel, and the fitted selector of the bandwidths.
     """
 
     polynomial: LocalPolynomial
@@ -191,20 +261,22 @@ class GridSmoother:
         )
 
     def hat_matrix(self, at: Floats, derivative: int = 0) -> Floats:
-        """Return the weights of the grid points at each point."""
+        """Return the weights of the fits, of shape (rows, grid points)."""
         if self.polynomial.degree == 0:
             return self.weighting.weights(self.distances(at))
-        return self._through_polynomials(at, derivative, np.asarray)
+        return self._map_polynomial_weights(at, derivative, np.asarray)
 
     def smooth(
         self, at: Floats | None, values: Floats, derivative: int = 0
     ) -> Floats:
         """Return the fit of each column of `values`, or its derivative."""
-        if at is None or (parts := self._stretches(at)) is None:
+        if at is None or (parts := self._runs_with_grid_parts(at)) is None:
             return self._smooth(at, values, derivative)
         return np.vstack(
             [
-                self._among(near)._smooth(at[rows], values[near], derivative)
+                self._restricted_to(near)._smooth(
+                    at[rows], values[near], derivative
+                )
                 for rows, near in parts
             ]
         )
@@ -213,11 +285,15 @@ class GridSmoother:
         """Return minus the mean squared error of values at held-out points."""
         return -float(np.mean((values - self.smooth(None, values)) ** 2))
 
-    def _stretches(self, at: Floats) -> list[tuple[slice, slice]] | None:
-        """Return runs of points, and the part of the grid in their windows.
+    def _runs_with_grid_parts(
+        self, at: Floats
+    ) -> list[tuple[slice, slice]] | None:
+        """Cut `at` into runs, each with the part of the grid in its windows.
 
-        So the work grows with the windows, and not with the grid. That needs
-        one bounded window along a line, which nowhere holds too few points.
+        Smoothing run by run takes time in proportion to the size of the
+        windows, and not of the grid. The result is None unless the domain is a
+        line with Euclidean distances, there is one bandwidth, the kernel has
+        bounded support, and no window needs to be widened.
         """
         grid = self.polynomial.points[:, 0]
         if (
@@ -228,9 +304,10 @@ class GridSmoother:
         ):
             return None
         width = self.bandwidths(at[:1]).item()
+        # For each point, the start and the stop of its window in the grid.
         inner, outer = (
             np.searchsorted(grid, at + k * width * np.array([-1, 1]))
-            for k in (0.99, 1.01)  # Either side of rounding.
+            for k in _INNER_AND_OUTER
         )
         if np.diff(inner).min() <= self.polynomial.degree:
             return None
@@ -239,7 +316,8 @@ class GridSmoother:
             for rows in row_blocks(len(at), len(grid))
         ]
 
-    def _among(self, near: slice) -> "GridSmoother":
+    def _restricted_to(self, near: slice) -> "GridSmoother":
+        """Return a smoother on a part of the grid, with the same bandwidth."""
         points = self.polynomial.points[near]
         weights = self.rule.weights[near]
         width = FixedBandwidth(bandwidth=self.bandwidths(points[:1]).item())
@@ -253,21 +331,27 @@ class GridSmoother:
     def _smooth(
         self, at: Floats | None, values: Floats, derivative: int
     ) -> Floats:
+        """Return the fits of shape (rows, columns), from the whole grid."""
         if self.polynomial.degree == 0:
             return self.weighting.average(self.distances(at), values)
-        offset = np.median(values, axis=0)  # It would only cost digits.
+        # Centre the values, as a large offset would add rounding error.
+        offset = np.median(values, axis=0)
         centered = values - offset
-        fits = self._through_polynomials(
+        fits = self._map_polynomial_weights(
             at, derivative, lambda w: w @ centered
         )
         return fits if derivative else fits + offset
 
-    def _through_polynomials(
+    def _map_polynomial_weights(
         self,
         at: Floats | None,
         derivative: int,
         function: Callable[[Floats], Floats],
     ) -> Floats:
+        """Apply `function` to each block of rows of the hat matrix.
+
+        The results are stacked, so the whole matrix need never be held.
+        """
         distances = self.distances(at)
         kernel = self.weighting.kernel
         bandwidths = self.weighting.bandwidths(distances)
@@ -293,9 +377,17 @@ def fit_grid_smoother(
     scored_fit: LocalFit | None = None,
     gap: int = 0,
 ) -> GridSmoother:
-    """Select the bandwidths, from values with a row for each grid point.
+    """Select the bandwidths by held-out errors, and return the smoother.
 
-    By default distances are Euclidean, and the polynomial's errors count.
+    Args:
+        polynomial: The grid and the degree.
+        values: Of shape (grid points, columns).
+        bandwidth: A fixed bandwidth, or how to select it.
+        kernel: Turns distances over bandwidths into weights.
+        measure: Computes distances to the grid; Euclidean by default.
+        scored_fit: The fit whose errors the selector minimises; by default
+            `polynomial`.
+        gap: How many points on either side are held out with each point.
     """
     check_kernel(kernel)
     points = polynomial.points
@@ -315,14 +407,19 @@ def fit_grid_smoother(
 
 
 def noise_gap(values: Floats) -> int:
-    """Return over how many further points the noise is correlated.
+    """Return over how many further grid points the noise is correlated.
 
-    Second differences at a growing lag rise until the noise is independent,
-    and then level off until the curve itself bends. Without such a plateau,
-    well below the spread of the curves, there is no noise to tell apart.
+    `values` has the shape (grid points, curves). As with a variogram, second
+    differences grow with their lag until the noise is independent, and then
+    level off until the curve itself bends. The result is the number of lags
+    before that plateau. It is 0 if there is no plateau well below the spread
+    of the curves, as noise cannot then be told from signal.
     """
-    values = values[:, seeded_subset(values.shape[1], 200)]
-    lags = range(1, min(len(values) // 10, _WIDEST_NOISE_GAP + 3) + 1)
+    values = values[:, seeded_subset(values.shape[1], _MOST_NOISE_CURVES)]
+    longest_lag = min(
+        len(values) // _POINTS_PER_LAG, _WIDEST_NOISE_GAP + _PLATEAU_LAGS
+    )
+    lags = range(1, longest_lag + 1)
     # Medians, so that narrow peaks are not taken for noise.
     sizes = [
         np.median(
@@ -330,23 +427,28 @@ def noise_gap(values: Floats) -> int:
         )
         for k in lags
     ]
-    level = 1.05 + 2 / values.size**0.5  # Allowing for chance.
-    for gap in range(len(sizes) - 2):
-        if max(sizes[gap : gap + 3]) <= level * min(sizes[gap : gap + 3]):
-            # Noise is rough, and loses much of its correlation in one step.
-            is_noise = sizes[gap] / 3 < sizes[0] < sizes[1] / 1.2
-            # For noise alone, the median is 1.65 standard deviations.
-            is_small = sizes[gap] < 1.3 * np.median(values.std(axis=0))
+    # The second term allows for the sampling error of the medians.
+    tolerance = _PLATEAU_RATIO + 2 / values.size**0.5
+    for gap in range(len(sizes) - _PLATEAU_LAGS + 1):
+        plateau = sizes[gap : gap + _PLATEAU_LAGS]
+        if max(plateau) <= tolerance * min(plateau):
+            is_noise = (
+                sizes[gap] / _MOST_RISE_TO_PLATEAU
+                < sizes[0]
+                < sizes[1] / _LEAST_FIRST_RISE
+            )
+            spread = np.median(values.std(axis=0))
+            is_small = sizes[gap] < _HIGHEST_PLATEAU * spread
             return gap if is_noise and is_small else 0
     return 0
 
 
 def by_point(curves: FDataGrid) -> Floats:
-    """Return a row for each grid point: all curves' values there."""
+    """Return the values in the shape (grid points, curves * coordinates)."""
     values = np.moveaxis(curves.data_matrix, 0, -2)
     return values.reshape(-1, len(curves) * curves.dim_codomain)
 
 
 def by_curve(values: Floats, grid: Sequence[Floats], n_curves: int) -> Floats:
-    """Undo `by_point`, for values on this grid."""
+    """Undo `by_point`: return the shape (curves, *grid, coordinates)."""
     return np.moveaxis(values.reshape(*map(len, grid), n_curves, -1), -2, 0)

@@ -1,4 +1,17 @@
-"""What a smoother is, and what it is fitted on."""
+"""The interface of a smoother, and the training data that it is fitted on.
+
+A `Smoother` holds parameters. Its `fit` takes a `SmoothingProblem`, and
+returns a `FittedSmoother`. These terms recur:
+
+    embedding: What a metric computes once for each curve, such as its
+        derivative, so that distances are then cheap.
+    held-out rule: Which training rows are hidden when a row is predicted in
+        cross-validation: itself, its group, and maybe adjacent rows.
+    scored rows: The training rows whose held-out errors choose the smoothing.
+    target: One of several responses that each get a fit of their own.
+    landmarks: A subset of the training rows that stands for all of them in
+        an approximate fit.
+"""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import Field, dataclass, field, replace
@@ -26,17 +39,24 @@ from ..selection._splits import rule_among
 Embedded: TypeAlias = Any
 T = TypeVar("T")
 
-# With more, their tables of errors would outgrow the distances.
+# Held-out errors are computed for this many targets together. With more, the
+# tables of errors would take more memory than the distances.
 _TARGETS_AT_ONCE = 32
-# An embedding may be far larger than its curves.
+# Curves are embedded in batches, as an embedding may be far larger than they.
 _EMBEDDED_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class OnDemand:
-    """Curves that are embedded when they are asked for, but for some `rows`.
+    """An embedding that keeps some rows, and computes the others when asked.
 
-    A fit through landmarks then holds only those, however many curves it has.
+    A fit through landmarks then holds few embedded curves in memory, however
+    many training curves there are.
+
+    Attributes:
+        embed: Computes the embedding of any rows.
+        rows: The rows that are kept, in ascending order.
+        embedded: The embedding of the kept rows.
     """
 
     embed: Callable[[Indices], Embedded]
@@ -63,7 +83,8 @@ class Geometry(Protocol):
 class SmoothingProblem:
     """Embedded training curves and their responses, for the length of a fit.
 
-    The smoothers under one metric share one, and so its distances and axes.
+    All smoothers under one metric share a problem, so that its distances and
+    principal axes are computed once.
 
     Attributes:
         geometry: Measures the embedded curves.
@@ -72,10 +93,11 @@ class SmoothingProblem:
         error_scale: The linear map under which errors of `y` are Euclidean.
         rule: The held-out rule.
         scored: The rows whose held-out errors choose the smoothing.
-        workers: Who computes the blocks.
-        targets: The responses of all the targets, of which `y` may be one.
-        kept: Work that does not depend on `y`; the copies for other targets
-            share it.
+        workers: Runs the work on blocks of rows, maybe in parallel.
+        targets: The responses of all the targets, of shape (n, targets). `y`
+            may be one of its columns.
+        kept: A cache of work that does not depend on `y`. The copies of this
+            problem for other targets share it.
     """
 
     geometry: Geometry
@@ -89,7 +111,7 @@ class SmoothingProblem:
     kept: dict[Hashable, object] = field(default_factory=dict)
 
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Return what `build` gives, which must not depend on `y`."""
+        """Cache the result of `build`, which must not depend on `y`."""
         if key not in self.kept:
             self.kept[key] = build()
         return cast(T, self.kept[key])
@@ -111,7 +133,8 @@ class SmoothingProblem:
         """Return some of the embedded curves, given in ascending order."""
         if len(rows) == len(self.rule):
             return self.whole
-        return cast(Embedded, self.kept.get("whole", self.embedding))[rows]
+        embedding: Embedded = self.kept.get("whole", self.embedding)
+        return embedding[rows]
 
     def subset(self, rows: Indices) -> "SmoothingProblem":
         """Keep some rows, given in ascending order, and score them all."""
@@ -131,11 +154,13 @@ class SmoothingProblem:
     @property
     def level(self) -> Floats:
         """The weighted mean of `y`."""
-        return np.asarray(self.y[0] + self.rule.mean(self.y - self.y[0]))
+        # Relative to the first row, so that a constant `y` is kept exactly.
+        level: Floats = self.y[0] + self.rule.mean(self.y - self.y[0])
+        return level
 
     @property
     def measure(self) -> Measure:
-        """Computes distances to the curves."""
+        """The function that computes distances to the training curves."""
         return self.once(
             "measure", lambda: self.geometry.measure_to(self.whole)
         )
@@ -147,19 +172,22 @@ class SmoothingProblem:
 
     @property
     def distances(self) -> DistanceRows:
-        """The distances from the scored rows to all."""
+        """The distances from the scored rows to all training rows."""
         return self.once(
             "distances", lambda: self._from_rows(self.scored).in_memory()
         )
 
     def among(self, rows: Indices) -> DistanceRows:
-        """Return the distances from these rows, ascending, to all."""
+        """Return the distances from ascending `rows` to all training rows."""
         if np.isin(rows, self.scored).all():
             return self.distances.subset(np.searchsorted(self.scored, rows))
         return self._from_rows(rows)
 
     def to_landmarks(self, landmarks: Indices) -> Floats:
-        """Return the distances from all curves to some, given ascending."""
+        """Return the distances from all curves to the rows `landmarks`.
+
+        The landmarks must ascend. The result has the shape (n, landmarks).
+        """
         measure = self.geometry.measure_to(self.embedded(landmarks))
         every = np.arange(len(self.rule))
         blocks = in_batches(len(every), _EMBEDDED_AT_ONCE)
@@ -176,35 +204,45 @@ class SmoothingProblem:
     def with_other_targets(
         self, key: Hashable, errors: Callable[[Floats], Floats]
     ) -> Floats:
-        """Return the errors of `y`, found along with those of other targets.
+        """Return a table of errors for `y`, sharing the work between targets.
 
-        The function takes responses by row, target and column, and has the
-        targets on the last axis of its result.
+        If `y` is one of the `targets`, the tables of a whole batch of targets
+        are computed together and cached, so the others find theirs ready.
+
+        Args:
+            key: Identifies the table in the cache.
+            errors: Takes responses of shape (n, targets, columns), and returns
+                their tables, with the targets on the last axis.
         """
         targets = self.y[:, :0] if self.targets is None else self.targets
         own = np.flatnonzero((targets == self.y[:, :1]).all(axis=0))
         if len(own) == 0:
             return errors(self.error_scale(self.y)[:, np.newaxis])[..., 0]
         start = own[0] - own[0] % _TARGETS_AT_ONCE
-        some = targets[:, start : start + _TARGETS_AT_ONCE, np.newaxis]
-        return self.once((key, start), lambda: errors(some))[
-            ..., own[0] - start
-        ]
+        batch = targets[:, start : start + _TARGETS_AT_ONCE, np.newaxis]
+        tables = self.once((key, start), lambda: errors(batch))
+        return tables[..., own[0] - start]
 
     def mean_errors(self, residuals: Floats, rows: Indices) -> Floats:
-        """Return the mean squared norm of residuals, by all middle axes."""
+        """Return the weighted mean, over `rows`, of squared residual norms.
+
+        The residuals have the shape (rows, ..., q), and the result keeps the
+        axes in the middle.
+        """
         scaled = self.error_scale(residuals.reshape(-1, residuals.shape[-1]))
         squares = squared_norms(scaled).reshape(residuals.shape[:-1])
         return self.rule.mean(squares, rows)
 
     def best(self, errors: Floats) -> tuple[int, ...]:
-        """Return the place of the first least error, up to rounding."""
+        """Return the index of the least error; of near ties, the first."""
         spread = centered(self.error_scale(self.y))[1]
         first = first_minimum(errors.ravel(), spread)
         return tuple(map(int, np.unravel_index(first, errors.shape)))
 
     def _from_rows(self, rows: Indices) -> DistanceRows:
-        measure = self.measure  # First, as it embeds all the curves.
+        """Return the distances from `rows` to all rows, without caching."""
+        # This embeds and caches all curves, so `rows` are not embedded twice.
+        measure = self.measure
         return DistanceRows(
             self.embedded(rows), measure, self.rule, rows, self.workers
         )
@@ -222,16 +260,16 @@ class FittedSmoother(Protocol):
         """The options to keep when the metric is learnt again on a fold."""
 
     def indexed(self, problem: SmoothingProblem | None) -> Self:
-        """Return a copy with the index of this sample, or without any."""
+        """Return a copy with the index of `problem`; for None, without one."""
 
     def predict(self, queries: Embedded, workers: Workers) -> Floats:
         """Return the fit at embedded curves."""
 
     def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
-        """Return the fit at training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
 
     def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
-        """Return what each training response counts in those fits."""
+        """Return the responses' weights in the fits, of shape (queries, n)."""
 
 
 class Smoother(Protocol):

@@ -1,4 +1,10 @@
-"""Put training curves under a metric, as a sample for the smoothers."""
+"""Fit a metric, embed the curves, and build the smoothers' training data.
+
+An embedding is what a metric computes once for each curve, such as its
+derivative, so that distances are then cheap. A `SmoothingProblem` holds the
+embedded training curves with their responses. Its scored rows are those whose
+held-out errors choose the smoothing.
+"""
 
 from dataclasses import replace
 
@@ -18,7 +24,8 @@ from ..metrics._foreign import (
 )
 from .base import Embedded, OnDemand, SmoothingProblem
 
-# More curves are embedded in batches, as a metric makes several copies.
+# More curves than this are embedded in batches, to bound the memory: a metric
+# makes several copies of what it embeds.
 _BATCH_CURVES = 2048
 
 
@@ -54,7 +61,11 @@ def learnt_on(
 def embed(
     metric: MetricLike, data: Data, workers: Workers = SERIAL
 ) -> Embedded:
-    """Return a fitted metric's embedding of checked data."""
+    """Return a fitted metric's embedding of data that have been validated.
+
+    Many curves are embedded in batches, if the metric is Euclidean and its
+    embedding is a plain array.
+    """
     semimetric = as_semimetric(metric)
     n = len(data)
     if n <= _BATCH_CURVES or not semimetric.is_euclidean:
@@ -64,6 +75,7 @@ def embed(
         batch = take_rows(data, rows)
         return _checked(semimetric.embed(batch), batch)
 
+    # The first batch tells the type and the shape of the embedding.
     first, *rest = in_batches(n, _BATCH_CURVES // 2)
     part = embed_rows(first)
     if not isinstance(part, np.ndarray):
@@ -84,12 +96,15 @@ def problem_under(
     scored: Indices | None = None,
     embedding: Embedded | None = None,
 ) -> SmoothingProblem:
-    """Return the sample of a fitted metric; by default all rows are scored."""
+    """Return the training data as embedded by a fitted metric.
+
+    By default all rows are scored, and the embedding is computed here.
+    """
+    if embedding is None:
+        embedding = _training_embedding(metric, training.data, workers)
     return SmoothingProblem(
         as_semimetric(metric),
-        _training_embedding(metric, training.data, workers)
-        if embedding is None
-        else embedding,
+        embedding,
         training.response.values,
         training.response.coordinates,
         training.rule,
@@ -104,9 +119,10 @@ def fitted_problem(
     workers: Workers,
     scored: Indices | None,
 ) -> tuple[MetricLike, SmoothingProblem]:
-    """Return a fitted copy of a metric that is blind to y, and its sample.
+    """Return a fitted copy of a metric, and the training data embedded by it.
 
-    All targets share both.
+    The metric must not learn from y. With several targets (responses that each
+    get a fit of their own), it is fitted once, and they all share the result.
     """
 
     def fit() -> tuple[MetricLike, SmoothingProblem]:
@@ -127,18 +143,21 @@ def fitted_problem(
 def _training_embedding(
     metric: MetricLike, data: Data, workers: Workers
 ) -> Embedded:
+    """Embed the training curves; of many, a subset, and others on demand."""
     if len(data) <= _BATCH_CURVES or not as_semimetric(metric).is_euclidean:
         return embed(metric, data, workers)
 
     def embed_rows(rows: Indices) -> Embedded:
         return embed(metric, among_rows(data, rows), workers)
 
-    # Smaller seeded samples, such as the landmarks, are among these.
+    # Every smaller seeded subset, such as the landmarks of kernel ridge, lies
+    # within this one, and so needs no further embedding.
     kept = seeded_subset(len(data), _BATCH_CURVES)
     return OnDemand(embed_rows, kept, embed_rows(kept))
 
 
 def _checked(embedding: Embedded, data: Data) -> Embedded:
+    """Return the embedding, or raise unless it has a row for each curve."""
     if len(embedding) != len(data):
         raise ValueError(
             f"The metric's embed returned {len(embedding)} rows for "

@@ -1,4 +1,13 @@
-"""Ridge regression on a kernel, exact or through landmarks."""
+"""Kernel ridge regression, exact or by Nyström's approximation.
+
+The fit is a linear combination of the kernel at some training rows, the
+landmarks. If all rows are landmarks, it is exact. The bandwidth and the
+penalty minimise the held-out error, for which each row is predicted without
+the rows that the held-out rule hides from it. Curves arrive embedded, that is,
+already transformed by the metric.
+
+See "Kernel ridge" in docs/methods.md.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -32,15 +41,23 @@ from ..selection._splits import cheap_to_hold_out
 from .base import Embedded, FittedSmoother, Geometry, SmoothingProblem
 from .ridge import Ridge, Whitening
 
-# The work grows with the cube of this: about a second for each bandwidth.
+# The work grows with the cube of the number of landmarks. This many take
+# about a second for each bandwidth.
 N_LANDMARKS = 1500
-# In units of the root mean square distance. The widest is all but linear.
+# The default bandwidths, in units of the root mean square distance between
+# landmarks. Under the widest, the fit is nearly linear.
 _BANDWIDTHS = np.array([0.5, 2, 8, 32])
+# The default penalties, as fractions of the features' total variance.
 _ALPHAS = np.logspace(-9, 0, 19)
+# The choice is scored on at most this many rows, to bound its cost.
+_MOST_SCORED = 1000
 
 
 class RidgeChoice(NamedTuple):
-    """What the held-out errors chose, and those by bandwidth and penalty."""
+    """The chosen bandwidth and penalty, and the candidates for each.
+
+    `errors` holds the mean held-out errors, of shape (bandwidths, alphas).
+    """
 
     bandwidth: float
     alpha: float
@@ -51,7 +68,18 @@ class RidgeChoice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class KernelRidge:
-    """A linear form of the kernel between a curve and the `landmarks` rows."""
+    """A fitted kernel ridge: ``level + (kernel values - center) @ slopes``.
+
+    Attributes:
+        choice: The bandwidth and the penalty.
+        kernel: A function of the distance over the bandwidth.
+        landmarks: The training rows at which the kernel is evaluated.
+        center: The mean kernel value at each landmark.
+        slopes: Of shape (landmarks, q).
+        level: The weighted mean response, of shape (q,).
+        index: The metric, and what computes distances to the landmarks. It is
+            not saved, but rebuilt by `indexed`.
+    """
 
     choice: RidgeChoice
     kernel: Kernel
@@ -63,13 +91,13 @@ class KernelRidge:
 
     @property
     def settled(self) -> Mapping[str, float]:
-        """The bandwidth and the penalty, whose errors refits are to tell."""
+        """The bandwidth and the penalty, to keep in refits on folds."""
         if isinstance(self.kernel, Covariance):  # Each fold learns its own.
             return {}
         return {"bandwidth": self.choice.bandwidth, "alpha": self.choice.alpha}
 
     def indexed(self, problem: SmoothingProblem | None) -> Self:
-        """Return a copy that measures to this sample's landmarks, or none."""
+        """Return a copy with the index of `problem`; for None, without one."""
         if problem is None:
             return replace(self, index=None)
         measure = EuclideanMeasure(_points(problem, self.landmarks))
@@ -87,27 +115,28 @@ class KernelRidge:
         )
 
     def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
-        """Return the fit at training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
         return _held_out(
             self._ridge(problem), problem, rows, self.choice.alpha
         )
 
     def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
-        """Return what each training response counts in those fits."""
+        """Return the responses' weights in the fits, of shape (queries, n)."""
         return self._ridge(problem).weights(
             self._gram(queries), self.choice.alpha
         )
 
     def _gram(self, queries: Embedded) -> Floats:
+        """Return the kernel values, of shape (queries, landmarks)."""
         assert self.index is not None
         geometry, measure = self.index
         distances = measure(geometry.coordinates(queries), slice(None))
         return self.kernel(distances / self.choice.bandwidth)
 
     def _ridge(self, problem: SmoothingProblem) -> Ridge:
-        return _decomposer(problem, self.landmarks, self.kernel)[0](
-            self.choice.bandwidth
-        )
+        """Decompose the training data again, at the chosen bandwidth."""
+        decompose, _ = _ridge_factory(problem, self.landmarks, self.kernel)
+        return decompose(self.choice.bandwidth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +155,8 @@ class KernelRidgeSmoother:
         """Return the best fit, and its held-out predictions of `rows`."""
         kernel = self.kernel
         check_kernel(kernel)
-        check_several(n := len(problem.rule))
+        n = len(problem.rule)
+        check_several(n)
         size = check_integer(self.max_landmarks, "max_landmarks", minimum=2)
         alphas = (
             _ALPHAS
@@ -136,32 +166,33 @@ class KernelRidgeSmoother:
         landmarks = seeded_subset(n, size)
         if isinstance(self.bandwidth, str) and self.bandwidth == "learnt":
             kernel = _learnt_kernel(problem.geometry)
-            ridge = _decomposer(problem, landmarks, kernel)[0](1)
-            if (
-                self.alpha is None
-            ):  # The kernel is in units of one sample's noise.
-                alphas = np.array(
-                    [
-                        problem.rule.scans_per_sample
-                        / n
-                        / (ridge.values.sum() or 1)
-                    ]
-                )
+            # The metric has learnt the scale of distances too: the width is 1.
+            decompose, _ = _ridge_factory(problem, landmarks, kernel)
+            ridge = decompose(1)
+            if self.alpha is None:
+                # The kernel is in units of one sample's noise variance, so
+                # the Gaussian process has the penalty 1 / (number of samples).
+                penalty = problem.rule.scans_per_sample / n
+                alphas = np.array([penalty / (ridge.values.sum() or 1)])
             choice, _ = _choose(problem, lambda _: ridge, np.ones(1), alphas)
         else:
-            decompose, unit = _decomposer(problem, landmarks, kernel)
+            decompose, unit = _ridge_factory(problem, landmarks, kernel)
             widths = (
                 unit * _BANDWIDTHS
                 if self.bandwidth is None
                 else check_numbers(self.bandwidth, "bandwidth")
             )
             if n > size and len(widths) > 1:
-                # Each width costs a pass over all rows, so a pilot chooses it.
+                # Each width costs a pass over all rows, so choose the width
+                # by an exact pilot fit on a subset.
                 pilot = problem.subset(seeded_subset(n, max(size // 2, 2)))
-                rough, _ = _decomposer(pilot, pilot.scored, kernel)
-                widths = np.array(
-                    [_choose(pilot, rough, widths, alphas)[0].bandwidth]
+                decompose_pilot, _ = _ridge_factory(
+                    pilot, pilot.scored, kernel
                 )
+                pilot_choice, _ = _choose(
+                    pilot, decompose_pilot, widths, alphas
+                )
+                widths = np.array([pilot_choice.bandwidth])
             choice, ridge = _choose(problem, decompose, widths, alphas)
         fit = KernelRidge(
             choice,
@@ -171,15 +202,14 @@ class KernelRidgeSmoother:
             ridge.slopes(choice.alpha),
             problem.level,
         )
-        return fit.indexed(problem), _held_out(
-            ridge, problem, rows, choice.alpha
-        )
+        indexed = fit.indexed(problem)
+        return indexed, _held_out(ridge, problem, rows, choice.alpha)
 
 
 def _learnt_kernel(geometry: Geometry) -> Covariance:
-    if not isinstance(
-        kernel := getattr(geometry, "covariance_", None), Covariance
-    ):
+    """Return the Gaussian process kernel that the metric has learnt."""
+    kernel = getattr(geometry, "covariance_", None)
+    if not isinstance(kernel, Covariance):
         raise ValueError(
             "bandwidth='learnt' needs a metric that learns a kernel. Pass "
             "metric=MultiViewDistance(), or bandwidth=None."
@@ -193,8 +223,13 @@ def _choose(
     widths: Floats,
     alphas: Floats,
 ) -> tuple[RidgeChoice, Ridge]:
+    """Search all bandwidths and penalties for the least held-out error.
+
+    `decompose` gives the ridge regression at a bandwidth. The one at the
+    chosen bandwidth is returned along with the choice.
+    """
     rule = problem.rule
-    scored = cheap_to_hold_out(rule, seeded_subset(len(rule), 1000))
+    scored = cheap_to_hold_out(rule, seeded_subset(len(rule), _MOST_SCORED))
     errors = np.full((len(widths), len(alphas)), np.inf)
     for row, width in enumerate(
         problem.workers.shown(widths, len(widths), "Bandwidths")
@@ -210,17 +245,23 @@ def _choose(
     return RidgeChoice(*chosen, widths, alphas, errors), best
 
 
-def _decomposer(
+def _ridge_factory(
     problem: SmoothingProblem, landmarks: Indices, kernel: Kernel
 ) -> tuple[Callable[[float], Ridge], float]:
-    """Return the ridge by bandwidth, and the root mean square distance."""
+    """Prepare ridge regressions on the kernel values at the landmarks.
+
+    Returns:
+        A function from a bandwidth to the decomposed regression, and the root
+        mean square distance between the landmarks (1 if that is 0).
+    """
     y = problem.y
     weights = problem.rule.weights
 
     def among_landmarks() -> tuple[Measure, Floats]:
-        measure = EuclideanMeasure(marks := _points(problem, landmarks))
+        points = _points(problem, landmarks)
+        measure = EuclideanMeasure(points)
         return measure, dense_matrix(
-            measure, marks, len(marks), True, "Lower max_landmarks"
+            measure, points, len(points), True, "Lower max_landmarks"
         )
 
     measure, distances = problem.once(
@@ -244,20 +285,26 @@ def _decomposer(
         return Ridge.on_features(features, y, weights, whiten)
 
     def for_this_target(width: float) -> Ridge:
+        # The decomposition does not depend on y, so several responses that
+        # are fitted on the same curves (the targets) share it.
         key = "ridge", len(landmarks), id(kernel), width
         return problem.once(key, partial(decompose, width)).with_responses(y)
 
+    # Divide by the largest distance first, so that no square overflows.
     largest = distances.max() or 1
     unit = largest * np.sqrt(np.square(distances / largest).mean())
-    return decompose if problem.targets is None else for_this_target, unit or 1
+    factory = decompose if problem.targets is None else for_this_target
+    return factory, unit or 1
 
 
 def _held_out(
     ridge: Ridge, problem: SmoothingProblem, rows: Indices, alpha: float
 ) -> Floats:
+    """Return the held-out predictions of training rows, of shape (rows, q)."""
     residuals = ridge.residuals(problem.rule, rows, np.array([alpha]))
     return problem.y[rows] - residuals[:, 0]
 
 
 def _points(problem: SmoothingProblem, rows: Indices) -> Floats:
+    """Return the Euclidean coordinates of some training rows."""
     return problem.geometry.coordinates(problem.embedded(rows))

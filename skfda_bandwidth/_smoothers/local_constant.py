@@ -1,4 +1,11 @@
-"""The local constant fit of Nadaraya and Watson."""
+"""The local constant fit of Nadaraya and Watson: a kernel-weighted mean.
+
+A selector chooses the bandwidths by held-out errors, for which each row is
+predicted without the rows that the held-out rule hides from it. Curves arrive
+embedded, that is, already transformed by the metric.
+
+See "The estimator" in docs/methods.md.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,10 +33,27 @@ from ..selection._weighting import Weighting
 from ..selection._windows import neighbor_radii, window_means
 from .base import Embedded, FittedSmoother, SmoothingProblem
 
+# The pilot fit that balances several targets scores this many rows and counts
+# of neighbours, so that it costs less than the selection itself.
+_PILOT_ROWS = 200
+_PILOT_COUNTS = 12
+# The unexplained share of a target's variance is capped at this, so that the
+# factors stay positive even if no target can be predicted.
+_MOST_UNEXPLAINED = 0.99
+
 
 @dataclass(frozen=True, eq=False)
 class LocalConstant:
-    """The mean of the responses, under the weights that a selector gives."""
+    """The mean of the responses, under the weights that a selector gives.
+
+    Attributes:
+        weighting: The kernel, and the fitted selector of the bandwidths.
+        y: The training responses, of shape (n, q).
+        rule: The held-out rule, which also holds the weights of the rows.
+        index: Computes distances to the training curves. It is not saved, but
+            rebuilt by `indexed`.
+        settled: The options to keep in refits on folds: none.
+    """
 
     weighting: Weighting
     y: Floats
@@ -38,7 +62,7 @@ class LocalConstant:
     settled: ClassVar[Mapping[str, float]] = {}
 
     def indexed(self, problem: SmoothingProblem | None) -> Self:
-        """Return a copy that measures distances to this sample, or to none."""
+        """Return a copy with the index of `problem`; for None, without one."""
         return replace(
             self, index=None if problem is None else problem.measure
         )
@@ -54,7 +78,7 @@ class LocalConstant:
         return self.weighting.average(distances, self.y, warns=workers.warns)
 
     def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
-        """Return the fit at training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
         if len(rows) == 0 or len(self.y) == 1:
             return self.y[rows]
         return self.weighting.average(problem.among(rows), self.y)
@@ -68,7 +92,8 @@ class LocalConstant:
 class LocalConstantSmoother:
     """The kernel mean, with the parameters of `NadarayaWatsonRegressor`.
 
-    With `balance_targets`, the columns of y are separate quantities.
+    With `balance_targets`, the columns of y are separate quantities (targets),
+    which are rescaled for the choice of their common bandwidth.
     """
 
     bandwidth: Bandwidth = None
@@ -107,17 +132,19 @@ def selection_targets(
 def _target_factors(
     distances: DistanceRows, y: Floats, kernel: Kernel
 ) -> Floats:
-    """Return factors under which several targets can share one bandwidth.
+    """Return a factor for each column of y, for the choice of one bandwidth.
 
-    Each counts relative to its own best error, and as far as it can be
-    predicted at all, so that a target of pure noise has no effect.
+    A rough pilot fit finds the share u of each column's variance that its best
+    number of neighbours leaves unexplained. The factor is proportional to ``(1
+    - u) / sqrt(u)``. So a column counts relative to its own best error, and a
+    column of pure noise has almost no effect. `y` has the shape (n, q).
     """
     rule = distances.rule
     y = centered(y)[0]
-    # A rough pilot, which must not cost as much as the selection itself.
-    pilot = distances.subset(seeded_subset(len(distances), 200))
-    counts = geometric_counts(1, rule.most_neighbors, 12)
-    own = np.asarray(pilot.own)
+    pilot = distances.subset(seeded_subset(len(distances), _PILOT_ROWS))
+    counts = geometric_counts(1, rule.most_neighbors, _PILOT_COUNTS)
+    own = pilot.own  # The training row of each row of the pilot.
+    assert own is not None
 
     def squares(block: Floats, rows: slice) -> Floats:
         widths = neighbor_radii(block, counts) / kernel_reach(kernel)
@@ -127,8 +154,8 @@ def _target_factors(
     table = pilot.stack(squares, "Targets", width=len(counts) * y.shape[1])
     errors = rule.mean(table, own).min(axis=0)
     variances = rule.mean((y - rule.mean(y)) ** 2)
-    unexplained = (errors / np.where(variances > 0, variances, 1)).clip(
-        TIE, 0.99
-    )
+    unexplained = errors / np.where(variances > 0, variances, 1)
+    unexplained = unexplained.clip(TIE, _MOST_UNEXPLAINED)
     factors = (1 - unexplained) / unexplained**0.5
-    return np.asarray(factors / factors.max())
+    relative: Floats = factors / factors.max()
+    return relative

@@ -1,4 +1,15 @@
-"""Ridge regression on principal scores, around each curve or on them all."""
+"""Ridge regression on principal scores, around each curve or on them all.
+
+`LocalLinearSmoother` chooses the number of neighbours and the penalty by
+held-out errors, for which each row is predicted without the rows that the
+held-out rule hides from it. It returns a `LocalLinear` fit, or a
+`GlobalLinear` one if equal weights on all rows do best.
+
+Curves arrive embedded, that is, already transformed by the metric. A sample is
+a specimen with one reference value, and its rows are its scans. A `block`
+holds the distances from some curves to the n training rows, in the shape
+(rows, n). See "Local linear regression" in docs/methods.md.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -46,17 +57,31 @@ NeighborCounts: TypeAlias = (
     int | Literal["all", "local"] | Iterable[int | Literal["all"]] | None
 )
 
+# The default limit on the number of principal scores.
 N_COMPONENTS = 30
+# The default penalties, as fractions of the scores' total variance.
 _ALPHAS = np.logspace(-7, 1, 17)
+# With fewer scans a sample, averaging them changes too little to be tried.
+_LEAST_SCANS_TO_AVERAGE = 1.5
+# More neighbours cost time, and add little.
+_MOST_NEIGHBORS = 1000
+# By default this many counts of neighbours are tried, besides all rows. The
+# smallest holds the scans of this many samples.
+_N_COUNTS = 6
+_FEWEST_SAMPLES = 10
+# For n_neighbors="local", the two counts below the largest. Each is the
+# largest over a divisor, but holds at least some samples: (samples, divisor).
+_LOCAL_COUNTS = ((8, 8), (12, 3))
 
 
 class Scores(NamedTuple):
-    """The leading principal scores of a sample.
+    """The leading principal scores of the training curves.
 
     Attributes:
         projection: Gives the scores of any points.
-        fitted: Those that slopes are fitted on; maybe each sample's mean.
-        scans: Those of the single rows.
+        fitted: The scores that slopes are fitted on, of shape (n, components).
+            If scans are averaged, each row has the mean of its sample.
+        scans: Each row's own scores, of the same shape.
     """
 
     projection: Projection
@@ -96,14 +121,28 @@ class Scores(NamedTuple):
     def residuals(
         self, ridge: Ridge, rule: HeldOutRule, rows: Indices, alphas: Floats
     ) -> Floats:
-        """Return its held-out residuals at single scans."""
+        """Return the held-out residuals of `ridge`, by row, penalty and y.
+
+        Each row is predicted at its own scores, even if the slopes were fitted
+        on the means of samples. The shape is (rows, penalties, q).
+        """
         is_averaged = self.fitted is not self.scans
         moves = self.scans[rows] - self.fitted[rows] if is_averaged else None
         return ridge.residuals(rule, rows, alphas, own_trace=True, moves=moves)
 
 
 class LinearChoice(NamedTuple):
-    """What the held-out errors chose, and those by count and penalty."""
+    """The settings with the least held-out error, and the candidates.
+
+    Attributes:
+        n_neighbors: The chosen count; n stands for equal weights on all rows.
+        alpha: The chosen penalty.
+        n_components: The number of principal scores.
+        averaged: Whether slopes are fitted on the mean of each sample's scans.
+        counts: The counts of neighbours that were tried.
+        alphas: The penalties that were tried.
+        errors: The mean held-out errors, of shape (counts, alphas).
+    """
 
     n_neighbors: int
     alpha: float
@@ -122,9 +161,17 @@ class LinearChoice(NamedTuple):
 class LocalLinear:
     """A kernel-weighted ridge regression on each curve's neighbours.
 
-    The `reach` is the radius of those neighbours, in bandwidths. The
-    `projection` is kept, as a decomposition may choose other axes on another
-    processor wherever their variances are tied.
+    Attributes:
+        choice: The number of neighbours, the penalty and the kind of scores.
+        kernel: Turns distances over bandwidths into weights.
+        y: The training responses, of shape (n, q).
+        rule: The held-out rule, which also holds the weights of the rows.
+        reach: The radius of the neighbourhood, in bandwidths.
+        projection: Gives the principal scores. It is saved, as another
+            processor may choose other axes wherever their variances are tied.
+        index: The metric, what computes distances to the training curves, and
+            their scores. It is not saved, but rebuilt by `indexed`.
+        settled: The options to keep in refits on folds: none.
     """
 
     choice: LinearChoice
@@ -137,7 +184,7 @@ class LocalLinear:
     settled: ClassVar[Mapping[str, float]] = {}
 
     def indexed(self, problem: SmoothingProblem | None) -> Self:
-        """Return a copy with the scores of this sample, or without any."""
+        """Return a copy with the index of `problem`; for None, without one."""
         if problem is None:
             return replace(self, index=None)
         scores = Scores.along(self.projection, problem, self.choice.averaged)
@@ -148,34 +195,36 @@ class LocalLinear:
         return self._fits(*self._locate(queries, workers))
 
     def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
-        """Return the fit at training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
         assert self.index is not None
         if len(rows) == 0:
             return self.y[rows]
         return self._fits(problem.among(rows), self.index[2].scans[rows])
 
     def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
-        """Return what each training response counts in those fits."""
+        """Return the responses' weights in the fits, of shape (queries, n)."""
         distances, at = self._locate(queries, problem.workers)
 
-        def spread(block: Floats, rows: slice) -> Floats:
+        def full_rows(block: Floats, rows: slice) -> Floats:
             result = np.zeros_like(block)
             for _, batch, near, weights in self._windows(block, at[rows]):
                 np.put_along_axis(result[batch], near, weights[..., 0], axis=1)
             return result
 
-        return distances.stack(spread, "Weights")
+        return distances.stack(full_rows, "Weights")
 
     def _locate(
         self, queries: Embedded, workers: Workers
     ) -> tuple[DistanceRows, Floats]:
+        """Return the queries' distances to the training rows, and scores."""
         assert self.index is not None
         geometry, measure, scores = self.index
         at = scores.projection.scores(geometry.coordinates(queries))
         return DistanceRows(queries, measure, self.rule, None, workers), at
 
     def _fits(self, distances: DistanceRows, at: Floats) -> Floats:
-        origin = self.y[0]  # An offset would only cost digits.
+        """Return the fits at the scores `at`, of shape (rows, q)."""
+        origin = self.y[0]  # A large offset would add rounding error.
 
         def fits(block: Floats, rows: slice) -> Floats:
             windows = self._windows(block, at[rows])
@@ -183,11 +232,16 @@ class LocalLinear:
                 [w.mT @ (self.y[near] - origin) for *_, near, w in windows]
             )
 
-        return np.asarray(origin + distances.stack(fits, "Predicting")[:, 0])
+        predictions: Floats = (
+            origin + distances.stack(fits, "Predicting")[:, 0]
+        )
+        return predictions
 
     def _windows(self, block: Floats, at: Floats) -> "_Windows":
+        """Yield the neighbours' weights, for the chosen count and penalty."""
         assert self.index is not None
-        count, alpha = (np.array([value]) for value in self.choice[:2])
+        count = np.array([self.choice.n_neighbors])
+        alpha = np.array([self.choice.alpha])
         return _windows(
             block,
             at,
@@ -202,7 +256,19 @@ class LocalLinear:
 
 @dataclass(frozen=True, eq=False)
 class GlobalLinear:
-    """One ridge regression on all curves, as a linear form of their points."""
+    """One ridge regression on all curves.
+
+    It predicts ``level + (points - center) @ slopes``, where the points are
+    the Euclidean coordinates of the curves under the metric.
+
+    Attributes:
+        choice: The penalty and the kind of scores.
+        center: Of shape (coordinates,).
+        slopes: Of shape (coordinates, q).
+        level: Of shape (q,).
+        index: The metric. It is not saved here, but restored by `indexed`.
+        settled: The options to keep in refits on folds: none.
+    """
 
     choice: LinearChoice
     center: Floats
@@ -228,7 +294,7 @@ class GlobalLinear:
         )
 
     def indexed(self, problem: SmoothingProblem | None) -> Self:
-        """Return a copy with the geometry of this sample, or without any."""
+        """Return a copy with the index of `problem`; for None, without one."""
         return replace(
             self, index=None if problem is None else problem.geometry
         )
@@ -240,7 +306,7 @@ class GlobalLinear:
         return self.level + Projection(self.center, self.slopes).scores(points)
 
     def held_out(self, problem: SmoothingProblem, rows: Indices) -> Floats:
-        """Return the fit at training rows, without what each may not see."""
+        """Predict training rows, each without the rows hidden from it."""
         scores = self.choice.scores(problem)
         alphas = np.array([self.choice.alpha])
         errors = scores.residuals(
@@ -249,7 +315,7 @@ class GlobalLinear:
         return problem.y[rows] - errors[:, 0]
 
     def weights(self, problem: SmoothingProblem, queries: Embedded) -> Floats:
-        """Return what each training response counts in those fits."""
+        """Return the responses' weights in the fits, of shape (queries, n)."""
         scores = self.choice.scores(problem)
         at = scores.projection.scores(problem.geometry.coordinates(queries))
         return scores.ridge(problem).weights(at, self.choice.alpha)
@@ -277,7 +343,11 @@ class LocalLinearSmoother:
         weights on all of them.
         """
         check_kernel(self.kernel)
-        check_several(n := len(rule := problem.rule))
+        rule = problem.rule
+        n = len(rule)
+        check_several(n)
+
+        # Step 1: list the candidates, and the rows on which they are scored.
         scored = (
             problem.scored
             if self.max_samples is None
@@ -295,26 +365,32 @@ class LocalLinearSmoother:
             averaging = [
                 check_flag(self.average_replicates, "average_replicates")
             ]
-        else:  # With fewer scans a sample, averaging changes too little.
-            averaging = (
-                [False, True] if rule.scans_per_sample >= 1.5 else [False]
-            )
+        elif rule.scans_per_sample >= _LEAST_SCANS_TO_AVERAGE:
+            averaging = [False, True]
+        else:
+            averaging = [False]
 
-        designs = [
+        # Step 2: find the held-out errors by averaging, count and penalty.
+        # The counts ascend, so the global fit, if tried, is the last.
+        score_sets = [
             problem.once(
                 ("scores", size, a), partial(Scores.of, problem, size, a)
             )
             for a in averaging
         ]
-        ridges = [d.ridge(problem) for d in designs if counts[-1] == n]
-        errors = np.empty((len(designs), len(counts), len(alphas)))
-        for scores, table in zip(designs, errors, strict=True):
-            if len(local := counts[counts < n]):
+        ridges = [d.ridge(problem) for d in score_sets if counts[-1] == n]
+        errors = np.empty((len(score_sets), len(counts), len(alphas)))
+        for scores, table in zip(score_sets, errors, strict=True):
+            local = counts[counts < n]
+            if len(local):
                 table[: len(local)] = _local_errors(
                     problem, scored, scores, local, alphas, self.kernel
                 )
-        for scores, ridge, table in zip(designs, ridges, errors, strict=False):
-            # Beside local fits, it must be scored on the same rows.
+        for scores, ridge, table in zip(
+            score_sets, ridges, errors, strict=False
+        ):
+            # To be compared with local fits, the global fit must be scored on
+            # the same rows. Alone, it may be scored on fewer.
             some = (
                 scored if len(counts) > 1 else cheap_to_hold_out(rule, scored)
             )
@@ -322,8 +398,9 @@ class LocalLinearSmoother:
                 scores.residuals(ridge, rule, some, alphas), some
             )
 
+        # Step 3: build the fit with the least error.
         best, row, column = problem.best(errors)
-        scores = designs[best]
+        scores = score_sets[best]
         chosen = alphas[[column]]
         choice = LinearChoice(
             int(counts[row]),
@@ -352,8 +429,9 @@ class LocalLinearSmoother:
         return whole, problem.y[rows] - residuals
 
 
-# The number of a count, a batch of rows, their neighbours, and the weights of
-# those by penalty.
+# Each item holds: the position of a count among the counts; a slice of the
+# rows; their neighbours, of shape (batch, k); and the neighbours' weights in
+# the local fits, of shape (batch, k, penalties).
 _Windows: TypeAlias = Iterator[tuple[int, slice, Indices, Floats]]
 
 
@@ -367,6 +445,19 @@ def _windows(
     reach: float,
     rule: HeldOutRule,
 ) -> _Windows:
+    """Yield the weights of local ridge fits, for each count of neighbours.
+
+    Args:
+        block: The distances to the training rows, of shape (rows, n). Hidden
+            rows are at an infinite distance.
+        at: The scores at which to predict, of shape (rows, components).
+        scores: The scores of the training rows.
+        counts: The numbers of neighbours.
+        alphas: The penalties.
+        kernel: Turns distances over bandwidths into weights.
+        reach: The radius of a neighbourhood, in bandwidths.
+        rule: Holds the weights of the training rows.
+    """
     if has_unbounded_support(kernel):
         order = np.argsort(block, axis=1)
     else:
@@ -375,6 +466,7 @@ def _windows(
     row_weights = rule.weights[order]
     for number, radii in enumerate(neighbor_radii(block, counts).T):
         weights, _ = window_weights(block, radii / reach, kernel, row_weights)
+        # Drop the far neighbours that have no weight in any row.
         k = np.flatnonzero(weights.any(axis=0))[-1] + 1
         near = order[:, :k]
         weights = weights[:, :k]
@@ -392,10 +484,15 @@ def _local_errors(
     alphas: Floats,
     kernel: Kernel,
 ) -> Floats:
-    """Return the mean held-out errors, by count and penalty."""
+    """Return the local fits' mean held-out errors over the rows `scored`.
+
+    The result has the shape (counts, penalties).
+    """
     reach = kernel_reach(kernel)
 
     def table(y: Floats) -> Floats:
+        # The weights do not depend on y, so several responses (targets) are
+        # scored at once: y has the shape (n, targets, columns).
         flat = centered(y.reshape(len(y), -1))[0]
         rule = problem.rule
 
@@ -415,9 +512,11 @@ def _local_errors(
                 rule,
             )
             for number, batch, near, weights in windows:
-                misses = weights.mT @ flat[near] - flat[own[batch], np.newaxis]
+                residuals = (
+                    weights.mT @ flat[near] - flat[own[batch], np.newaxis]
+                )
                 squares[batch, number] = squared_norms(
-                    misses.reshape(*misses.shape[:2], *y.shape[1:])
+                    residuals.reshape(*residuals.shape[:2], *y.shape[1:])
                 )
             return squares
 
@@ -431,21 +530,22 @@ def _local_errors(
 def _neighbor_counts(
     n_neighbors: NeighborCounts, rule: HeldOutRule
 ) -> Indices:
-    n, most = (
-        len(rule),
-        min(rule.most_neighbors, 1000),
-    )  # More cost, and add little.
+    """Return the counts of neighbours to try, in ascending order.
+
+    The count n, of all the rows, stands for the global fit.
+    """
+    n = len(rule)
+    most = min(rule.most_neighbors, _MOST_NEIGHBORS)
     scans = rule.scans_per_sample
     if n_neighbors is None:
-        first = min(round(10 * scans), n // 2)
-        return np.append(geometric_counts(first, most, 6), n)
+        first = min(round(_FEWEST_SAMPLES * scans), n // 2)
+        return np.append(geometric_counts(first, most, _N_COUNTS), n)
     if isinstance(n_neighbors, str) and n_neighbors == "local":
         counts = [
-            max(round(8 * scans), most // 8),
-            max(round(12 * scans), most // 3),
-            most,
+            max(round(n_samples * scans), most // divisor)
+            for n_samples, divisor in _LOCAL_COUNTS
         ]
-        return np.unique(np.minimum(counts, most))
+        return np.unique(np.minimum([*counts, most], most))
     counts = [
         n
         if isinstance(k, str) and k == "all"

@@ -1,4 +1,10 @@
-"""scikit-fda's local linear fit: least squares in each window, no penalty."""
+"""scikit-fda's local linear fit: least squares in each window, no penalty.
+
+`LocalLine` lets a bandwidth selector score this fit, and `LineWeighting` gives
+its weights at new points. A `block` holds the distances from some points to
+the n training points, in the shape (rows, n). Points are whitened: mapped
+linearly so that the training points have the identity as covariance.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,8 +26,9 @@ from ..selection._local import LocalSelector, best_count
 from ..selection._weighting import Weighting
 from ..selection._windows import WindowMeans, least_bandwidths, neighbor_radii
 
-# Of the variance of all the points. A direction in which a window does not
-# vary then gets no slope, and other slopes are not changed.
+# A tiny ridge, as a share of the variance of all the points. It keeps the
+# equations solvable where a window does not vary in some direction, and is
+# too small to change the other slopes.
 _RIDGE = 1e-13
 
 
@@ -51,8 +58,9 @@ class LocalLine(LocalFit):
         check_memory(n * size**2, what, "Use a smaller basis")
 
     def whitened(self, points: Floats) -> Floats:
-        """Return coordinates with the same fits, and steadier equations."""
-        return np.asarray((points - self.given.mean(axis=0)) @ self._axes)
+        """Whiten points, which changes no fit but conditions it better."""
+        whitened: Floats = (points - self.given.mean(axis=0)) @ self._axes
+        return whitened
 
     @cached_property
     def points(self) -> Floats:
@@ -60,9 +68,10 @@ class LocalLine(LocalFit):
         return self.whitened(self.given)
 
     def least_bandwidths(self, block: Floats, kernel: Kernel) -> Floats:
-        """Return a column of the narrowest bandwidths that serve each row."""
+        """Return the least bandwidths with enough points, as (rows, 1)."""
         needed = self.points.shape[1] + 1
-        # Within an edge, a fit to just that many would interpolate the noise.
+        # Under a kernel of bounded support, a fit to just as many points as
+        # coefficients would interpolate the noise.
         needed *= 1 if has_unbounded_support(kernel) else 2
         # Copies of a point do not help to fix a slope.
         least = least_bandwidths(block[:, self._distinct], needed, kernel)
@@ -79,11 +88,21 @@ class LocalLine(LocalFit):
         kernel: Kernel,
         weights: Floats,
     ) -> tuple[Floats, Floats]:
-        """Return what each response counts in the fits at whitened points.
+        """Return the weight of each response in the fits at some points.
 
-        The second result is each fit's effective total weight: a response at
-        the point itself would have the share K(0) / (K(0) + total).
+        Args:
+            block: The distances to the training points, of shape (rows, n).
+            at: The whitened points at which to fit, of shape (rows, size).
+            bandwidths: One for each row.
+            kernel: Turns distances over bandwidths into weights.
+            weights: How much each training point counts, of shape (n,).
+
+        Returns:
+            The weights, of shape (rows, n), and each fit's effective total
+            weight. A response at the point itself would have the share K(0) /
+            (K(0) + total) of the fit.
         """
+        # Step 1: the weighted mean and covariance within each window.
         local = raw_weights(block, bandwidths[:, np.newaxis], kernel) * weights
         totals = local.sum(axis=1)
         local /= totals[:, np.newaxis]
@@ -92,6 +111,9 @@ class LocalLine(LocalFit):
         covariances = (local @ self._products).reshape(len(at), size, size)
         covariances -= centers[:, :, np.newaxis] * centers[:, np.newaxis]
         covariances += _RIDGE * np.eye(size)
+
+        # Step 2: the weight of a point x is its kernel weight times
+        # 1 + (at - center)' inverse(covariance) (x - center).
         offsets = at - centers
         tilts = np.linalg.solve(covariances, offsets[..., np.newaxis])[..., 0]
         levels = 1 - (tilts * centers).sum(axis=1, keepdims=True)
@@ -107,7 +129,11 @@ class LocalLine(LocalFit):
         kernel: Kernel,
         weights: Floats,
     ) -> WindowMeans:
-        """Return the fits at the training points `own`, by bandwidth."""
+        """Return the fits at the training points `own`, for each bandwidth.
+
+        `own` numbers the rows of `block`, and `y` has the shape (n, q). The
+        fits have the shape (rows, candidates, q).
+        """
         used = np.maximum(bandwidths, self.least_bandwidths(block, kernel))
         means = np.empty((*used.shape, y.shape[1]))
         totals = np.empty(used.shape)
@@ -116,24 +142,27 @@ class LocalLine(LocalFit):
                 block, self.points[own], widths, kernel, weights
             )
             means[:, i] = shares @ y
-        # With its own point, a window that was too small interpolates.
+        # A window that had to be widened is reported as empty: with its own
+        # point put back, the fit would interpolate.
         return WindowMeans(means, totals, used > bandwidths)
 
     @cached_property
     def _axes(self) -> Floats:
+        """The whitening matrix, without the directions that do not vary."""
         centered = self.given - self.given.mean(axis=0)
         _, sizes, axes = np.linalg.svd(centered, full_matrices=False)
         varies = sizes > TIE * sizes[0]
-        return np.asarray(
-            axes[varies].T / sizes[varies] * len(centered) ** 0.5
-        )
+        scaled: Floats = axes[varies].T / sizes[varies] * len(centered) ** 0.5
+        return scaled
 
     @cached_property
     def _distinct(self) -> Indices:
+        """The first row of each distinct training point."""
         return np.unique(self.given, return_index=True, axis=0)[1]
 
     @cached_property
     def _products(self) -> Floats:
+        """Each whitened point's outer product, of shape (n, size * size)."""
         products = self.points[:, :, np.newaxis] * self.points[:, np.newaxis]
         return products.reshape(len(products), -1)
 
@@ -147,8 +176,9 @@ def line_for(
 ) -> LocalLine:
     """Return the local line that a selector is to score.
 
-    A local selector may not go below the best single number of neighbours:
-    a line through hardly more curves than coefficients errs wildly.
+    A local selector, which gives each curve its own bandwidth, may not go
+    below the best single number of neighbours. A fit to hardly more curves
+    than it has coefficients would have a very large variance.
     """
     line = LocalLine(points)
     if not isinstance(selector, LocalSelector):
@@ -166,12 +196,14 @@ class LineWeighting(Weighting):
     at: Floats
 
     def _select(self, block: Floats, rows: slice) -> Floats:
+        """Return the selector's bandwidths, widened to hold enough points."""
         least = self.line.least_bandwidths(block, self.kernel)[:, 0]
         return np.maximum(super()._select(block, rows), least)
 
     def _shares(
         self, block: Floats, rows: slice, bandwidths: Floats, weights: Floats
     ) -> tuple[Floats, Mask]:
+        """Return the fits' weights, and a mask of empty windows: none is."""
         shares, _ = self.line.shares(
             block, self.at[rows], bandwidths, self.kernel, weights
         )
