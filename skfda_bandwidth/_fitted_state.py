@@ -1,4 +1,8 @@
-"""How a fit replaces the last one, and how a pickle tells its version."""
+"""Helpers for the state of a fitted estimator.
+
+`VersionedEstimator` records the package's version in a pickle. `fresh_fit`
+keeps the last fit if a new one fails. `memo` caches an attribute on first use.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,9 +17,9 @@ _VERSION_KEY = "_skfda_bandwidth_version"
 
 
 class VersionedEstimator(BaseEstimator):  # type: ignore[misc]
-    """Warns when it is loaded by another version of the package.
+    """An estimator that warns if another version of the package pickled it.
 
-    scikit-learn does that for its own classes only.
+    scikit-learn gives that warning for its own classes only.
     """
 
     def __getstate__(self) -> dict[str, object]:
@@ -37,7 +41,11 @@ class VersionedEstimator(BaseEstimator):  # type: ignore[misc]
 
 @contextmanager
 def fresh_fit(estimator: object) -> Iterator[None]:
-    """Forget the last fit, but bring it back if the new one fails."""
+    """Delete the fitted attributes, and restore them if the block raises.
+
+    Fitted attributes are those whose names end in an underscore. After a
+    failure, every attribute is again what it was before the block.
+    """
     state = vars(estimator)
     before = dict(state)
     for name in before:
@@ -67,5 +75,7 @@ class memo(Generic[T]):
     def __get__(self, owner: object, kind: type | None = None) -> T:
         if owner is None:
             return cast(T, self)
-        value = vars(owner)[self._build.__name__] = self._build(owner)
+        value = self._build(owner)
+        # Later reads find the instance's attribute, and skip this method.
+        vars(owner)[self._build.__name__] = value
         return value

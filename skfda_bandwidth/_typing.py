@@ -1,4 +1,4 @@
-"""What the package accepts and passes around, as types."""
+"""Type aliases for what the package accepts and passes around."""
 
 from collections.abc import Callable, Hashable, Mapping
 from typing import Literal, TypeAlias
@@ -27,4 +27,5 @@ Metric: TypeAlias = Callable[[FData, FData], Floats]
 MetricLike: TypeAlias = Metric | FrozenEstimator | Literal["precomputed"]
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 
+# Class labels, of any dtype.
 Labels: TypeAlias = NDArray[np.generic]

@@ -16,9 +16,12 @@ from sklearn.utils import check_scalar
 Counts: TypeAlias = int | Iterable[int]
 Numbers: TypeAlias = float | Iterable[float]
 
+# A longer list of candidates is refused, as it would only cost time.
 MAX_CANDIDATES = 10_000
+# The largest array to allocate, unless scikit-learn's working_memory is more.
 _MEMORY_LIMIT_MIB = 2048
-# Squares of numbers beyond this, or below its inverse, leave float64.
+# Beyond this, or below its inverse, sums of squares come close to overflowing
+# or underflowing in float64.
 LARGEST_MAGNITUDE = 1e140
 
 
@@ -34,7 +37,12 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 def redefines(cls: type, method: str, declaration: str) -> bool:
-    """Whether `method` was written after `declaration` was last made."""
+    """Whether a class overrides a method without renewing a claim about it.
+
+    `declaration` names a class attribute that describes `method`. The result
+    is true if, going from `cls` up through its ancestors, the method is
+    defined in an earlier class than the attribute.
+    """
     for ancestor in cls.__mro__:
         if declaration in vars(ancestor) or method in vars(ancestor):
             return declaration not in vars(ancestor)
@@ -84,7 +92,7 @@ def check_integer(
 
 
 def check_flag(value: object, name: str) -> bool:
-    """Return a boolean."""
+    """Return `value` as a bool, and refuse any other type."""
     check_scalar(value, name, (bool, np.bool_))
     return bool(value)
 
@@ -113,7 +121,7 @@ def check_numbers(values: object, name: str) -> NDArray[np.float64]:
 
 
 def check_several(n_curves: int) -> None:
-    """Refuse to leave one curve out of only one."""
+    """Refuse a single curve, as leaving it out would leave none."""
     if n_curves < 2:
         raise ValueError(
             "Nothing can be selected from 1 sample. Pass at least 2 curves."
@@ -181,7 +189,10 @@ def check_returned(
 
 
 def check_memory(n_values: int, what: str, remedy: str) -> None:
-    """Refuse to allocate an array above the memory limit."""
+    """Refuse to allocate `n_values` floats if they exceed the memory limit.
+
+    The error names the array as `what`, and advises `remedy`.
+    """
     limit = max(_MEMORY_LIMIT_MIB, get_config()["working_memory"])
     needed = 8 * n_values / 2**20
     if needed > limit:

@@ -40,6 +40,8 @@ def triangular(u: ArrayLike) -> NDArray[np.float64]:
     return (1 - np.abs(np.asarray(u, dtype=np.float64))).clip(0)
 
 
+# Tell the selectors the form of each kernel, so that they can sum its weights
+# for all bandwidths in one pass.
 declare_decay(exponential, Decay(power=1))
 declare_decay(matern, Decay(power=1, degree=1))
 ONE_PASS[triangular] = triangular_sums

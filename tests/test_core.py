@@ -30,11 +30,12 @@ CORE = [
 
 
 def statements(paths):
-    """Count those of these files, and of all that they import here.
+    """Count the statements of these files and of our modules that they use.
 
     Docstrings do not count, so that explaining more costs nothing.
     """
-    counts, todo = {}, list(paths)
+    counts = {}
+    todo = list(paths)
     while todo:
         if (path := todo.pop()) not in counts:
             nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
@@ -48,6 +49,7 @@ def statements(paths):
 
 
 def is_code(node):
+    """Whether a node is a statement other than a docstring."""
     is_text = isinstance(node, ast.Expr) and isinstance(
         node.value, ast.Constant
     )

@@ -31,6 +31,7 @@ __getattr__, __dir__, __all__ = lazy.attach(
 if TYPE_CHECKING:
 '''
 
+# Our file for each path in scikit-fda.
 SOURCES = {
     Path(place) if Path(place).suffix else Path(place, file.name): file
     for pattern, place in PLACES.items()
@@ -38,11 +39,12 @@ SOURCES = {
 }
 
 
+# The name in scikit-fda of each module of ours.
 MODULES = {
     dotted(source.relative_to(ROOT)): dotted(target)
     for target, source in SOURCES.items()
 }
-# These take the place of ours, under the same names.
+# The short stand-ins in plain/ replace our files at the same paths.
 SOURCES |= {
     Path(place): HERE / "plain" / name for name, place in PLAIN.items()
 }
@@ -54,7 +56,10 @@ def found(pattern: str, paths: Iterable[Path]) -> set[str]:
 
 
 def classes(folder: Path) -> set[str]:
-    """Return the names of the classes that are more than a common word."""
+    """Return the names of the classes in a folder that have several words.
+
+    A name of one word, such as ``Problem``, may occur in ordinary prose.
+    """
     return found(r"(?m)^class ([A-Z]\w*[A-Z0-9]\w*)", folder.rglob("*.py"))
 
 
@@ -64,7 +69,8 @@ def home(module: str, name: str, importer: Path) -> str:
         if module not in MODULES:
             sys.exit(f"{importer} needs {module}, which is not in PLACES.")
         return MODULES[module]
-    # Under EAGER_IMPORT, the packages around a file have no names yet.
+    # Under EAGER_IMPORT, the packages that contain the importer are still
+    # being imported, and export nothing yet. So find the defining module.
     if (folder := Path(*module.split("."))) in importer.parents:
         text = (folder / "__init__.py").read_text()
         for node, inner in imports(text, module):
@@ -99,7 +105,10 @@ def with_new_imports(source: Path, target: Path) -> str:
 
 
 def reworded(text: str, unused: set[str]) -> str:
-    """Make the code true of scikit-fda; take what applied out of `unused`."""
+    """Apply `WORDING` to a file's text, and adapt its examples.
+
+    Each pattern that matched is removed from `unused`.
+    """
     for pattern, replacement in WORDING.items():
         loose = re.sub(r" (?![+{])", r"\\s+", pattern)
         text, count = re.subn(loose, replacement, text)
@@ -137,7 +146,8 @@ def add_package(init: Path) -> None:
 def insert(file: Path, opening: str, entry: str) -> None:
     """Put a line in its alphabetical place in a list of ``lazy.attach``."""
     lines = file.read_text().splitlines(keepends=True)
-    at, entry = lines.index(f"    {opening}\n") + 1, f"        {entry}\n"
+    at = lines.index(f"    {opening}\n") + 1
+    entry = f"        {entry}\n"
     while lines[at].startswith(" " * 8) and (
         lines[at][8] != '"' or lines[at] < entry
     ):
@@ -155,7 +165,10 @@ def export(module: Path, name: str) -> Path:
 
 
 def require(files: Iterable[Path]) -> str:
-    """Declare what these files newly import; return a paragraph on that."""
+    """Add the packages that these files import to scikit-fda's dependencies.
+
+    Return a paragraph on each new one, for the commit message.
+    """
     file = Path("pyproject.toml")
     start, rest = file.read_text().split("\ndependencies = [\n")
     listed, end = rest.split("\n]\n", 1)
@@ -189,6 +202,7 @@ def main(bibliography: Path) -> None:
     """Commit each patch, then check what the new files refer to."""
     if taken := [str(path) for path in SOURCES if path.exists()]:
         sys.exit(f"scikit-fda already has {taken}. Rename them in PLACES.")
+    # Step 1: rewrite the imports and the wording of all our files.
     citation = r":footcite[:a-z]*:`([^`]+)`"
     known = found(citation, Path("skfda").rglob("*.py"))
     unused = set(WORDING)
@@ -201,6 +215,8 @@ def main(bibliography: Path) -> None:
     )
     if unused:
         sys.exit(f"No code matches {unused} any more. Update WORDING.")
+
+    # Step 2: for each patch, write the code that it reaches, and commit.
     for patch in SERIES:
         if patch.edit:
             diff = HERE / "edits" / patch.edit
@@ -219,12 +235,14 @@ def main(bibliography: Path) -> None:
         run("git", "add", "--all")
         run("git", "commit", "-q", "-m", message)
 
+    # Step 3: refuse any mention of what scikit-fda does not get.
     absent = classes(ROOT / "skfda_bandwidth") - classes(Path("skfda"))
     absent |= {"manual", "groups", *OPTIONS.split("|")}
     for path in written:
         if left := found(r"\w+", [path]) & absent:
             sys.exit(f"{path} speaks of {left}. Add a line to WORDING.")
 
+    # Step 4: write the references that scikit-fda does not cite yet.
     ours = (ROOT / "docs/references.bib").read_text()
     entries = {m[1]: m[0] for m in re.finditer(r"(?s)@\w+{(.+?),.*?\n}", ours)}
     cited = sorted(found(citation, written) - known)

@@ -1,4 +1,8 @@
-"""Keep of some modules only what a few public names and tests reach."""
+"""Cut modules down to the definitions that some names and tests need.
+
+A definition is "reached" if a starting name uses it, directly or through other
+definitions. The patches for scikit-fda hold only what is reached.
+"""
 
 import ast
 import re
@@ -33,11 +37,15 @@ def defined(node: ast.stmt) -> str | None:
 
 
 def _of_numpy(node: ast.Attribute) -> bool:
+    """Whether an attribute is NumPy's, as in ``np.mean``."""
     return isinstance(node.value, ast.Name) and node.value.id == "np"
 
 
 class Reach:
-    """Follows names through the modules, and attributes by their spelling.
+    """Finds the definitions that are reached from the starting points.
+
+    Names are followed through the imports. Types are not known, so a method
+    counts as reached if any reached code uses an attribute of that name.
 
     Args:
         texts: The code of each file that may be reached.
@@ -70,6 +78,7 @@ class Reach:
 
     def files(self) -> dict[Path, str]:
         """Return the code that is reached, by file."""
+        # Follow the names until a round finds nothing new.
         size = -1
         while size != (size := self._size()):
             for path in list(self._names):
@@ -77,9 +86,14 @@ class Reach:
         return {path: self._pruned(path) for path in self._names}
 
     def _size(self) -> int:
+        """Count the names and attributes that have been reached so far."""
         return len(self._attributes) + sum(map(len, self._names.values()))
 
     def _unreached(self, path: Path) -> Iterator[ast.stmt]:
+        """Yield a file's definitions and methods that nothing uses so far.
+
+        The annotated fields and special methods of a reached class are kept.
+        """
         for node in self._trees[path].body:
             if defined(node) not in {None, *self._names[path]}:
                 yield node
@@ -92,7 +106,9 @@ class Reach:
                         yield member
 
     def _follow(self, path: Path) -> None:
-        names, unreached = self._names[path], set(self._unreached(path))
+        """Mark what a file's reached code uses, there and in its imports."""
+        names = self._names[path]
+        unreached = set(self._unreached(path))
         todo: list[ast.AST] = [self._trees[path]]
         while todo:
             node = todo.pop()

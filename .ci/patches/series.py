@@ -1,4 +1,4 @@
-"""What the patches for scikit-fda hold, and where it goes."""
+"""The patches for scikit-fda: their content, places and changed wording."""
 
 from typing import NamedTuple
 
@@ -52,11 +52,12 @@ NEW_DEPENDENCIES = {
     "version is raised."
 }
 
-# Ours, that the papers do not have.
+# Our options that the papers do not have. The patches leave them out.
 OPTIONS = "binned|calibrate|loss|max_samples|random_state"
 
-# What would be false, unknown or unused in scikit-fda, and what to write
-# there. A space that is not repeated stands for any white space.
+# Regular expressions for what would be false, unknown or unused in scikit-fda,
+# and their replacements. They apply in this order, and each must match in some
+# file. A space that no + or { follows stands for any white space.
 WORDING = {
     # Names.
     r"~skfda_bandwidth\.SelectorSmoother": ".KernelSmoother",
@@ -81,41 +82,45 @@ WORDING = {
     r"(?s)if not check_flag\(self\.calibrate.*?: (criterion = .*?\n).*?"
     r"absolute'\.\" \)\n": r"\1",
     r"\n +problem = self\._subsample\(problem\)": "",
-    r"rule, problem = (problem.distances.rule), .*": r"rule = \1",
     r"(?s)\n +if self\.loss not in.*?\.\" \)": "",
     r"np\.sqrt\(squares\) if .* else | errors\*\*2 if .* else ": "",
     r", (self\.loss|\"squared\")\)": ")",
     r', loss: Loss = "squared"': "",
-    r'"""Grids: when.*': '"""Grids, and integrals over them."""',
     r"; the absolute loss takes the root of each term": "",
     r"\n +check_flag\(self\.binned.*": "",
     r"_equal_steps\(exact\) if self\.binned else ": "",
     # Holes in a grid.
-    r"(?s)\n\n +Bands between the grid's.*?out\.\n +": "",
-    r"(?s)found = (grid_bands\(curves, intervals\)).*?order - 3\)\n"
+    r'(?s)"""Grids: when.*?"""': '"""Grids, and integrals over them."""',
+    r"(?s)\n\n +Without `intervals`, the bands.*?out\.\n +": "",
+    r"(?s)found = (grid_bands\(curves, intervals\)).*?- fewest_points\)\n"
     r"(.*?order, )knots": r"for grid, values in \1:\n\2n_knots",
-    r"(?s)points, values = (grid\[first:last\], [^\n]*).*?"
-    r"stretches\(points\) \]": r"found.append((\1))",
-    r"\n +grid = without_holes\(grid\)": "",
+    r"(?s)# Split the band at its holes.*?stretches\(points\) \]": (
+        "found.append((points, values))"
+    ),
+    r"\n +grid = without_holes\(grid\).*": "",
     # Replicates.
     r" \* (distances\.)?rule\.scans_per_sample": "",
     r"\n +fewest = round\(fewest\)": "",
-    r"rule, scans = .*": "rule = distances.rule",
+    r"\n +scans = .*": "",
+    r", and without any other that the held-out rule[^.]*\.": ".",
     r" [*/] scans\b": "",
     r"rule\.n_given\b": "len(rule)",
     # Blocks, with their limits of memory and their progress bars.
     r"\n +problem = .*in_memory.*": "",
-    r"(?s)\n +# Now, rather than.*?n_candidates\"\)": "",
-    r"size, n = (check_n_candidates\(n_candidates\)), .*": r"size = \1",
+    r"(?s)\n +# Check the memory now.*?n_candidates\"\)": "",
+    r"\n +n = len\(problem\.distances\)": "",
     r"(?s)\n +check_memory\( len\(distances\).*?time\", \)": "",
     r"(, (\"(Bandwidths|Weights|Nearest neighbours|Pilot fit|Leave-one-out "
     r"errors)\"|label(: str)?))(?=\s*[,)])": "",
     r"copy_columns, rule,": "rule,",
     # Shortcuts that cost more lines than they save time there.
     r"(?s)\n +if \(one_pass.*?return sums": "",
-    r"(?s)grid, values = curves.grid_points\[0\], curves.data_matrix.*?"
+    r"(?s)grid = curves.grid_points\[0\] values = curves.data_matrix.*?"
     r"(return self._through_splines.*?\n).*?(\n +def )": r"\1\2",
-    r"(?s)if a.shape\[2\] == 1 and self.p == 2.*?(distances = )": r"\1",
+    r"(?s)# With steps of equal mass, p = 2.*?(distances = )": r"\1",
+    r'(?s)"""Euclidean distances at the cost.*?"""': (
+        '"""A matrix product that gives equal rows equal results."""'
+    ),
     # Kernels that scikit-fda lacks.
     r"(?s)\n +if decay\.degree:.*?\*\* decay\.degree": "",
     r"\(1 \+ u\)\^degree (exp.*\n\n +power: int)\n.*": r"\1",

@@ -1,4 +1,4 @@
-"""The values of curves on a grid or in a basis."""
+"""Read, evaluate and compare curves, on a grid or in a basis alike."""
 
 from collections.abc import Sequence
 from typing import TypeAlias, cast
@@ -22,9 +22,15 @@ from .._numerics.grids import grid_as_points, same_grid
 Curves: TypeAlias = FDataGrid | FDataBasis
 CurvesLike: TypeAlias = FData | Sequence[FData] | ArrayLike
 
+# Curves in a basis are evaluated on as many points as in FDataBasis.to_grid.
+_FEWEST_POINTS = 501
+_POINTS_PER_FUNCTION = 10
+# For surfaces, that many points on each axis would make a huge grid.
+_POINTS_PER_SURFACE_AXIS = 32
+
 
 def check_not_surfaces(curves: FData, user: str) -> None:
-    """Refuse surfaces, on behalf of something that needs curves."""
+    """Refuse surfaces; `user` names the class or option that needs curves."""
     if curves.dim_domain > 1:
         raise ValueError(
             f"{user} needs curves on a 1-D domain, but X holds surfaces. Use "
@@ -41,7 +47,7 @@ def values_of(curves: Curves) -> Floats:
 
 
 def with_values(curves: Curves, values: Floats) -> Curves:
-    """Return other curves on the same grid or basis."""
+    """Return curves with new `values`, on the grid or basis of `curves`."""
     names = (None,) * len(values)
     values = values.reshape(len(values), *values_of(curves).shape[1:])
     if isinstance(curves, FDataBasis):
@@ -50,16 +56,20 @@ def with_values(curves: Curves, values: Floats) -> Curves:
 
 
 def own_grid(curves: Curves) -> Sequence[Floats]:
-    """Return the grid of curves, or for a basis a fine one."""
+    """Return the points of each axis: the grid's, or fine ones for a basis."""
     if isinstance(curves, FDataGrid):
         return curves.grid_points
-    size = max(501, 10 * curves.n_basis)  # As in FDataBasis.to_grid.
-    size = size if curves.dim_domain == 1 else 32  # 501 per axis is huge.
+    size = max(_FEWEST_POINTS, _POINTS_PER_FUNCTION * curves.n_basis)
+    if curves.dim_domain != 1:
+        size = _POINTS_PER_SURFACE_AXIS
     return [np.linspace(*bounds, size) for bounds in curves.domain_range]
 
 
 def evaluate(curves: Curves, grid: Sequence[Floats]) -> Floats:
-    """Return a row for each curve; beyond its ends it keeps their values."""
+    """Return the values on `grid`, flattened into a row for each curve.
+
+    Beyond its own ends, a curve keeps the value that it has at the end.
+    """
     inside = [
         points.clip(own[0], own[-1])
         for points, own in zip(grid, own_grid(curves), strict=True)
@@ -82,9 +92,15 @@ def same_form(first: object, second: object) -> bool:
 
 
 def _same_basis(a: Basis, b: Basis) -> bool:
-    if a.n_basis != b.n_basis or isinstance(a, CustomBasis) != isinstance(
+    """Whether two bases have the same functions.
+
+    scikit-fda's ``==`` is not enough: it finds finite element bases equal
+    although their vertices differ. So bases are compared by their parts.
+    """
+    only_one_is_custom = isinstance(a, CustomBasis) != isinstance(
         b, CustomBasis
-    ):
+    )
+    if a.n_basis != b.n_basis or only_one_is_custom:
         return False
     if isinstance(a, CustomBasis) and isinstance(b, CustomBasis):
         own, other = (cast(Curves, c.fdata) for c in (a, b))

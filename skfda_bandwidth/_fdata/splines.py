@@ -1,4 +1,7 @@
-"""Windows of the domain, and derivatives in them by least-squares splines."""
+"""Bands of the domain, and derivatives in them by least-squares splines.
+
+A band is an interval of the domain that gets a spline of its own.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
@@ -14,9 +17,19 @@ from .curves import Curves, check_not_surfaces
 
 Intervals: TypeAlias = Sequence[tuple[float, float]]
 
+# A grid point that misses a band by this share of the grid's length misses it
+# only by rounding, and counts as inside.
+_EDGE_TOLERANCE = 1e-9
+# By default a spline has one interior knot for this many grid points.
+_POINTS_PER_KNOT = 5
+
 
 def read_intervals(intervals: Intervals | None, curves: Curves) -> Floats:
-    """Return `intervals` as ascending, disjoint bands in the domain."""
+    """Return `intervals` as ascending, disjoint bands in the domain.
+
+    The shape is (bands, 2). Intervals that overlap are merged, and None stands
+    for the whole domain.
+    """
     check_not_surfaces(curves, "intervals")
     low, high = curves.domain_range[0]
     if intervals is None:
@@ -48,9 +61,12 @@ def read_intervals(intervals: Intervals | None, curves: Curves) -> Floats:
 def grid_bands(
     curves: FDataGrid, intervals: Intervals | None
 ) -> list[tuple[Floats, Floats]]:
-    """Return the grid points and the values of each unbroken band."""
+    """Return the grid points and the values of each band.
+
+    Their shapes are (m,) and (n, m, coordinates), for a band of m points.
+    """
     grid = curves.grid_points[0]
-    slack = 1e-9 * np.ptp(grid)
+    slack = _EDGE_TOLERANCE * np.ptp(grid)
     found = []
     for start, stop in read_intervals(intervals, curves):
         first, last = np.searchsorted(grid, [start - slack, stop + slack])
@@ -61,6 +77,7 @@ def grid_bands(
             )
         points = grid[first:last]
         values = curves.data_matrix[:, first:last]
+        # Split the band at its holes: long steps that interrupt even ones.
         found += [
             (points[band], values[:, band]) for band in stretches(points)
         ]
@@ -73,21 +90,25 @@ def band_splines(
     order: int,
     n_knots: int | None,
 ) -> Iterator[tuple[Floats, BSpline]]:
-    """Yield the grid and the derivative of each band.
+    """Yield the grid points of each band, and the derivative as a spline.
 
-    Bands between the grid's own holes share the knots, and any that is too
-    short to have a derivative is left out.
+    Without `intervals`, the bands are the stretches between the grid's holes.
+    They then share the `n_knots` in proportion to their points, and any that
+    is too short to have a derivative is left out.
     """
     found = grid_bands(curves, intervals)
     is_shared = intervals is None and len(found) > 1
+    fewest_points = order + 3  # What a spline of degree order + 2 needs.
     if is_shared:
-        found = [band for band in found if len(band[0]) >= order + 3] or found
+        found = [
+            band for band in found if len(band[0]) >= fewest_points
+        ] or found
     for grid, values in found:
         knots = n_knots
         if is_shared and knots is not None:
             share = len(grid) / len(curves.grid_points[0])
             knots = round(check_integer(knots, "n_knots", minimum=0) * share)
-            knots = min(knots, len(grid) - order - 3)
+            knots = min(knots, len(grid) - fewest_points)
         yield grid, _spline_derivative(grid, values, order, knots)
 
 
@@ -106,24 +127,24 @@ def _spline_derivative(
         A quadratic spline, whose values have shape (points, n, coordinates).
     """
     degree = order + 2
-    room = len(grid) - degree - 1
-    if room < 0:
+    most_knots = len(grid) - degree - 1
+    if most_knots < 0:
         raise ValueError(
             f"order={order} needs at least {degree + 1} grid points in each "
             f"window, got {len(grid)}. Lower the order, widen the window or "
             "use L2Distance."
         )
     if n_knots is None:
-        n_knots = min(len(grid) // 5, room)
+        n_knots = min(len(grid) // _POINTS_PER_KNOT, most_knots)
     check_integer(
         n_knots,
         "n_knots",
         minimum=0,
-        maximum=room,
+        maximum=most_knots,
         because=f" for order={order} on {len(grid)} grid points",
     )
     breaks = np.quantile(grid, np.linspace(0, 1, n_knots + 2))
-    if order > 0:  # An offset would only cost digits.
+    if order > 0:  # An offset leaves the derivative alone, but costs digits.
         values = values - values[:, :1]
     spline = make_lsq_spline(
         grid,

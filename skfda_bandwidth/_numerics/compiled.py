@@ -5,18 +5,24 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 from platformdirs import user_cache_dir
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# Guards numba's global setting of the cache folder while it is changed.
 _CONFIGURING = threading.Lock()
 
 
 def compiled(loop: Callable[P, R]) -> Callable[P, R]:
-    """Compile lazily, without the GIL; numba's own threads kill forks."""
+    """Decorate a loop, so that numba compiles it when it is first called.
+
+    The compiled loop releases the GIL, so Python threads can run it in
+    parallel. numba's own threads are not used, because they can crash a forked
+    process. If the cache on disk fails, the loop is compiled without it.
+    """
     is_cached = True
 
     @functools.cache
@@ -24,7 +30,9 @@ def compiled(loop: Callable[P, R]) -> Callable[P, R]:
         import numba
 
         with _CONFIGURING:
-            # Not beside the source, numba's default and also its fallback.
+            # numba would write its cache beside the source, by default and
+            # also if its folder is not writable. So name a folder in the
+            # user's cache, and raise here if no file can be written to it.
             settings = vars(numba.config)
             chosen = settings["CACHE_DIR"]
             folder = chosen or user_cache_dir("skfda_bandwidth")
@@ -34,7 +42,8 @@ def compiled(loop: Callable[P, R]) -> Callable[P, R]:
             settings["CACHE_DIR"] = folder
             try:
                 jit = numba.njit(cache=cache, nogil=True, error_model="numpy")
-                return cast(Callable[P, R], jit(loop))
+                compiled_loop: Callable[P, R] = jit(loop)
+                return compiled_loop
             finally:
                 settings["CACHE_DIR"] = chosen
 

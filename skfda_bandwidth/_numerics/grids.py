@@ -1,4 +1,9 @@
-"""Grids: when two are the same, their holes, and integrals over them."""
+"""Grids: when two are the same, their holes, and integrals over them.
+
+A hole is a long step that interrupts an even grid, as where a range of
+wavelengths was cut out of a spectrum. Integrals and splines should not span
+it.
+"""
 
 import functools
 import itertools
@@ -11,11 +16,13 @@ from .arrays import Floats
 
 # Grids closer than this fraction of a step differ only by rounding.
 _ROUNDING = 1e-3
-# A hole lacks two points or more, beside four steps that differ by under a
-# fifth, which a grid that is merely uneven hardly ever has.
+# A hole is a step over this many times as long as both adjacent ones, so that
+# it lacks two points or more.
 HOLE_STEPS = 2.5
+# On one side, a hole must also have four steps that differ by under a fifth.
+# A grid that is merely uneven hardly ever has those.
 _EVEN_STEPS = 4
-_EVEN = 1.2
+_EVEN_RATIO = 1.2
 
 
 def same_grid(first: Floats, second: Floats) -> bool:
@@ -38,18 +45,20 @@ def grid_as_points(grid: Sequence[Floats]) -> Floats:
 
 
 def stretches(grid: Floats) -> list[slice]:
-    """Cut a grid at its holes: the long steps that interrupt even ones."""
+    """Return the slices of a grid's points that lie between its holes."""
     steps = np.diff(grid)
     inner = np.arange(1, len(steps) - 1)
-    beside = np.maximum(steps[inner - 1], steps[inner + 1])
+    longer_neighbor = np.maximum(steps[inner - 1], steps[inner + 1])
     cuts = [0, len(grid)]
-    for i in inner[steps[inner] > HOLE_STEPS * beside].tolist():
+    long_steps = inner[steps[inner] > HOLE_STEPS * longer_neighbor]
+    for i in long_steps.tolist():
         sides = (
             steps[max(i - _EVEN_STEPS, 0) : i],
             steps[i + 1 : i + 1 + _EVEN_STEPS],
         )
         if any(
-            len(s) == _EVEN_STEPS and s.max() < _EVEN * s.min() for s in sides
+            len(s) == _EVEN_STEPS and s.max() < _EVEN_RATIO * s.min()
+            for s in sides
         ):
             cuts.insert(-1, i + 1)
     return list(itertools.starmap(slice, itertools.pairwise(cuts)))
@@ -59,6 +68,7 @@ def without_holes(grid: Floats) -> Floats:
     """Return the grid with each hole shrunk to the step before it."""
     shifts = np.zeros(len(grid))
     for band in stretches(grid)[1:]:
+        # The second difference is the hole's length minus the step before it.
         shifts[band.start :] += np.diff(
             grid[band.start - 2 : band.start + 1], 2
         )
@@ -71,7 +81,10 @@ def product_weights(weights: list[Floats]) -> Floats:
 
 
 def gauss_legendre(breaks: Floats, n_nodes: int) -> tuple[Floats, Floats]:
-    """Return the nodes and weights of a rule on each piece between breaks."""
+    """Return the nodes and weights of composite Gauss-Legendre quadrature.
+
+    Each piece between two consecutive `breaks` gets `n_nodes` nodes.
+    """
     nodes, weights = roots_legendre(n_nodes)
     halves = np.diff(breaks)[:, np.newaxis] / 2
     points = breaks[:-1, np.newaxis] + halves * (nodes + 1)
@@ -79,7 +92,18 @@ def gauss_legendre(breaks: Floats, n_nodes: int) -> tuple[Floats, Floats]:
 
 
 def weighted_values(values: Floats, weights: Floats) -> Floats:
-    """Scale values at quadrature nodes, and flatten each curve."""
+    """Multiply values at quadrature nodes by the roots of their weights.
+
+    The squared norm of a row is then the integral of the squared curve.
+
+    Args:
+        values: Of shape (n, nodes, coordinates); the nodes may span several
+            axes.
+        weights: Of shape (nodes,).
+
+    Returns:
+        A row for each curve, of shape (n, nodes * coordinates).
+    """
     shaped = values.reshape(len(values), len(weights), -1)
     scaled = shaped * np.sqrt(weights)[:, np.newaxis]
     return scaled.reshape(len(values), -1)

@@ -1,4 +1,10 @@
-"""The base class of the semimetrics, and its hook into scikit-fda."""
+"""The base class of the semimetrics, and its hook into scikit-fda.
+
+A semimetric works in two stages. `embed` does the work of each curve once,
+such as taking its derivative, and returns an "embedding" with a row for each
+curve. `compare` turns two embeddings into a block of distances. A `Measure` is
+a function that compares any embedded curves with a slice of fixed ones.
+"""
 
 import abc
 from collections.abc import Callable, Sized
@@ -90,12 +96,16 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     uses_response = False
     takes_covariates = False
     takes_any_length = False
+    # Whether `compare` is the Euclidean distance between the embeddings, so
+    # that `measure_to` may prepare one side of it in advance.
     _compares_coordinates = True
     reader: ClassVar[CurveReader] = CurveReader()
 
     def __init_subclass__(cls, **options: object) -> None:
-        # As with __eq__ and __hash__, what was declared of a method does not
-        # pass to its replacement.
+        # A flag such as is_euclidean describes a method. If a subclass
+        # overrides the method without setting the flag again, the inherited
+        # flag may be wrong, so it gets its safe value. An inherited fit_embed
+        # could bypass a new fit or embed, so it is reset too.
         super().__init_subclass__(**options)
         if redefines(cls, "fit", "uses_response"):
             cls.uses_response = True
@@ -163,6 +173,7 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
     def _embed_pair(
         self, X: CurvesLike, Y: CurvesLike | None
     ) -> tuple[Any, Any]:
+        """Return the embeddings of X and Y; without Y, that of X twice."""
         if Y is None:
             embedding = self.embed(self.reader.one(X))
             return embedding, embedding
@@ -171,6 +182,7 @@ class Semimetric(BaseEstimator, abc.ABC, Generic[Embedding]):  # type: ignore[mi
 
 
 def _points(embedding: object) -> Floats:
+    """Return an embedding as a matrix of finite floats, a row a curve."""
     points = np.asarray(embedding, dtype=np.float64)
     points = points.reshape(len(points), -1)
     check_finite(points, "The metric's embedding of X")
@@ -178,12 +190,17 @@ def _points(embedding: object) -> Floats:
 
 
 def _to_points(measure: Measure, a: object, columns: slice) -> Floats:
+    """Return the Euclidean distances from embedded curves to fixed points."""
     return measure(_points(a), columns)
 
 
 def _checked_block(
     compare: Callable[..., Floats], b: Any, a: Sized, columns: slice
 ) -> Floats:
+    """Return ``compare(a, b[columns])``, checked, as a new array.
+
+    It is a copy because callers overwrite it.
+    """
     b = b[columns]
     block = check_returned(compare(a, b), (len(a), len(b)), "metric")
     return np.array(block, order="C")
@@ -192,6 +209,7 @@ def _checked_block(
 def _pairwise(
     metric: Semimetric, X: CurvesLike, Y: CurvesLike | None
 ) -> Floats:
+    """Compute all distances at once, for scikit-fda's ``PairwiseMetric``."""
     return metric.pairwise(X, Y)
 
 

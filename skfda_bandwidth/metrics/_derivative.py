@@ -1,4 +1,9 @@
-"""The L2 distance between derivatives."""
+"""The L2 distance between derivatives.
+
+Each curve is embedded as a vector, such that the Euclidean distance between
+two vectors is the L2 distance between the derivatives. On a grid, the vector
+holds the derivative at quadrature nodes, times the roots of their weights.
+"""
 
 from functools import lru_cache
 
@@ -20,9 +25,14 @@ from .._numerics.grids import gauss_legendre, weighted_values
 from .._validation import MAX_CANDIDATES, check_flag, check_integer
 from ._base import Semimetric
 
-# On such a grid a kept matrix is as fast as splines, and for one curve far
-# faster.
+# Up to this many grid points, multiplying by a cached matrix is as fast as
+# fitting splines, and for one curve far faster.
 _MAPPED_POINTS = 800
+# A derivative below this share of the size of its curve is 0 but for rounding.
+_ZERO_DERIVATIVE = 1e-11
+# The derivative is a quadratic spline. Three Gauss-Legendre nodes in each
+# piece integrate its square exactly.
+_NODES_PER_PIECE = 3
 
 
 class DerivativeDistance(Semimetric):
@@ -91,8 +101,9 @@ class DerivativeDistance(Semimetric):
         values = on_grid(curves).data_matrix
         length = np.ptp(curves.domain_range[0])
         sizes = np.abs(values).mean(axis=(1, 2)) * length**0.5
-        # A derivative that is 0 but for rounding has no direction.
-        norms[norms * length**order <= 1e-11 * sizes] = np.inf
+        # A derivative that is 0 but for rounding has no direction, so map it
+        # to 0. The powers of the length put both sides in the same units.
+        norms[norms * length**order <= _ZERO_DERIVATIVE * sizes] = np.inf
         return points / norms[:, np.newaxis]
 
     def as_curves(self, X: CurvesLike) -> FDataGrid:
@@ -104,9 +115,9 @@ class DerivativeDistance(Semimetric):
         grid = np.concatenate([points for points, _ in parts])
         values = np.concatenate([spline(points) for points, spline in parts])
         if self.normalize:
-            values /= np.sqrt(
-                np.trapezoid((values**2).sum(axis=2), grid, axis=0)
-            )[:, None].clip(np.finfo(np.float64).tiny)
+            squares = (values**2).sum(axis=2)
+            norms = np.sqrt(np.trapezoid(squares, grid, axis=0))
+            values /= norms[:, None].clip(np.finfo(np.float64).tiny)
         names = [
             f"{n or 'Curve'}, derivative {self.order}"
             for n in curves.coordinate_names
@@ -120,16 +131,19 @@ class DerivativeDistance(Semimetric):
     def locations(self, X: FDataGrid) -> Floats:
         """Return where in the domain each column of the embedding lies."""
         splines = band_splines(X, self.intervals, self.order, self.n_knots)
-        nodes = [self._rule(grid, spline)[0] for grid, spline in splines]
+        nodes = [self._quadrature(grid, spline)[0] for grid, spline in splines]
         return np.concatenate(nodes).repeat(X.dim_codomain)
 
-    def _rule(self, grid: Floats, spline: BSpline) -> tuple[Floats, Floats]:
+    def _quadrature(
+        self, grid: Floats, spline: BSpline
+    ) -> tuple[Floats, Floats]:
+        """Return the nodes and the weights that integrate over one band."""
         if self.n_nodes is not None:
             return gauss_legendre(grid[[0, -1]], self.n_nodes)
-        # Three nodes a piece integrate a squared quadratic exactly.
-        return gauss_legendre(np.unique(spline.t), 3)
+        return gauss_legendre(np.unique(spline.t), _NODES_PER_PIECE)
 
     def _coordinates(self, curves: Curves, order: int) -> Floats:
+        """Return the embedding before any normalisation, a row a curve."""
         if isinstance(curves, FDataBasis):
             if order and not has_derivative(curves, order):
                 raise ValueError(
@@ -145,40 +159,47 @@ class DerivativeDistance(Semimetric):
         values = curves.data_matrix
         if len(grid) > _MAPPED_POINTS:
             return self._through_splines(curves, order)
+        # Fitting and differentiating a spline is linear in the values, so one
+        # matrix does it for every curve and coordinate.
         windows = tuple(map(tuple, read_intervals(self.intervals, curves)))
-        matrix = _as_matrix(
+        matrix = _embedding_matrix(
             grid.tobytes(),
             None if self.intervals is None else windows,
             order,
             self.n_knots,
             self.n_nodes,
         )
-        if order > 0:  # An offset would only cost digits.
+        if order > 0:  # An offset changes no derivative, but costs digits.
             values = values - values[:, :1]
         points = map_rows(values.swapaxes(1, 2).reshape(-1, len(grid)), matrix)
         by_coordinate = points.reshape(len(values), values.shape[2], -1)
         return by_coordinate.swapaxes(1, 2).reshape(len(values), -1)
 
     def _through_splines(self, curves: FDataGrid, order: int) -> Floats:
+        """Embed curves on a grid, by fitting a spline in each band."""
         parts = []
         for grid, spline in band_splines(
             curves, self.intervals, order, self.n_knots
         ):
-            nodes, weights = self._rule(grid, spline)
+            nodes, weights = self._quadrature(grid, spline)
             at_nodes = spline(nodes).transpose(1, 0, 2)
             parts.append(weighted_values(at_nodes, weights))
         return np.hstack(parts)
 
 
 @lru_cache(maxsize=16, typed=True)
-def _as_matrix(
+def _embedding_matrix(
     grid: bytes,
     intervals: Intervals | None,
     order: int,
     n_knots: int | None,
     n_nodes: int | None,
 ) -> Floats:
-    """Return the linear map from the values on a grid to the coordinates."""
+    """Return the (m, nodes) matrix that embeds values on a grid of m points.
+
+    Its rows are the embeddings of the m curves that are 1 at one point and 0
+    at the others. The grid comes as bytes, which the cache can hash.
+    """
     points = np.frombuffer(grid)
     metric = DerivativeDistance(
         n_knots=n_knots, n_nodes=n_nodes, intervals=intervals
@@ -191,7 +212,11 @@ def _as_matrix(
 
 
 def has_derivative(curves: Curves, order: int, n_knots: int = 0) -> bool:
-    """Whether curves are smooth enough, or sampled finely enough, for it."""
+    """Whether the curves have a derivative of this order.
+
+    A basis must be smooth enough. A grid must have enough points for a spline
+    of degree ``order + 2`` with `n_knots` interior knots.
+    """
     if isinstance(curves, FDataGrid):
         widest = max(len(grid) for grid, _ in grid_bands(curves, None))
         return widest >= order + 3 + n_knots

@@ -1,4 +1,9 @@
-"""The Hausdorff distance between graphs, or between sets of values."""
+"""The Hausdorff distance between graphs, or between sets of values.
+
+The directed distance from one set to another is the largest distance from a
+point of the first to its nearest point in the second. The Hausdorff distance
+is the larger of the two directed distances.
+"""
 
 import numpy as np
 from skfda import FDataGrid
@@ -9,6 +14,10 @@ from .._numerics.compiled import compiled
 from .._numerics.grids import grid_as_points
 from .._validation import check_number
 from ._base import Semimetric
+
+# The points of a curve that are tried first: its highest, its lowest, and the
+# one farthest from the other curve's point of the same index.
+_N_LIKELY_POINTS = 3
 
 
 class HausdorffDistance(Semimetric):
@@ -40,7 +49,11 @@ class HausdorffDistance(Semimetric):
         self.time_scale = time_scale
 
     def embed(self, X: CurvesLike) -> Floats:
-        """Return each curve's points, sorted by their first coordinate."""
+        """Return each curve's points, sorted by their first coordinate.
+
+        The shape is (n, points, dimension). A point is the scaled time,
+        unless the scale is 0, followed by the values.
+        """
         scale = check_number(self.time_scale, "time_scale", minimum=0)
         curves = on_grid(self.reader.one(X))
         n = len(curves)
@@ -76,93 +89,121 @@ class HausdorffDistance(Semimetric):
 
 
 def _extremes(points: Floats) -> Indices:
+    """Return an (n, 2) array: where each curve is highest, and lowest."""
     heights = points[..., -1]
     return np.column_stack([heights.argmax(axis=1), heights.argmin(axis=1)])
 
 
 @compiled
 def _farthest_values(a: Floats, b: Floats, out: Floats) -> None:
-    """Merge sorted values, to find the one of `a` farthest from `b`."""
+    """Compute the directed distances between sets of numbers.
+
+    Both sets are sorted, so one pass through each is enough, as in a merge.
+
+    Args:
+        a: Ascending values, of shape (n_a, points, 1).
+        b: Ascending values, of shape (n_b, points, 1).
+        out: Gets the distances from `a` to `b`, and has shape (n_a, n_b).
+    """
     last = b.shape[1] - 1
     for row in range(a.shape[0]):
         for column in range(b.shape[0]):
-            worst = 0.0
+            largest = 0.0
             j = 0
             for i in range(a.shape[1]):
                 value = a[row, i, 0]
-                while j < last and value - b[column, j, 0] > worst:
+                # Skip the values of b that lie too far below this one.
+                while j < last and value - b[column, j, 0] > largest:
                     j += 1
-                gap = abs(b[column, j, 0] - value)
-                if gap > worst:
+                distance = abs(b[column, j, 0] - value)
+                if distance > largest:
+                    # The nearest value of b is this one or the one before.
                     below = abs(value - b[column, j - (j > 0), 0])
-                    gap = below if below < gap else gap
-                    worst = gap if gap > worst else worst
-            out[row, column] = worst
+                    distance = below if below < distance else distance
+                    largest = distance if distance > largest else largest
+            out[row, column] = largest
 
 
 @compiled
 def _between_points(
-    a: Floats, b: Floats, tips_a: Indices, tips_b: Indices, out: Floats
+    a: Floats, b: Floats, extremes_a: Indices, extremes_b: Indices, out: Floats
 ) -> None:
-    """Compute squared distances, with as few searches as possible.
+    """Compute squared Hausdorff distances between sets of points.
 
-    A point needs no search once any neighbour is within the largest
-    distance so far. So the points likely to be loneliest go first, and each
-    point first tries its counterpart and the last neighbour found.
+    This adapts the early-break method of Taha and Hanbury (2015). The search
+    for a point's nearest neighbour stops once any neighbour is within the
+    largest distance so far, as the point can then no longer raise it. To make
+    that happen early, the points likely to be far from the other set go first.
+    Each point first tries the other set's point of the same index, and then
+    searches outwards from the last neighbour found.
+
+    Args:
+        a: Of shape (n_a, m, dimension), sorted by the first coordinate.
+        b: Of shape (n_b, m, dimension), sorted in the same way.
+        extremes_a: The highest and lowest point of each set, as (n_a, 2).
+        extremes_b: The highest and lowest point of each set, as (n_b, 2).
+        out: Gets the squared distances, and has shape (n_a, n_b).
     """
     m = a.shape[1]
     dimension = a.shape[2]
-    gaps = np.empty(m)
+    paired = np.empty(m)
     for row in range(len(a)):
         for column in range(len(b)):
             x = a[row]
             z = b[column]
-            widest = 0
-            widest_gap = 0.0
-            for i in range(m):
-                gap = (x[i, 0] - z[i, 0]) ** 2 + (x[i, 1] - z[i, 1]) ** 2
-                for c in range(2, dimension):
-                    gap += (x[i, c] - z[i, c]) ** 2
-                gaps[i] = gap
-                if gap > widest_gap:
-                    widest = i
-                    widest_gap = gap
 
-            worst = 0.0
+            # Step 1: the squared distances between points of the same index.
+            # Each bounds the distance from both points to their nearest ones.
+            farthest_pair = 0
+            farthest_square = 0.0
+            for i in range(m):
+                square = (x[i, 0] - z[i, 0]) ** 2 + (x[i, 1] - z[i, 1]) ** 2
+                for c in range(2, dimension):
+                    square += (x[i, c] - z[i, c]) ** 2
+                paired[i] = square
+                if square > farthest_square:
+                    farthest_pair = i
+                    farthest_square = square
+
+            # Step 2: search from the points of x for their nearest in z. The
+            # two swap at each turn. Turns 0 and 1 take only the likely points
+            # of each curve; turns 2 and 3 take all points.
+            largest = 0.0
             for turn in range(4):
-                # Three likely points of each curve, then all points of each.
                 x, z = z, x
-                tips = tips_a[row] if turn % 2 else tips_b[column]
-                near = 0
-                for step in range(3 if turn < 2 else m):
+                extremes = extremes_a[row] if turn % 2 else extremes_b[column]
+                last_found = 0
+                for step in range(_N_LIKELY_POINTS if turn < 2 else m):
                     i = step
                     if turn < 2:
-                        i = tips[step] if step < 2 else widest
-                    best = gaps[i]
-                    if best <= worst:
+                        i = extremes[step] if step < 2 else farthest_pair
+                    nearest = paired[i]
+                    if nearest <= largest:
                         continue
                     t = x[i, 0]
                     v = x[i, 1]
-                    start = near
-                    j = near
+                    # Walk right from the last neighbour found, and then left.
+                    start = last_found
+                    j = last_found
                     direction = 1
                     while True:
-                        apart = z[j, 0] - t
-                        gap = apart * apart + (z[j, 1] - v) ** 2
+                        offset = z[j, 0] - t
+                        square = offset * offset + (z[j, 1] - v) ** 2
                         for c in range(2, dimension):
-                            gap += (z[j, c] - x[i, c]) ** 2
-                        if gap < best:
-                            best = gap
-                            near = j
-                            if best <= worst:
+                            square += (z[j, c] - x[i, c]) ** 2
+                        if square < nearest:
+                            nearest = square
+                            last_found = j
+                            if nearest <= largest:
                                 break
                         j += direction
-                        # Sorted, so all further points are further still.
-                        beyond = apart * abs(apart) * direction >= best
+                        # The points are sorted. Once the first coordinate
+                        # alone is too far, so are all points beyond.
+                        beyond = offset * abs(offset) * direction >= nearest
                         if beyond or j == m or j < 0:
                             if direction < 0 or start == 0:
                                 break
                             j = start - 1
                             direction = -1
-                    worst = max(worst, best)
-            out[row, column] = worst
+                    largest = max(largest, nearest)
+            out[row, column] = largest

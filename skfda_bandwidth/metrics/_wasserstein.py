@@ -1,4 +1,10 @@
-"""The Wasserstein distance between values, or between densities."""
+"""The Wasserstein distance between values, or between densities.
+
+In one dimension it is the Lp distance between quantile functions, which are
+step functions here. A curve's embedding holds the value of each step, and the
+level (the cumulative probability) at which the step ends. The "cell" of a grid
+point is the part of the domain that the point stands for.
+"""
 
 from collections.abc import Sequence
 
@@ -12,6 +18,11 @@ from .._numerics.compiled import compiled
 from .._numerics.grids import is_even, product_weights, without_holes
 from .._validation import check_flag, check_integer, check_number, warn
 from ._base import Semimetric
+
+# Curves look like densities if their least value is under 5% of their largest,
+# and the standard deviation of their areas is under 3% of the mean area.
+_DENSITY_FLOOR = 0.05
+_DENSITY_AREA_SPREAD = 0.03
 
 
 class WassersteinDistance(Semimetric):
@@ -70,7 +81,8 @@ class WassersteinDistance(Semimetric):
         """Return the quantile function of each coordinate of each curve.
 
         The shape is (n, coordinates, 2, m): sorted values, then the levels
-        up to which they hold. Equal steps need no levels, and have a 1.
+        up to which they hold. If all steps have equal mass the levels are
+        left out, and the shape is (n, coordinates, 1, m).
         """
         check_number(self.p, "p", minimum=1)
         check_flag(self.binned, "binned")
@@ -80,7 +92,7 @@ class WassersteinDistance(Semimetric):
             )
         curves = on_grid(self.reader.one(X))
         values, grids = self._values(curves)
-        cells = product_weights([_cells(g) for g in grids])
+        cells = product_weights([_cell_sizes(g) for g in grids])
         if self.of is None and _look_like_densities(values, cells):
             warn(
                 "These curves look like densities, but WassersteinDistance "
@@ -91,7 +103,7 @@ class WassersteinDistance(Semimetric):
             _check_densities(curves, values)
             steps = np.broadcast_to(grids[0], values.shape)
             masses = values * cells
-        elif np.ptp(cells) == 0:
+        elif np.ptp(cells) == 0:  # An even grid: all steps have equal mass.
             return np.sort(np.ascontiguousarray(values))[:, :, np.newaxis]
         else:
             order = np.argsort(values, kind="stable")
@@ -103,17 +115,21 @@ class WassersteinDistance(Semimetric):
 
     def compare(self, a: Floats, b: Floats) -> Floats:
         """Return the distances between the quantile functions."""
+        # With steps of equal mass, p = 2 and p = 1 have faster routes.
         if a.shape[2] == 1 and self.p == 2:
             return super().compare(self.coordinates(a), self.coordinates(b))
         if a.shape[2] == 1 and self.p == 1:
             left, right = (x.reshape(len(x), -1) for x in (a, b))
             sums = np.zeros((len(a), len(b)))
-            _add_gaps(
+            _add_manhattan_distances(
                 np.array(left, order="C"), np.array(right.T, order="C"), sums
             )
-            return np.asarray(sums / a.shape[-1])
+            sums /= a.shape[-1]
+            return sums
         distances = np.empty((len(a), len(b)))
-        _merge(_with_levels(a), _with_levels(b), float(self.p), distances)
+        _quantile_distances(
+            _with_levels(a), _with_levels(b), float(self.p), distances
+        )
         return distances
 
     def coordinates(self, embedding: Floats) -> Floats:
@@ -122,9 +138,8 @@ class WassersteinDistance(Semimetric):
         They are exact for values on an even grid, and close otherwise.
         """
         steps = _equal_steps(embedding)
-        return np.asarray(
-            steps.reshape(len(steps), -1) / steps.shape[-1] ** 0.5
-        )
+        points: Floats = steps.reshape(len(steps), -1) / steps.shape[-1] ** 0.5
+        return points
 
     def _values(self, curves: FDataGrid) -> tuple[Floats, Sequence[Floats]]:
         """Return values or derivatives, (n, coordinates, m), and the grid."""
@@ -140,15 +155,25 @@ class WassersteinDistance(Semimetric):
 
 
 def _look_like_densities(values: Floats, cells: Floats) -> bool:
-    """Whether several curves rise from about 0, and have about one area."""
-    if len(values) < 2 or not 0 <= values.min() < 0.05 * values.max():
+    """Whether several curves rise from about 0, and have about equal areas.
+
+    `values` has shape (n, coordinates, m), and the sizes of the `cells` (m,).
+    """
+    if (
+        len(values) < 2
+        or not 0 <= values.min() < _DENSITY_FLOOR * values.max()
+    ):
         return False
     areas = values @ cells
-    return bool(areas.std() < 0.03 * areas.mean() and np.ptp(values, 0).any())
+    have_equal_areas = areas.std() < _DENSITY_AREA_SPREAD * areas.mean()
+    return bool(have_equal_areas and np.ptp(values, axis=0).any())
 
 
 def _equal_steps(embedding: Floats) -> Floats:
-    """Average each quantile function over steps of equal mass."""
+    """Average each quantile function over m steps of equal mass.
+
+    The result is an embedding without levels, of shape (n, coordinates, 1, m).
+    """
     n, n_coordinates, n_parts, m = embedding.shape
     if n_parts == 1:
         return embedding
@@ -156,18 +181,22 @@ def _equal_steps(embedding: Floats) -> Floats:
     means = []
     for steps, levels in embedding.reshape(-1, 2, m):
         levels = np.append(0, levels)
+        # Integrate the quantile function, less its first value, and take the
+        # differences of the integral between the new edges.
         areas = np.cumsum((steps - steps[0]) * np.diff(levels))
         integral = np.interp(edges, levels, np.append(0, areas))
         means.append(steps[0] + m * np.diff(integral))
     return np.reshape(means, (n, n_coordinates, 1, m))
 
 
-def _cells(grid: Floats) -> Floats:
-    grid = without_holes(grid)
+def _cell_sizes(grid: Floats) -> Floats:
+    """Return the size of each grid point's cell, up to a common factor."""
+    grid = without_holes(grid)  # A range that was cut out is in no cell.
     return np.ones(len(grid)) if is_even(grid) else np.gradient(grid)
 
 
 def _check_densities(curves: FDataGrid, values: Floats) -> None:
+    """Refuse surfaces, negative values, and curves that are 0 throughout."""
     check_not_surfaces(curves, "of='density'")
     lowest = values.min(axis=2)
     highest = values.max(axis=2)
@@ -181,6 +210,7 @@ def _check_densities(curves: FDataGrid, values: Floats) -> None:
 
 
 def _with_levels(embedding: Floats) -> Floats:
+    """Return an embedding of shape (n, coordinates, 2, m), with its levels."""
     if embedding.shape[2] == 1:
         m = embedding.shape[-1]
         levels = np.broadcast_to(np.arange(1, m + 1) / m, embedding.shape)
@@ -189,8 +219,20 @@ def _with_levels(embedding: Floats) -> Floats:
 
 
 @compiled
-def _add_gaps(rows: Floats, columns: Floats, out: Floats) -> None:
-    """Add up absolute differences, for several columns in each instruction."""
+def _add_manhattan_distances(
+    rows: Floats, columns: Floats, out: Floats
+) -> None:
+    """Add the Manhattan distances between two sets of vectors to `out`.
+
+    The innermost loop runs along contiguous memory, so that the processor does
+    several columns in one instruction. It takes four entries of the vectors at
+    a time, to read and write `out` less often.
+
+    Args:
+        rows: A vector in each row, of shape (n_a, m).
+        columns: A vector in each column, of shape (m, n_b).
+        out: Of shape (n_a, n_b).
+    """
     m = len(columns)
     for k in range(0, m - 3, 4):
         p = columns[k]
@@ -207,6 +249,7 @@ def _add_gaps(rows: Floats, columns: Floats, out: Floats) -> None:
                 sums[j] += (abs(a - p[j]) + abs(b - q[j])) + (
                     abs(c - r[j]) + abs(d - s[j])
                 )
+    # The last entries, if m is not a multiple of four.
     for k in range(m - m % 4, m):
         for i in range(len(rows)):
             for j in range(out.shape[1]):
@@ -214,13 +257,24 @@ def _add_gaps(rows: Floats, columns: Floats, out: Floats) -> None:
 
 
 @compiled
-def _merge(a: Floats, b: Floats, p: float, out: Floats) -> None:
-    """Integrate the gap between two step functions, by merging the steps."""
+def _quantile_distances(a: Floats, b: Floats, p: float, out: Floats) -> None:
+    """Compute the Lp distances between quantile functions, exactly.
+
+    The levels of two functions are walked through together, as in a merge.
+    Between one level and the next, both functions are constant.
+
+    Args:
+        a: Values and levels, of shape (n_a, coordinates, 2, m).
+        b: Values and levels, of shape (n_b, coordinates, 2, m).
+        p: The exponent.
+        out: Gets the distances, and has shape (n_a, n_b).
+    """
     for row in range(len(a)):
         for column in range(len(b)):
-            # The powers are relative to the widest gap: none can overflow.
+            # Differences are divided by the largest so far before they are
+            # raised to the power p, so that none can overflow.
             total = 0.0
-            widest = 0.0
+            largest = 0.0
             for c in range(a.shape[1]):
                 x = a[row, c]
                 z = b[column, c]
@@ -229,17 +283,21 @@ def _merge(a: Floats, b: Floats, p: float, out: Floats) -> None:
                 reached = 0.0
                 while reached < 1:
                     level = min(x[1, i], z[1, j])
-                    gap = abs(x[0, i] - z[0, j])
+                    difference = abs(x[0, i] - z[0, j])
                     if p == 1:
-                        total += (level - reached) * gap
-                    elif level > reached and gap > 0:
-                        if gap > widest:
-                            total *= (widest / gap) ** p
-                            widest = gap
-                        gap /= widest
-                        power = gap * gap if p == 2 else gap**p
+                        total += (level - reached) * difference
+                    elif level > reached and difference > 0:
+                        if difference > largest:
+                            total *= (largest / difference) ** p
+                            largest = difference
+                        difference /= largest
+                        power = (
+                            difference * difference
+                            if p == 2
+                            else difference**p
+                        )
                         total += (level - reached) * power
                     reached = level
                     i = i + (x[1, i] == level)
                     j = j + (z[1, j] == level)
-            out[row, column] = total if p == 1 else widest * total ** (1 / p)
+            out[row, column] = total if p == 1 else largest * total ** (1 / p)

@@ -1,4 +1,7 @@
-"""Turn a `bandwidth` argument into a fitted selector."""
+"""Turn an estimator's `bandwidth` argument into a fitted selector.
+
+The argument is a selector, a number, or None for the default selector.
+"""
 
 from dataclasses import replace
 from typing import TypeAlias
@@ -20,7 +23,7 @@ Bandwidth: TypeAlias = BandwidthSelector | float | None
 
 
 class FixedBandwidth(BandwidthSelector):
-    """The same given bandwidth for every curve."""
+    """A selector that gives every curve the bandwidth that the user set."""
 
     varies_by_curve = False
 
@@ -36,7 +39,11 @@ class FixedBandwidth(BandwidthSelector):
 
 
 def as_selector(bandwidth: Bandwidth) -> BandwidthSelector:
-    """Return an unfitted copy of a selector, the default, or a number's."""
+    """Return an unfitted selector for a `bandwidth` argument.
+
+    A selector is cloned, a number is wrapped in `FixedBandwidth`, and None
+    gives the default selector.
+    """
     check_not_class(bandwidth, "bandwidth")
     if bandwidth is None:
         return KNeighborsSelector()
@@ -54,10 +61,21 @@ def as_selector(bandwidth: Bandwidth) -> BandwidthSelector:
 def fitted_selector(
     bandwidth: Bandwidth, distances: DistanceRows, y: Floats, kernel: Kernel
 ) -> BandwidthSelector:
-    """Return a copy of the selector, fitted on what it declares to need."""
+    """Return a new selector, fitted on the training curves.
+
+    The selector's `fits_on` says whether it gets the distances in blocks of
+    rows, gets them as one dense matrix, or needs no fit.
+
+    Args:
+        bandwidth: A selector, a number or None.
+        distances: Between the n training curves.
+        y: Their responses, of shape (n, q).
+        kernel: The kernel that the bandwidths are for.
+    """
     check_kernel(kernel)
     selector = as_selector(bandwidth)
     if isinstance(selector, LocalKNeighborsSelector):
+        # This selector must reproduce R's npfda, which leaves out single rows.
         distances = replace(distances, rule=as_published(distances.rule))
     if selector.fits_on == "blocks":
         selector.fit(distances, y, kernel=kernel)
@@ -65,7 +83,8 @@ def fitted_selector(
         matrix = distances.to_array(
             "Use a built-in selector, or one with no fit method"
         )
-        # To the selector, what a row may not see is as far as can be.
+        # A user's selector knows nothing of the held-out rule. So give the
+        # largest distance to the pairs that the rule hides from each other.
         matrix[distances.rule.hidden(np.arange(len(matrix)))] = matrix.max()
         np.fill_diagonal(matrix, 0)
         selector.fit(matrix, y.copy(), kernel=kernel)

@@ -1,4 +1,11 @@
-"""The base classes of the bandwidth selectors."""
+"""The base classes of the bandwidth selectors, and the errors they score.
+
+`BandwidthSelector` is the public interface. `BlockSelector` is the base of the
+built-in selectors. It checks the training data and bundles them in a
+`Problem`, which computes held-out errors: those of predicting each training
+curve's response without that curve, and without any other that the held-out
+rule (`HeldOutRule`) hides from it.
+"""
 
 import abc
 from collections.abc import Callable
@@ -33,6 +40,7 @@ from ._windows import own_weights
 
 Loss: TypeAlias = Literal["squared", "absolute"]
 
+# How many bandwidths or numbers of neighbours a selector tries by default.
 N_CANDIDATES = 50
 
 
@@ -89,7 +97,16 @@ class BandwidthSelector(BaseEstimator, abc.ABC):  # type: ignore[misc]
 
 
 class Problem(NamedTuple):
-    """What a selector is fitted on; `y` is centred, and has this `spread`."""
+    """The training data of a selector, and their held-out errors.
+
+    Attributes:
+        distances: From the scored curves to all n training curves. The scored
+            curves are the training curves whose errors enter the criterion.
+        y: The responses minus their median, of shape (n, q).
+        spread: The root mean square of the norms of the rows of `y`.
+        kernel: The kernel that the bandwidths are for.
+        loss: Whether an error is the squared norm of a residual, or its norm.
+    """
 
     distances: DistanceRows
     y: Floats
@@ -103,7 +120,7 @@ class Problem(NamedTuple):
         return self.distances.local_fit.reach(self.kernel)
 
     def mean(self, errors: Floats) -> Floats:
-        """Return the weighted mean of the scored rows' errors."""
+        """Return the weighted mean over the first axis, the scored curves."""
         return self.distances.rule.mean(errors, self.distances.own)
 
     def errors(
@@ -111,10 +128,11 @@ class Problem(NamedTuple):
         candidates: Floats | Indices,
         factor: Callable[[Floats], Floats] | None = None,
     ) -> Floats:
-        """Return the held-out errors, by scored curve and candidate.
+        """Return the held-out errors, of shape (scored curves, candidates).
 
         Args:
-            candidates: Bandwidths or, if integers, numbers of neighbours.
+            candidates: Ascending bandwidths or, if integers, numbers of
+                neighbours.
             factor: Maps a curve's weight in its own fit to a factor on its
                 squared error.
         """
@@ -125,27 +143,35 @@ class Problem(NamedTuple):
         weights = distances.rule.weights
         reach = self.reach
 
-        def errors(block: Floats, rows: slice) -> Floats:
-            own = np.asarray(distances.own)[rows]
+        def block_errors(block: Floats, rows: slice) -> Floats:
+            own = distances.own_columns(rows)
             widths = cast(Floats, candidates)
             if candidates.dtype.kind == "i":
                 widths = fit.radii(block, cast(Indices, candidates)) / reach
             fits = fit.means(block, own, y, widths, kernel, weights)
             squares = squared_norms(fits.means - y[own, np.newaxis])
-            if factor is None and fit.noise is None:
-                return squares
-            u = own_weights(block, widths, kernel, weights[own], fits)
             if factor is not None:
+                u = own_weights(block, widths, kernel, weights[own], fits)
                 return squares * factor(u)
-            return (1 - u) ** 2 * squares + 2 * cast(float, fit.noise) * u
+            if fit.noise is not None:
+                # Stein's unbiased risk estimate, up to a constant. The full
+                # fit's residual is 1 - u times the held-out one.
+                u = own_weights(block, widths, kernel, weights[own], fits)
+                return (1 - u) ** 2 * squares + 2 * fit.noise * u
+            return squares
 
         width = len(candidates) * (y.shape[1] + 1)
-        squares = distances.stack(errors, "Leave-one-out errors", width=width)
+        squares = distances.stack(
+            block_errors, "Leave-one-out errors", width=width
+        )
         return np.sqrt(squares) if self.loss == "absolute" else squares
 
 
 class BlockSelector(BandwidthSelector):
-    """A selector that never needs the whole distance matrix."""
+    """A selector that works on a block of rows of the distances at a time.
+
+    `fit` checks the data and passes a `Problem` to the subclass's `_select`.
+    """
 
     fits_on = "blocks"
     loss: Loss = "squared"
@@ -175,9 +201,11 @@ class BlockSelector(BandwidthSelector):
             rule = HeldOutRule.leave_one_out(len(matrix))
             own = np.arange(len(matrix))
             distances = DistanceRows(matrix, copy_columns, rule, own)
-        check_several(n := len(distances.rule))
+        n = len(distances.rule)
+        check_several(n)
         y, spread = centered(_read_responses(y, n))
-        self._n_training, self._spread = 0, spread  # Unfitted, if it fails.
+        self._n_training = 0  # The selector stays unfitted if _select fails.
+        self._spread = spread
         problem = Problem(distances, y, spread, kernel, self.loss)
         self._reach = problem.reach
         self._select(problem)
@@ -188,12 +216,16 @@ class BlockSelector(BandwidthSelector):
         return self._n_training > 0
 
     def _best(self, errors: Floats) -> Indices:
-        """Return the first least error along the last axis, up to rounding."""
+        """Return the index of the least error along the last axis.
+
+        Of errors that differ only by rounding, the first is taken.
+        """
         return first_minimum(
             errors**2 if self.loss == "absolute" else errors, self._spread
         )
 
     def _read_block(self, distances: ArrayLike) -> Floats:
+        """Return checked distances from new curves, of shape (rows, n)."""
         check_is_fitted(self)
         block = read_distances(distances, "distances", square=False)
         if block.shape[1] != self._n_training:
@@ -205,13 +237,14 @@ class BlockSelector(BandwidthSelector):
 
 
 def _read_responses(y: ArrayLike, n_curves: int) -> Floats:
-    """Return a matrix of numbers; text and categories become one-hot."""
+    """Return y as an (n_curves, q) matrix; labels are one-hot encoded."""
     values = np.asarray(y)
     if values.shape[:1] != (n_curves,):
         raise ValueError(
             f"y has shape {values.shape}. Pass {n_curves} responses."
         )
-    if isinstance(values.flat[0], str) or getattr(y, "dtype", 0) == "category":
+    is_categorical = getattr(y, "dtype", None) == "category"
+    if isinstance(values.flat[0], str) or is_categorical:
         values = values[:, np.newaxis] == np.unique(values)
     matrix = values.astype(np.float64).reshape(n_curves, -1)
     check_finite(matrix, "y")

@@ -55,21 +55,24 @@ class BootstrapSelector(LocalSelector):
     def _select(self, problem: Problem) -> None:
         factor = check_number(self.oversmoothing, "oversmoothing", minimum=1)
         problem = problem._replace(distances=problem.distances.in_memory())
-        best = problem.distances.local_fit.best_count
         distances = problem.distances
         y = problem.y
         kernel = problem.kernel
-        most = distances.rule.most_neighbors
-        if best == 1:  # A wider pilot would lose the detail.
+
+        # Step 1: the pilot's number of neighbours, a multiple of the best one.
+        # When smoothing along a grid, the best one is already known.
+        best = distances.local_fit.best_count
+        if best == 1:  # The values have fine detail, which a wide pilot blurs.
             factor = 1
-        pilot = np.array(
-            [min(round(factor * (best or best_count(problem))), most)]
-        )
+        oversmoothed = round(factor * (best or best_count(problem)))
+        pilot = np.array([min(oversmoothed, distances.rule.most_neighbors)])
         if self.n_neighbors is None:
             candidates = geometric_counts(1, pilot[0], N_CANDIDATES)
         else:
             candidates = given_counts(self.n_neighbors, distances.rule)
-        # As new curves: here each is part of its own fit.
+
+        # Step 2: the pilot fit at the training curves, and its squared
+        # residuals. With own=None no curve is left out of its own fit.
         fitted = replace(distances, own=None).stack(
             partial(_pilot_at_training, problem, pilot), "Pilot fit"
         )
@@ -85,15 +88,19 @@ class BootstrapSelector(LocalSelector):
         self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """Return the candidates, and their squared bias and variance."""
         counts = np.append(self.candidates_, self.pilot_neighbors_)
         widths = neighbor_radii(distances, counts) / self._reach
         candidates, pilot_width = np.hsplit(widths, [-1])
         pilot = window_means(
             distances, self._y, pilot_width, self._kernel, self._weights
         )
+        # The mean of the bootstrap fits: the pilot's values, smoothed again.
         fits = window_means(
             distances, self._fitted, candidates, self._kernel, self._weights
         )
+        # The variance of the bootstrap fits: the squared residuals, summed
+        # under the squares of the normalised weights.
         noise = window_means(
             distances,
             self._noise,
@@ -111,8 +118,15 @@ class BootstrapSelector(LocalSelector):
 def _pilot_at_training(
     problem: Problem, count: Indices, block: Floats, rows: slice
 ) -> Floats:
+    """Return the pilot fit at a block of training curves, of shape (rows, q).
+
+    Args:
+        problem: The training data.
+        count: The pilot's number of neighbours, of shape (1,).
+        block: Distances to all training curves, of shape (rows, n).
+        rows: Not used; `DistanceRows.stack` passes it.
+    """
     widths = neighbor_radii(block, count) / problem.reach
     weights = problem.distances.rule.weights
-    return window_means(
-        block, problem.y, widths, problem.kernel, weights
-    ).means[:, 0]
+    fits = window_means(block, problem.y, widths, problem.kernel, weights)
+    return fits.means[:, 0]

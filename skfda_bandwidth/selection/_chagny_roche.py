@@ -1,4 +1,8 @@
-"""A bandwidth for each curve, from estimates of bias and variance."""
+"""A bandwidth for each curve, from estimates of bias and variance.
+
+The rule is of the Goldenshluger-Lepski type: it estimates the bias of a fit by
+comparing it with the fits of all smaller bandwidths.
+"""
 
 import math
 
@@ -80,6 +84,11 @@ class ChagnyRocheSelector(LocalSelector):
         levels = None
         if self.quantile_range is not None:
             levels = quantile_levels(self.quantile_range, size)
+
+        # Step 1: the noise variance. Unless it is given, half the mean squared
+        # difference between nearest neighbours estimates it. Along a grid with
+        # fine detail (best == 1) that would be too large, so the robust
+        # estimate of `local_fit` is kept.
         best = distances.local_fit.best_count
         noise = distances.local_fit.noise
         if self.noise_variance is not None:
@@ -92,6 +101,8 @@ class ChagnyRocheSelector(LocalSelector):
             )
             noise = float(problem.mean(squared_norms(y - y[nearest])) / 2)
         self.noise_variance_ = noise
+
+        # Step 2: the numerator of V(h), and what defines the candidates.
         self._variance_scale = kappa * noise * log_n * scans
         self._levels = levels
         first = min(math.ceil(log_n * scans), best or len(y))
@@ -101,6 +112,8 @@ class ChagnyRocheSelector(LocalSelector):
         self._kernel = kernel
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """Return the candidates h, with A(h) as bias and V(h) as variance."""
+        # Step 1: each new curve's candidates, and its fit under each.
         if self._levels is None:
             radii = neighbor_radii(distances, self._counts)
         else:
@@ -110,14 +123,20 @@ class ChagnyRocheSelector(LocalSelector):
         fits = window_means(
             distances, self._y, candidates, self._kernel, self._weights
         ).means
-        # The mean weight over the total is 1 / N(h) for equal weights.
+
+        # Step 2: V(h). With weights w on the curves in the ball, 1 / N(h)
+        # becomes sum(w^2) / sum(w)^2, the inverse of their effective number.
         weights = self._weights
         balls = window_means(
             distances, weights[:, np.newaxis], radii, uniform, weights
         )
         variance = self._variance_scale * balls.means[..., 0] / balls.totals
+
+        # Step 3: A(h), the most by which the squared difference from a
+        # narrower fit exceeds the variance of that fit.
         bias = np.empty_like(variance)
         for i in range(candidates.shape[1]):
-            gaps = squared_norms(fits[:, : i + 1] - fits[:, [i]])
-            bias[:, i] = (gaps - variance[:, : i + 1]).max(axis=1, initial=0)
+            differences = squared_norms(fits[:, : i + 1] - fits[:, [i]])
+            excess = differences - variance[:, : i + 1]
+            bias[:, i] = excess.max(axis=1, initial=0)
         return candidates, {"bias": bias, "variance": variance}

@@ -1,4 +1,11 @@
-"""A distance matrix that exists one block of rows at a time."""
+"""A distance matrix that is computed one block of rows at a time.
+
+`DistanceRows` stands for the matrix without storing it, so that memory grows
+only linearly with the number of curves. It holds embedded curves, which are
+the arrays into which a metric turns curves before it compares them. It also
+applies the held-out rule, which says which training curves must not be used to
+predict a given training curve.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -27,10 +34,13 @@ S = TypeVar("S", bound=np.generic)
 
 # Up to this many rows (72 MB), keeping a matrix beats computing it again.
 _LARGEST_KEPT = 3000
+# The diagonal of a user's matrix may reach this share of its largest entry,
+# because distances computed from inner products are rounded.
+_DIAGONAL_TOLERANCE = 1e-3
 
 
 def copy_columns(rows: Floats, columns: slice) -> Floats:
-    """The `Measure` of distances that are already computed."""
+    """Copy some columns: the `Measure` of rows that are already distances."""
     return np.array(rows[:, columns], order="C")
 
 
@@ -40,11 +50,13 @@ class DistanceRows:
 
     Attributes:
         queries: The embedded curves of the rows.
-        measure: Computes the distances of a slice of `queries`.
-        rule: The training curves' held-out rule.
-        own: If the rows are training curves, each one's own column.
+        measure: Maps some of the `queries` and a slice of the training curves
+            to the block of their distances.
+        rule: Which training curves are hidden from which, and their weights.
+        own: If the rows are training curves, each one's own column. None if
+            they are new curves, from which nothing is hidden.
         map_blocks: Runs the work on each block, maybe in parallel.
-        local_fit: What the distances are for.
+        local_fit: The fit that a selector scores on these distances.
     """
 
     queries: Any
@@ -65,6 +77,11 @@ class DistanceRows:
         """Whether the rows are all the training curves."""
         return self.own is not None and len(self) == len(self.rule)
 
+    def own_columns(self, rows: slice) -> Indices:
+        """Return the columns of some rows, which must be training curves."""
+        assert self.own is not None
+        return self.own[rows]
+
     def subset(self, rows: Indices) -> "DistanceRows":
         """Keep some rows, given in ascending order, and all columns."""
         if len(rows) == len(self):
@@ -73,14 +90,17 @@ class DistanceRows:
         return replace(self, queries=self.queries[rows], own=own)
 
     def in_memory(self) -> "DistanceRows":
-        """Keep a small matrix, for work that makes many passes over it."""
+        """Compute and store the matrix if it is small, to speed up passes."""
         is_large = len(self) * len(self.rule) > _LARGEST_KEPT**2
         if is_large or self.measure is copy_columns:
             return self
         return replace(self, queries=self.to_array(), measure=copy_columns)
 
     def to_array(self, remedy: str = "Use fewer curves at a time") -> Floats:
-        """Compute the whole matrix."""
+        """Compute the whole matrix, with nothing hidden.
+
+        If it is too large for memory, `remedy` is the error's advice.
+        """
         if self.measure is copy_columns:
             return copy_columns(self.queries, slice(None))
         n = len(self.rule)
@@ -98,8 +118,13 @@ class DistanceRows:
     ) -> NDArray[S]:
         """Join the results of ``function(block, rows)`` over all blocks.
 
-        The distances that the held-out rule hides from a training curve are
-        infinite. `width` is how many numbers `function` holds per row.
+        Args:
+            function: Takes a block of shape (rows, n) and the slice of its
+                rows, and returns an array with as many rows. In the block,
+                the distances that the held-out rule hides are infinite.
+            label: Names the work, in a progress bar and in errors.
+            width: How many numbers `function` holds per row. The more, the
+                fewer rows a block has.
         """
 
         def work(rows: slice) -> NDArray[S]:
@@ -112,7 +137,7 @@ class DistanceRows:
         blocks = row_blocks(len(self), max(len(self.rule), width))
         parts = self.map_blocks(work, blocks, label)
         for rows, part in zip(blocks, parts, strict=True):
-            if rows.start == 0:
+            if rows.start == 0:  # The first part shows the shape of the rest.
                 what = f"{label}: {part[0].size} values for each of {n} curves"
                 remedy = "Use fewer curves or candidates"
                 check_memory(n * part[0].size, what, remedy)
@@ -125,14 +150,16 @@ class DistanceRows:
     ) -> Iterator[tuple[slice, R]]:
         """Yield the rows of each block, and `function` of the block.
 
-        Each pair of a square matrix comes once: a block starts at its first
-        row's own column, and is 0 up to the diagonal. Hidden pairs are 0 too.
+        The rows must be training curves. Pairs that the held-out rule hides
+        are set to 0. Of a square matrix only the upper triangle is visited, so
+        that each pair comes once: a block starts at its first row's own
+        column, and is 0 up to and on the diagonal.
         """
 
         def work(rows: slice) -> R:
             first = rows.start if self.is_square else 0
             block = self.measure(self.queries[rows], slice(first, None))
-            hidden = self.rule.hidden(np.asarray(self.own)[rows])[:, first:]
+            hidden = self.rule.hidden(self.own_columns(rows))[:, first:]
             if self.is_square:
                 hidden[:, : len(block)] |= np.tri(len(block), dtype=np.bool_)
             block[hidden] = 0
@@ -169,8 +196,7 @@ def read_distances(distances: object, name: str, *, square: bool) -> Floats:
             f"{name} holds only one triangle of the distances. Pass the "
             f"symmetric matrix: {name} + {name}.T."
         )
-    # Allows for the rounding of distances computed from inner products.
-    if square and matrix.diagonal().max() > 1e-3 * matrix.max():
+    if square and matrix.diagonal().max() > _DIAGONAL_TOLERANCE * matrix.max():
         row = matrix.diagonal().argmax()
         raise ValueError(
             f"{name} has {matrix[row, row]:g} on its diagonal at row {row}, "

@@ -1,4 +1,8 @@
-"""What the selectors share whose windows follow a curve's neighbours."""
+"""Numbers of neighbours to try, and the base class of the local selectors.
+
+A local selector chooses a bandwidth for each new curve separately. Here a
+"count" is a number of neighbours.
+"""
 
 import abc
 
@@ -19,14 +23,20 @@ def first_nearest(distances: Floats) -> Indices:
 
 
 def geometric_counts(first: int, last: int, size: int) -> Indices:
-    """Return up to `size` distinct counts, spaced geometrically."""
+    """Return up to `size` distinct counts from `first` to `last`.
+
+    They are spaced geometrically, and are at least 1.
+    """
     last = max(last, 1)
     counts = np.geomspace(min(max(first, 1), last), last, size)
     return np.unique(np.rint(counts).astype(np.intp))
 
 
 def given_counts(n_neighbors: Counts, rule: HeldOutRule) -> Indices:
-    """Return the user's neighbour counts, cut to what the rule leaves."""
+    """Return the user's numbers of neighbours, checked, distinct and sorted.
+
+    Any that exceeds what a held-out curve has available is lowered to that.
+    """
     counts = [
         check_integer(
             k,
@@ -41,7 +51,7 @@ def given_counts(n_neighbors: Counts, rule: HeldOutRule) -> Indices:
 
 
 def best_count(problem: Problem) -> int:
-    """Return the one number of neighbours with the least error."""
+    """Return the number of neighbours with the least mean held-out error."""
     most = problem.distances.rule.most_neighbors
     counts = geometric_counts(1, most, N_CANDIDATES)
     criterion = problem.mean(problem.errors(counts))
@@ -53,7 +63,11 @@ class LocalSelector(BlockSelector):
 
     @abc.abstractmethod
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
-        """Return each row's candidates, and the terms of its criterion."""
+        """Return each row's candidates, and the terms of its criterion.
+
+        `distances` has shape (rows, n). The candidate bandwidths, and each
+        named term, have shape (rows, candidates).
+        """
 
     def criterion(
         self, distances: ArrayLike

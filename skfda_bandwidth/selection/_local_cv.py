@@ -1,4 +1,8 @@
-"""A bandwidth for each curve, by cross-validation around it."""
+"""A bandwidth for each curve, by cross-validation around it.
+
+The "ball" of a bandwidth holds the training curves that lie within its window
+around the new curve. Their leave-one-out errors are averaged.
+"""
 
 import numpy as np
 from skfda.misc.kernels import uniform
@@ -11,6 +15,10 @@ from ._global import bandwidth_candidates
 from ._kernels import kernel_sums
 from ._local import LocalSelector
 from ._windows import neighbor_radii
+
+# The errors of this many training curves stay in the processor's cache while
+# they are added up for all the new curves.
+_CHUNK_SIZE = 256
 
 
 class LocalCVSelector(LocalSelector):
@@ -84,46 +92,60 @@ class LocalCVSelector(LocalSelector):
         self.errors_ = problem.errors(candidates)
         rule = problem.distances.rule
         fewest = round(fewest * rule.scans_per_sample)
+        # A criterion averages over at least `_fewest` curves, and a window
+        # holds at least `_narrowest`. The two differ only along a grid, if the
+        # best number of neighbours over the whole grid is smaller.
         self._fewest = min(fewest, len(rule) // 2)
         self._weights = rule.weights
         self._narrowest = min(best or self._fewest, self._fewest)
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """Return the candidates, and the mean error in the ball of each."""
         count: Indices = np.array([self._fewest])
         radii = self.candidates_ * self._reach
-        counted = np.require(distances, np.float64, ["C", "W"])
-        if self._narrowest < self._fewest:  # No ball is smaller than this.
+
+        # Step 1: if windows may hold fewer curves than a criterion needs, put
+        # the `_fewest` nearest curves in every ball, by moving them to 0.
+        ball_distances = np.require(distances, np.float64, ["C", "W"])
+        if self._narrowest < self._fewest:
             least = neighbor_radii(distances, count) * (1 + TIE)
-            counted = np.where(distances < least, 0.0, distances)
-        sums = np.zeros((len(distances), len(radii)))
+            ball_distances = np.where(distances < least, 0.0, distances)
+
+        # Step 2: add up the weighted errors strictly inside each ball.
+        criterion = np.zeros((len(distances), len(radii)))
         _sum_within_balls(
-            counted,
+            ball_distances,
             radii * (1 - TIE),
             np.require(self.errors_, np.float64, ["C", "W"]),
             np.require(self._weights, np.float64, ["C", "W"]),
-            sums,
+            criterion,
         )
-        # The uniform kernel's edge lies at 1 + TIE.
-        edges = np.broadcast_to(radii * (1 - 2 * TIE), sums.shape)
+
+        # Step 3: count and weigh the curves in each ball, and divide. The
+        # uniform kernel reaches to 1 + TIE, so 1 - 2 TIE gives the same balls.
+        edges = np.broadcast_to(radii * (1 - 2 * TIE), criterion.shape)
         sizes = np.column_stack([np.ones(len(self._weights)), self._weights])
-        counts, masses = np.moveaxis(
-            kernel_sums(counted, sizes, edges, uniform), 2, 0
-        )
-        sums /= (
+        totals = kernel_sums(ball_distances, sizes, edges, uniform)
+        counts, masses = np.moveaxis(totals, 2, 0)
+        criterion /= (
             np.where(counts, masses, 1) if self.normalize else self._n_training
         )
-        sums[counts < self._fewest] = np.inf
+
+        # Step 4: rule out the balls and the windows with too few curves.
+        criterion[counts < self._fewest] = np.inf
         if self._narrowest < self._fewest:
             ordered = np.partition(distances, self._narrowest - 1, axis=1)
-            sums[radii <= ordered[:, [self._narrowest - 1]]] = np.inf
+            criterion[radii <= ordered[:, [self._narrowest - 1]]] = np.inf
 
+        # Step 5: if even the largest ball has too few, replace all candidates
+        # by the bandwidth whose window holds `_fewest` curves.
         candidates = np.tile(self.candidates_, (len(distances), 1))
         far = np.flatnonzero(counts[:, -1] < self._fewest)
         if len(far):
             candidates[far] = (
                 neighbor_radii(distances[far], count) / self._reach
             )
-        return candidates, {"local error": sums}
+        return candidates, {"local error": criterion}
 
 
 @compiled
@@ -134,11 +156,19 @@ def _sum_within_balls(
     weights: Floats,
     sums: Floats,
 ) -> None:
-    """Add up, for each radius, the errors of the curves within it."""
-    # In chunks of curves, whose errors then stay in the cache for all rows.
-    for start in range(0, distances.shape[1], 256):
+    """Add up, for each radius, the weighted errors of the curves within it.
+
+    Args:
+        distances: From new curves to the training curves, of shape (rows, n).
+        radii: Of shape (candidates,).
+        errors: The leave-one-out errors, of shape (n, candidates).
+        weights: How much each training curve counts, of shape (n,).
+        sums: Is added to, and has shape (rows, candidates).
+    """
+    n = distances.shape[1]
+    for start in range(0, n, _CHUNK_SIZE):
         for row in range(len(distances)):
-            for i in range(start, min(start + 256, distances.shape[1])):
+            for i in range(start, min(start + _CHUNK_SIZE, n)):
                 d = distances[row, i]
                 weight = weights[i]
                 for c in range(len(radii)):

@@ -16,6 +16,11 @@ from ._local import (
 )
 from ._windows import neighbor_radii
 
+# The candidates of funopare.knn.lcv, in R's npfda, start at 10 neighbours and
+# rise in steps of a hundredth of the number of curves.
+_NPFDA_FIRST_COUNT = 10
+_NPFDA_STEP_DIVISOR = 100
+
 
 class LocalKNeighborsSelector(LocalSelector):
     r"""Borrow the best number of neighbours of the nearest training curve.
@@ -65,17 +70,22 @@ class LocalKNeighborsSelector(LocalSelector):
         if self.n_neighbors is not None:
             candidates = given_counts(self.n_neighbors, rule)
         elif best := problem.distances.local_fit.best_count:
+            # Along a grid, start from the best count for the whole grid.
             last = max(n // 2, best)
             candidates = geometric_counts(best, last, N_CANDIDATES)
-        else:  # Those of npfda.
-            first = 10 if n // 2 > 10 else max(n // 4, 1)
-            counts = np.arange(first, n // 2 + 1, math.ceil(n / 100))
+        else:
+            first = _NPFDA_FIRST_COUNT
+            if n // 2 <= first:  # Too few curves to start there.
+                first = max(n // 4, 1)
+            step = math.ceil(n / _NPFDA_STEP_DIVISOR)
+            counts = np.arange(first, n // 2 + 1, step)
             candidates = np.unique(counts.clip(1, rule.most_neighbors))
         self.candidates_ = candidates
         self.errors_ = problem.errors(candidates)
         self.n_neighbors_ = candidates[self._best(self.errors_)]
 
     def _terms(self, distances: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """Return the candidates, and the nearest training curve's errors."""
         errors = self.errors_[first_nearest(distances)]
         widths = neighbor_radii(distances, self.candidates_) / self._reach
         return widths, {"error of the nearest curve": errors}

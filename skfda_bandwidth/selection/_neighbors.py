@@ -96,29 +96,34 @@ class KNeighborsSelector(GlobalSelector):
 
 
 def _calibrated_errors(problem: Problem, counts: Indices) -> Floats:
-    """Return the Brier score of each count, after the best shrinkage."""
+    """Return the Brier score of each number of neighbours, after shrinkage.
+
+    Measured from equal probabilities, let f be the held-out probabilities
+    and t the one-hot classes. Shrinking f by a factor s gives the score
+    ``mean |t - s f|^2``, which is least at ``s = mean(f . t) / mean |f|^2``.
+    The factor is kept within [0, 1].
+    """
     distances = problem.distances
-    y = problem.y
-    kernel = problem.kernel
-    y = y - y.min(axis=0)  # One-hot again.
+    # Undo the centring of the one-hot classes; subtract equal probabilities.
+    y = problem.y - problem.y.min(axis=0)
     y -= 1 / y.shape[1]
     targets = y[distances.own]
 
     def products(block: Floats, rows: slice) -> Floats:
+        """Return |f|^2 and f . t, of shape (rows, 2, counts)."""
         fit = distances.local_fit
-        own = np.asarray(distances.own)[rows]
+        own = distances.own_columns(rows)
         widths = fit.radii(block, counts) / problem.reach
         weights = distances.rule.weights
-        fits = fit.means(block, own, y, widths, kernel, weights).means
+        fits = fit.means(block, own, y, widths, problem.kernel, weights).means
         cross = (fits @ targets[rows, :, np.newaxis])[..., 0]
         return np.stack([squared_norms(fits), cross], axis=1)
 
     width = len(counts) * (y.shape[1] + 1)
-    own, cross = problem.mean(
+    squares, cross = problem.mean(
         distances.stack(products, "Leave-one-out errors", width=width)
     )
-    kept = (cross / own.clip(TIE)).clip(0, 1)
-    errors = problem.mean(squared_norms(targets)) - kept * (
-        2 * cross - kept * own
-    )
-    return np.asarray(errors.clip(0))
+    shrinkage = (cross / squares.clip(TIE)).clip(0, 1)
+    gain = shrinkage * (2 * cross - shrinkage * squares)
+    errors: Floats = problem.mean(squared_norms(targets)) - gain
+    return errors.clip(0)

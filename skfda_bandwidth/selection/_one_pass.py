@@ -1,7 +1,13 @@
-"""The sums of the known kernels, for all bandwidths in one pass.
+"""Kernel-weighted sums for all bandwidths in one pass over the distances.
 
-The selectors are right without this module, and only slower. It registers its
-functions as scikit-fda registers a fast route for a metric.
+Importing this module fills the table `ONE_PASS`, in which `kernel_sums` looks
+for a fast route for its kernel. Without it the selectors are still right, and
+only slower.
+
+Every function of sums here takes `distances` of shape (rows, n), `values` of
+shape (n, q), ascending `bandwidths` of shape (rows, candidates), and the
+`exponent` to which the weights are raised. It returns the weighted sums of the
+values, of shape (rows, candidates, q). Below, u is distance / bandwidth.
 """
 
 import math
@@ -23,12 +29,15 @@ from ._kernels import EXPONENTIAL, ONE_PASS, POLYNOMIAL, Decay, Kernel, cosine
 # is faster than the series of an exponential.
 _FEWEST_CANDIDATES = 4
 _MOST_COLUMNS = 16
-# The cosine kernel's Taylor series in 1 - u^2 is then exact but for 1e-15.
+# At this degree the cosine kernel's Taylor series in 1 - u^2 errs by 1e-15.
 _COSINE_DEGREE = 9
 
 
 def declare_decay(kernel: Kernel, decay: Decay) -> None:
-    """Keep a kernel's weights from all underflowing, and sum them fast."""
+    """Register the form of a kernel that decays exponentially.
+
+    Its weights are then guarded against underflow, and summed in one pass.
+    """
     EXPONENTIAL[kernel] = decay
     ONE_PASS[kernel] = partial(_decay_sums, decay)
 
@@ -36,7 +45,11 @@ def declare_decay(kernel: Kernel, decay: Decay) -> None:
 def triangular_sums(
     distances: Floats, values: Floats, bandwidths: Floats, exponent: int
 ) -> Floats:
-    """Sum under the kernel 1 - u, which is 1 - v^2 in the roots v of u."""
+    """Sum under the triangular kernel, 1 - u.
+
+    That equals Epanechnikov's 1 - v^2 at v = sqrt(u), so the polynomial route
+    serves, on the square roots of the distances and the bandwidths.
+    """
     return _polynomial_sums(
         _monomial(1), np.sqrt(distances), values, np.sqrt(bandwidths), exponent
     )
@@ -49,6 +62,7 @@ def _polynomial_sums(
     bandwidths: Floats,
     exponent: int,
 ) -> Floats:
+    """Sum under a polynomial in 1 - u^2, given from the constant upwards."""
     if exponent > 1:
         coefficients = np.asarray(polypow(coefficients, exponent), np.float64)
     return polynomial_sums(distances, values, bandwidths, coefficients)
@@ -61,13 +75,19 @@ def _decay_sums(
     bandwidths: Floats,
     exponent: int,
 ) -> Floats | None:
+    """Sum under the kernel ``(1 + u)^degree exp(-u^power / power)``.
+
+    Return None if one pass would be slower than a pass for each bandwidth, or
+    if the bandwidths range so widely that its series would overflow.
+    """
     if (
         bandwidths.shape[1] < _FEWEST_CANDIDATES
         or values.shape[1] > _MOST_COLUMNS
         or (bandwidths[:, -1] / WIDEST_RATIO > bandwidths[:, 0]).any()
     ):
         return None
-    # A power of the kernel is a narrower one, times a binomial in u.
+    # Raising the exponential to a power narrows its bandwidth. The factor
+    # (1 + u)^degree is expanded by the binomial theorem, a term for each u^k.
     narrowing = exponent ** (1 / decay.power)
     degree = exponent * decay.degree
     narrow = bandwidths / narrowing
@@ -80,11 +100,16 @@ def _decay_sums(
 
 
 def _monomial(power: int) -> Floats:
+    """Return the coefficients of x^power, from the constant upwards."""
     return np.append(np.zeros(power), 1)
 
 
 def _cosine_series() -> Floats:
-    """Return the cosine kernel's coefficients as a polynomial in 1 - u^2."""
+    """Return the cosine kernel's coefficients as a polynomial in 1 - u^2.
+
+    They follow from the generating function of the spherical Bessel functions,
+    which expands ``cos(sqrt(z^2 - 2 z t))`` in t, at z = pi / 2.
+    """
     terms = [
         2
         * (np.pi / 4) ** (k + 2)

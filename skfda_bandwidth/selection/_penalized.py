@@ -10,6 +10,7 @@ from .._validation import Numbers, check_not_class, check_returned
 from ._base import N_CANDIDATES, Loss
 from ._global import SingleBandwidthSelector
 
+# The penalizing functions of u, the weight of a curve in its own fit.
 _PENALTIES: dict[str, Callable[[Floats], Floats]] = {
     "aic": lambda u: np.exp(2 * u),
     "gcv": lambda u: 1 / (1 - u) ** 2,
@@ -17,7 +18,8 @@ _PENALTIES: dict[str, Callable[[Floats], Floats]] = {
     "shibata": lambda u: 1 + 2 * u,
     "rice": lambda u: 1 / (1 - 2 * u),
 }
-# Beyond this, AIC and Shibata let the smallest bandwidth win on noisy data.
+# A curve with more weight than this in its own fit scores its leave-one-out
+# error. Otherwise AIC and Shibata pick the smallest bandwidth on noisy data.
 _MOST_OWN_WEIGHT = 0.1
 
 
@@ -82,15 +84,25 @@ class PenalizedSelector(SingleBandwidthSelector):
                 f"penalty must be a function or one of {list(_PENALTIES)}, "
                 f"got {self.penalty!r}."
             )
+        # Try the penalty on two small weights, where any must be positive.
         small = np.array([[1e-3, 1e-2]])
         check_returned(penalty(small), small.shape, "penalty", positive=True)
-        exact = self.bandwidths is not None or self.quantile_range
-        return partial(_factor, penalty, 1 if exact else _MOST_OWN_WEIGHT)
+        as_in_paper = self.bandwidths is not None or self.quantile_range
+        limit = 1 if as_in_paper else _MOST_OWN_WEIGHT
+        return partial(_penalized_factor, penalty, limit)
 
 
-def _factor(xi: Callable[[Floats], Floats], top: float, u: Floats) -> Floats:
-    """Turn a leave-one-out error into the penalized error of the full fit."""
+def _penalized_factor(
+    penalty: Callable[[Floats], Floats], limit: float, u: Floats
+) -> Floats:
+    """Return the factor from a leave-one-out error to the penalized error.
+
+    A curve with weight u in its own fit has a residual 1 - u times its
+    leave-one-out residual, so the factor is ``(1 - u)^2 penalty(u)``. It is 1
+    where u reaches `limit`, or the penalty is not finite and positive. Both
+    `u` and the result have shape (curves, candidates).
+    """
     with np.errstate(all="ignore"):
-        value = np.asarray(xi(u.copy()), dtype=np.float64)
-        usable = (u < top) & np.isfinite(value) & (value > 0)
+        value = np.asarray(penalty(u.copy()), dtype=np.float64)
+        usable = (u < limit) & np.isfinite(value) & (value > 0)
         return np.where(usable, (1 - u) ** 2 * value, 1.0)

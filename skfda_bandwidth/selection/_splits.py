@@ -1,4 +1,10 @@
-"""What follows from a held-out rule: subsets, folds and effective sizes."""
+"""Subsets, folds and effective sizes that respect a held-out rule.
+
+The held-out rule says which rows are hidden from a training row when it is
+predicted: the rows of its group, and those within `gap` positions of it in the
+table. A "sample" is a specimen with one measured response, and its rows are
+its "scans". See "Dependent rows" in docs/methods.md.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,8 +17,16 @@ from .._numerics.arrays import Floats, Indices, row_blocks
 from ._held_out import HeldOutRule
 
 N_FOLDS = 5
-# A set costs the square of its rows for each penalty. These take about 1 ms.
+# Holding a set of m rows out of a ridge fit costs about m^2 for each penalty.
+# This budget for the sum of m^2 over all sets takes about 1 ms.
 _HIDDEN_CELLS = 100_000
+# Rows that share a hidden set lose at most gap / 4 more rows than they must.
+_SLACK_DIVISOR = 4
+# Sizes are rounded to this many decimals, so that rounding errors cannot
+# change their order.
+_KEY_DECIMALS = 9
+# At most this many columns of the response are sorted on, to bound the time.
+_MOST_KEY_COLUMNS = 100
 
 
 def renumbered(codes: Indices) -> Indices:
@@ -34,15 +48,17 @@ def rule_among(rule: HeldOutRule, rows: Indices) -> HeldOutRule:
 
 
 def row_by_row(rule: HeldOutRule) -> HeldOutRule:
-    """Return leave-one-out, with the same weights."""
+    """Return the leave-one-out rule, with the weights of `rule`."""
     plain = HeldOutRule.leave_one_out(len(rule))
     return replace(plain, weights=rule.weights, n_given=rule.n_given)
 
 
 def as_published(rule: HeldOutRule) -> HeldOutRule:
-    """Return the rule of a method that must give its source's figures.
+    """Return leave-one-out if the rule only joins a few inferred copies.
 
-    Those left out one row at a time, although Tecator has a few copies.
+    This serves a method that must reproduce its source's figures. They were
+    computed leaving out one row at a time, although the Tecator data have a
+    few exact copies. Any other rule is returned as it is.
     """
     return row_by_row(rule) if rule.few_copies else rule
 
@@ -50,33 +66,51 @@ def as_published(rule: HeldOutRule) -> HeldOutRule:
 def group_shares(rule: HeldOutRule) -> Floats:
     """Return weights that sum to 1, and count a group as one row."""
     shares = rule.weights / np.bincount(rule.groups)[rule.groups]
-    return np.asarray(shares / shares.sum())
+    normalized: Floats = shares / shares.sum()
+    return normalized
 
 
 def effective_size(rule: HeldOutRule) -> float:
     """Return how many independent rows of equal weight the data are worth."""
-    size = 1 / np.square(np.bincount(rule.groups, group_shares(rule))).sum()
-    # Dependence fades within the gap, so half of it is lost on average.
-    return float(min(size, (np.ptp(rule.positions) + 1) / (1 + rule.gap / 2)))
+    # Kish's effective sample size, with each group as one unit.
+    by_groups = (
+        1 / np.square(np.bincount(rule.groups, group_shares(rule))).sum()
+    )
+    # Dependence fades within the gap, so one row in every 1 + gap / 2 is
+    # counted as independent.
+    by_gap = (np.ptp(rule.positions) + 1) / (1 + rule.gap / 2)
+    return float(min(by_groups, by_gap))
 
 
 def sample_means(rule: HeldOutRule, points: Floats) -> Floats:
-    """Return the weighted mean of each sample's scans."""
+    """Return the weighted mean of each sample's scans.
+
+    `points` has shape (n, p), and the result (samples, p).
+    """
     shares = (
         rule.weights / np.bincount(rule.samples, rule.weights)[rule.samples]
     )
-    means = sparse.csr_array((shares, (rule.samples, np.arange(len(rule)))))
-    return np.asarray(points[0] + means @ (points - points[0]))
+    averaging = sparse.csr_array(
+        (shares, (rule.samples, np.arange(len(rule))))
+    )
+    # Relative to the first row, so that a constant column stays exactly so.
+    means: Floats = points[0] + averaging @ (points - points[0])
+    return means
 
 
 def hidden_sets(
     rule: HeldOutRule, rows: Indices
 ) -> Iterator[tuple[Indices, Indices]]:
-    """Yield places in `rows`, and the rows that are hidden from them.
+    """Yield the sets of rows to hide in order to predict `rows`, in batches.
 
-    Each pair of matrices has a line for each set of hidden rows, so that
-    sets of one size can be solved together. Under a wide gap, a short stretch
-    of rows shares one set: all that is hidden from any of them.
+    Without a gap, the rows of one group share one hidden set. Under a wide
+    gap, a short stretch of rows shares one: all that is hidden from any of
+    them. A batch holds sets of equal size, so that their linear systems can be
+    solved together.
+
+    Yields:
+        The places in `rows` that each set serves, of shape (sets, served),
+        and the rows that each set hides, of shape (sets, hidden).
     """
     if rule.is_leave_one_out:
         yield np.arange(len(rows))[:, np.newaxis], rows[:, np.newaxis]
@@ -95,33 +129,46 @@ def hidden_sets(
 
 
 def cheap_to_hold_out(rule: HeldOutRule, rows: Indices) -> Indices:
-    """Thin out the rows where each hidden set is large, and costs a refit."""
+    """Return as many of `rows` as can be held out within a budget of time.
+
+    Each set of hidden rows costs the square of its size. If the sets are too
+    many or too large, only the rows of some evenly spaced sets are kept.
+    """
     numbers = _set_numbers(rule)[rows]
     distinct = np.unique(numbers)
-    size = max(int(_HIDDEN_CELLS / np.mean(rule.n_hidden**2)), N_FOLDS)
-    spread = np.linspace(0, len(distinct) - 1, min(size, len(distinct)))
-    return rows[np.isin(numbers, distinct[spread.round().astype(np.intp)])]
+    n_affordable = max(int(_HIDDEN_CELLS / np.mean(rule.n_hidden**2)), N_FOLDS)
+    kept = np.linspace(0, len(distinct) - 1, min(n_affordable, len(distinct)))
+    return rows[np.isin(numbers, distinct[kept.round().astype(np.intp)])]
 
 
 def _set_numbers(rule: HeldOutRule) -> Indices:
+    """Return a number for each row, equal for rows that are held out together.
+
+    Without a gap these are the groups. With a gap and no groups they are short
+    stretches of the table. With both, each row stands alone.
+    """
     if rule.gap == 0:
         return rule.groups
-    # A row then loses at most a quarter of the gap more than it must.
-    slack = min(rule.gap, len(rule) - int(rule.n_hidden.max()) - 1) // 4
-    is_plain = rule.groups.max() + 1 == len(rule)
-    return np.asarray(rule.positions // (1 + max(slack, 0) * is_plain))
+    n_spare = len(rule) - int(rule.n_hidden.max()) - 1
+    slack = min(rule.gap, n_spare) // _SLACK_DIVISOR
+    has_no_groups = rule.groups.max() + 1 == len(rule)
+    stretch = 1 + max(slack, 0) if has_no_groups else 1
+    return rule.positions // stretch
 
 
 def _places_by_value(codes: Indices) -> dict[int, Indices]:
+    """Map each distinct code to the ascending places at which it occurs."""
     order = np.argsort(codes, kind="stable")
     values, starts = np.unique(codes[order], return_index=True)
     return dict(zip(values, np.split(order, starts)[1:], strict=True))
 
 
 def dependent_clusters(rule: HeldOutRule) -> Indices:
-    """Number the rows, alike where their errors may be dependent.
+    """Return a cluster for each row, shared by rows with dependent errors.
 
-    With a gap, groups are joined by the stretch in which they begin.
+    Without a gap the clusters are the groups. With one, the table is cut into
+    stretches of ``2 gap + 1`` positions, and the groups that begin in one
+    stretch form a cluster.
     """
     if rule.gap == 0:
         return rule.groups
@@ -130,7 +177,7 @@ def dependent_clusters(rule: HeldOutRule) -> Indices:
 
 
 def visible_to_all(rule: HeldOutRule, rows: Indices) -> Indices:
-    """Return the rows that are hidden from none of these."""
+    """Return the rows that are hidden from none of the ascending `rows`."""
     ends = rule.positions - rule.gap, rule.positions + rule.gap + 1
     start, stop = np.searchsorted(rule.positions[rows], ends)
     in_their_groups = np.isin(rule.groups, rule.groups[rows])
@@ -140,8 +187,10 @@ def visible_to_all(rule: HeldOutRule, rows: Indices) -> Indices:
 def make_folds(
     rule: HeldOutRule, order: Indices, n_folds: int = N_FOLDS
 ) -> list[tuple[Indices, Indices]]:
-    """Deal shuffled rows into training and test rows that share nothing.
+    """Return the (training, test) rows of each fold of a cross-validation.
 
+    No training row is hidden from a test row of its fold. Groups are dealt to
+    the folds in turn, as they occur in `order`, a permutation of the rows.
     With a gap the folds are stretches of the table, whatever the order.
     """
     if rule.gap:
@@ -154,14 +203,26 @@ def make_folds(
 
 
 def shuffled_by(sizes: Floats, y: Floats) -> Indices:
-    """Return the rows in a random order that depends on their values alone."""
-    key = np.round(sizes / (sizes.max() or 1), 9)
-    order = np.lexsort([key, *y.T[:100]])
+    """Return the rows in a random order that depends on their values alone.
+
+    The rows are sorted and then shuffled with a fixed seed, so the order in
+    which the user gave them does not matter.
+
+    Args:
+        sizes: A non-negative number for each curve, such as its squared norm,
+            of shape (n,).
+        y: The responses, of shape (n, q).
+    """
+    key = np.round(sizes / (sizes.max() or 1), _KEY_DECIMALS)
+    order = np.lexsort([key, *y.T[:_MOST_KEY_COLUMNS]])
     return np.random.default_rng(0).permutation(order)
 
 
 def hidden_sums(rule: HeldOutRule, values: Floats) -> Floats:
-    """Return for each row the weighted sum over those hidden from it."""
+    """Return for each row the weighted sum of the values hidden from it.
+
+    Both `values` and the result have shape (n, q).
+    """
     rows = np.arange(len(rule))
     weighted = values * rule.weights[:, np.newaxis]
     blocks = row_blocks(len(rule), len(rule))

@@ -1,4 +1,8 @@
-"""From a fitted selector and its kernel to weights and weighted means."""
+"""From a fitted selector and its kernel to weights and weighted means.
+
+These are the Nadaraya-Watson weights with which curves are predicted. A curve
+whose window holds no training curve takes its nearest ones instead.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,7 +60,12 @@ class Weighting:
         *,
         warns: bool = True,
     ) -> Floats:
-        """Join ``function(weights)`` over the blocks; warn of empty ones."""
+        """Join the results of `function` on the weights of each block.
+
+        `function` maps weights of shape (rows, n), which sum to 1 in each row,
+        to an array with as many rows. If `warns`, one warning tells how many
+        new curves had an empty window.
+        """
         result = distances.stack(
             partial(self._reduce_block, function, distances.rule), label
         )
@@ -83,7 +92,7 @@ class Weighting:
     def average(
         self, distances: DistanceRows, values: Floats, *, warns: bool = True
     ) -> Floats:
-        """Return the weighted means of `values`."""
+        """Return each row's weighted mean of `values`, of shape (n, q)."""
         offset = np.median(values, axis=0)
         centered = values - offset
         means = offset + self.reduce(
@@ -93,9 +102,12 @@ class Weighting:
         return means.clip(values.min(axis=0), values.max(axis=0))
 
     def _select(self, block: Floats, rows: slice) -> Floats:
+        """Return the selector's bandwidth for each row of a block."""
         visible = block.copy()  # A user's selector may work in place.
+        # Hidden curves are at an infinite distance, which a selector need not
+        # accept. Give them the largest finite distance of their row.
         hidden = np.divmod(np.flatnonzero(block == np.inf), block.shape[1])
-        if len(hidden[0]):  # To the selector, these are the farthest curves.
+        if len(hidden[0]):
             visible[hidden] = 0
             visible[hidden] = visible.max(axis=1)[hidden[0]]
         bandwidths = self.selector.predict(visible)
@@ -116,10 +128,12 @@ class Weighting:
         block: Floats,
         rows: slice,
     ) -> Floats:
+        """Return a column that flags empty windows, then the results."""
         bandwidths = self._select(block, rows)
         weights, empty = self._shares(block, rows, bandwidths, rule.weights)
         if self.selector.varies_by_curve:
-            # Tied neighbours put a radius right on them: nothing is amiss.
+            # If the nearest curves are tied, a neighbour radius may fall right
+            # on them. Their mean is then what was meant, so do not warn.
             empty[empty] = block[empty].min(1) > bandwidths[empty] * (1 + TIE)
         return np.column_stack([empty, function(weights)])
 
@@ -130,6 +144,13 @@ def window_weights(
     """Return weights that sum to 1 by row, and which windows were empty.
 
     An empty window falls back on the nearest training curves.
+
+    Args:
+        distances: Of shape (rows, n). An infinite one gets no weight.
+        bandwidths: Of shape (rows,).
+        kernel: The kernel.
+        row_weights: How much each training curve counts, of shape (n,) or
+            (rows, n).
     """
     weights = raw_weights(distances, bandwidths[:, np.newaxis], kernel)
     weights *= row_weights
@@ -144,9 +165,11 @@ def window_weights(
 
 
 def nearest_first(distances: Floats, count: int) -> Indices:
-    """Return each row's `count` nearest columns in order, or a few more.
+    """Return the columns of each row's nearest curves, nearest first.
 
-    Those tied with the last are among them, and so is the next one.
+    The result holds the `count` nearest, any that are tied with the last of
+    them, and the next one, as far as these exist. It holds all the columns if
+    that is about half of them or more.
     """
     if 2 * count < distances.shape[1]:
         last = np.partition(distances, count - 1, axis=1)[:, [count - 1]]

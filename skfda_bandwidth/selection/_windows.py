@@ -1,4 +1,11 @@
-"""Kernel-weighted means within windows; an empty one takes the nearest."""
+"""Kernel-weighted means within windows, and the radii of those windows.
+
+The window of a curve holds the training curves to which the kernel gives
+weight. If it is empty, the nearest training curves are used instead.
+
+Throughout, `distances` has shape (rows, n): from some curves to the n training
+curves. An infinite distance leaves a training curve out.
+"""
 
 from typing import NamedTuple
 
@@ -7,14 +14,26 @@ import numpy as np
 from .._numerics.arrays import TIE, Floats, Indices, Mask
 from ._kernels import Kernel, has_unbounded_support, kernel_sums, raw_weights
 
-# The least bandwidth, over the distance of the last point that a fit needs:
-# just beyond it, or where a Gaussian kernel still reaches it.
+# The least bandwidth, as a multiple of the distance to the last point that a
+# fit needs. A kernel with an edge must end just beyond that point.
 _LEAST_WIDTH = 1.01
+# A Gaussian kernel still gives weight to a point four bandwidths away.
 _LEAST_UNBOUNDED_WIDTH = 0.25
+# A radius of 0 becomes the least positive distance over this number. Even the
+# kernel exp(-u) then underflows to 0 at that distance.
+_ZERO_RADIUS_DIVISOR = 1024
+# Partitioning before sorting pays if under a quarter of a row is needed.
+_PARTITION_RATIO = 4
 
 
 class WindowMeans(NamedTuple):
-    """Weighted means, indexed by row, bandwidth and response column."""
+    """The weighted means of the responses, for each row and bandwidth.
+
+    Attributes:
+        means: Of shape (rows, candidates, q).
+        totals: The sums of the weights, of shape (rows, candidates).
+        empty: Which windows held no curve, of shape (rows, candidates).
+    """
 
     means: Floats
     totals: Floats
@@ -30,20 +49,26 @@ def window_means(
     *,
     exponent: int = 1,
 ) -> WindowMeans:
-    """Average `y`, of shape (n, q), under the weights of every bandwidth.
+    """Return the Nadaraya-Watson means of `y` under every bandwidth.
 
-    The bandwidths ascend, and are shared or have a row for each row. An
-    infinite distance leaves a curve out. Weights are raised to `exponent`.
+    Args:
+        distances: Of shape (rows, n).
+        y: What to average, of shape (n, q).
+        bandwidths: Ascending, of shape (candidates,) or (rows, candidates).
+        kernel: The kernel.
+        row_weights: How much each training curve counts, of shape (n,).
+        exponent: The power to which all weights are raised.
     """
     shape = (len(distances), bandwidths.shape[-1])
     bandwidths = np.broadcast_to(bandwidths, shape)
+    # A first column of ones sums to the total weight, the mean's denominator.
     values = np.column_stack([np.ones(len(y)), y])
     values *= row_weights[:, np.newaxis] ** exponent
     sums = kernel_sums(distances, values, bandwidths, kernel, exponent)
     empty = sums[..., 0] == 0
     if empty.any():
         ties = nearest_ties(distances)
-        if np.count_nonzero(ties) == len(ties):  # The usual case, and faster.
+        if np.count_nonzero(ties) == len(ties):  # No ties: indexing is faster.
             fallback = values[ties.argmax(axis=1)]
         else:
             fallback = ties @ values
@@ -59,13 +84,15 @@ def nearest_ties(distances: Floats) -> Mask:
 
 
 def positive_radii(radii: Floats, distances: Floats) -> Floats:
-    """Replace radii of 0 with ones that hold only the equal curves."""
+    """Replace radii of 0 with tiny ones that hold only the equal curves.
+
+    `radii` has shape (rows, candidates), and is changed in place.
+    """
     rows = np.flatnonzero((radii == 0).any(axis=1))
     if len(rows):
         part = distances[rows]
-        gap = np.where(part > 0, part, np.inf).min(axis=1, keepdims=True)
-        # So far inside the gap that even exp(-u) is 0 beyond it.
-        small = np.where(gap < np.inf, gap / 1024, 1.0)
+        least = np.where(part > 0, part, np.inf).min(axis=1, keepdims=True)
+        small = np.where(least < np.inf, least / _ZERO_RADIUS_DIVISOR, 1.0)
         radii[rows] = np.where(radii[rows] == 0, small, radii[rows])
     return radii
 
@@ -73,11 +100,12 @@ def positive_radii(radii: Floats, distances: Floats) -> Floats:
 def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
     """Return the radii midway between the k-th and the next neighbour.
 
-    The values of k are shared, or have a row for each row.
+    `n_neighbors` holds the values of k, and has shape (candidates,) or (rows,
+    candidates). The result has shape (rows, candidates).
     """
     last = distances.shape[1] - 1
     deepest = min(int(n_neighbors.max()), last)
-    if 4 * deepest < last:
+    if _PARTITION_RATIO * deepest < last:
         ordered = np.partition(distances, deepest, axis=1)[:, : deepest + 1]
         ordered.sort(axis=1)
     else:
@@ -94,9 +122,10 @@ def neighbor_radii(distances: Floats, n_neighbors: Indices) -> Floats:
 
 
 def least_bandwidths(distances: Floats, count: int, kernel: Kernel) -> Floats:
-    """Return a column of the bandwidths that just weigh `count` points.
+    """Return the least bandwidths that give weight to `count` points.
 
-    In a row with fewer finite distances, they weigh all of those.
+    The result has shape (rows, 1). In a row with fewer finite distances, the
+    bandwidth gives weight to all of those.
     """
     rank = min(count, distances.shape[1]) - 1
     last = np.partition(distances, rank, axis=1)[:, [rank]]
@@ -115,7 +144,21 @@ def own_weights(
     row_weights: Floats,
     others: WindowMeans,
 ) -> Floats:
-    """Return the weight that each left-out curve has in its own fit."""
+    """Return the weight that each left-out curve would have in its own fit.
+
+    This is the diagonal of the hat matrix: the curve's kernel weight at
+    distance 0, over the sum of that and the weights of the other curves.
+
+    Args:
+        distances: Of shape (rows, n), infinite from a curve to itself.
+        bandwidths: Of shape (candidates,) or (rows, candidates).
+        kernel: The kernel.
+        row_weights: How much each left-out curve counts, of shape (rows,).
+        others: The fits without those curves.
+
+    Returns:
+        The weights, of shape (rows, candidates); 1 where a window is empty.
+    """
     nearest = distances.min(axis=1, keepdims=True)
     peak = raw_weights(
         np.zeros_like(others.totals), bandwidths, kernel, nearest

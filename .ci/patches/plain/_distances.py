@@ -10,7 +10,7 @@ from skfda.misc.bandwidth_selection._fit import LocalFit
 from skfda.misc.bandwidth_selection._held_out import HeldOutRule
 from sklearn.utils import check_array, gen_batches
 
-# About a million numbers stay in the cache.
+# A block holds about a million numbers, which stay in the processor's cache.
 _BLOCK_SIZE = 2**20
 
 
@@ -28,6 +28,10 @@ class DistanceRows:
 
     def __len__(self) -> int:
         return len(self.matrix)
+
+    def own_columns(self, rows: slice) -> Indices:
+        """Return the columns of some rows, which must be training curves."""
+        return self.own[rows]
 
     def subset(self, rows: Indices) -> "DistanceRows":
         """Keep some of the training rows, and all columns."""

@@ -1,4 +1,4 @@
-"""Leave-one-out among weighted training samples."""
+"""The held-out rule: leave-one-out among weighted training curves."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,11 @@ from skfda._utils._numerics.arrays import Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class HeldOutRule:
-    """Hides each sample from itself. The mean of the `weights` is 1."""
+    """Leaves each curve out of its own fit.
+
+    Attributes:
+        weights: How much each curve counts, of shape (n,). Their mean is 1.
+    """
 
     weights: Floats
 
@@ -22,9 +26,12 @@ class HeldOutRule:
 
     @property
     def most_neighbors(self) -> int:
-        """The largest k whose radius exists for a held-out sample."""
+        """The largest k for which a held-out curve has k + 1 others.
+
+        A window of k neighbours needs one more curve to mark its edge.
+        """
         return max(len(self) - 2, 1)
 
     def mean(self, errors: Floats, rows: Indices) -> Floats:
-        """Return the weighted mean of the errors of these samples."""
+        """Return the weighted mean of `errors`, whose first axis is `rows`."""
         return np.average(errors, axis=0, weights=self.weights[rows])

@@ -6,7 +6,10 @@ from skfda.misc.bandwidth_selection._distances import DistanceRows
 
 
 def distance_range(distances: DistanceRows) -> tuple[float, float]:
-    """Return the median distance to a nearest distinct curve, and the top."""
+    """Return a typical least distance, and the largest distance.
+
+    The first is the median distance from a curve to its nearest distinct one.
+    """
     largest = float(distances.matrix.max())
     if largest == 0:  # All curves are equal: any bandwidth does.
         return 1.0, 1.0

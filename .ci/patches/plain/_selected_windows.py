@@ -1,4 +1,4 @@
-"""What an estimator keeps once its selector has seen the training data."""
+"""The link from an estimator to its bandwidth selector."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,7 +33,8 @@ class SelectedWindows:
             curves, or between the points of a grid.
         y: Their responses.
         weights: How much each counts; 0 leaves it out.
-        adapt: Along a grid, tells the fit what the values show of detail.
+        adapt: When smoothing along a grid, adapts the fit that the selector
+            scores to fine detail in the values; see `adapted_to_detail`.
     """
 
     def __init__(
@@ -52,7 +53,8 @@ class SelectedWindows:
         weights = np.ones(n) if weights is None else np.asarray(weights, float)
         if weights.shape != (n,) or len(y) != n or not weights.min() >= 0:
             raise ValueError(f"Pass {n} responses and non-negative weights.")
-        self._kept = kept = np.flatnonzero(weights)
+        kept = np.flatnonzero(weights)
+        self._kept = kept
         self._rule = HeldOutRule(weights[kept] / weights[kept].mean())
         matrix = distances[np.ix_(kept, kept)]
         rows = DistanceRows(matrix, self._rule, np.arange(len(kept)))
@@ -63,7 +65,7 @@ class SelectedWindows:
         self.selector.fit(given, y, kernel=kernel)
 
     def matrix(self, distances: Floats) -> Floats:
-        """Return the weight of each training sample, by row of distances."""
+        """Return the weight of each training curve, by row of distances."""
         rows = DistanceRows(distances[:, self._kept], self._rule)
         weighting = Weighting(self.selector, self.kernel)
         matrix = np.zeros(distances.shape)
@@ -80,7 +82,11 @@ class SelectedWindows:
 
 
 def _coordinates(y: FData | Floats) -> Floats:
-    """Return a row of numbers for each response, as far apart as those are."""
+    """Return the responses as a matrix with a row for each.
+
+    Curves become their principal component scores, whose Euclidean distances
+    are the L2 distances between the curves.
+    """
     if not isinstance(y, FData):
         return np.asarray(y, dtype=np.float64).reshape(len(y), -1)
     squares, axes = np.linalg.eigh(inner_product_matrix(y - y.mean()))

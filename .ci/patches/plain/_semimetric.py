@@ -1,4 +1,8 @@
-"""The base class of the distances that prepare each curve once."""
+"""The base class of the distances that prepare each curve once.
+
+`embed` turns curves into an "embedding", an array with a row for each curve.
+`compare` turns two embeddings into a matrix of distances.
+"""
 
 import abc
 
@@ -37,6 +41,7 @@ class Semimetric(BaseEstimator, abc.ABC):
     def _embed_pair(
         self, X: CurvesLike, Y: CurvesLike | None
     ) -> tuple[Floats, Floats]:
+        """Return the embeddings of X and Y; without Y, that of X twice."""
         if Y is None:
             return (self.embed(X),) * 2
         check_fdata_same_kind(self._checked(X), self._checked(Y))
