@@ -1,9 +1,18 @@
-"""Which rows are near each other, in cheap views that need no metric."""
+"""Find which rows are near each other, without the model's metric.
+
+Rows are compared by the Euclidean distance between their sketches. A sketch is
+a matrix with a short vector for each row, made from curves that were averaged
+down to at most 100 points. One sketch holds the levels (the centred and scaled
+values), and another the shapes (the increments, scaled to length 1). The
+search for replicates and for drift rests on these neighbours.
+
+See "Dependent rows" in docs/methods.md.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,15 +30,22 @@ from ..selection._held_out import HeldOutRule
 
 # Averaging down to this many points keeps the shapes, and lessens noise.
 _POINTS = 100
-# The probes' nearest rows are found once, up to this many. Those that a rule
-# leaves visible are nearly always among them.
-_KEPT_NEIGHBORS = 32
+# A curve of fewer points has no shape to compare.
+_FEWEST_SHAPE_POINTS = 3
+# A random subset of this many rows (the probes) is enough to notice a pattern
+# that concerns one row in twenty.
+_PROBES = 200
+# This many nearest rows of each probe are cached. The nearest rows that a
+# held-out rule leaves visible are nearly always among them.
+_CACHED_NEIGHBORS = 32
 
 
 def as_numbers(data: Data) -> Floats:
     """Return a row of numbers for each row; equal rows give equal numbers."""
     if isinstance(data, pd.DataFrame):
-        return np.hstack([as_numbers(_values(c)) for _, c in data.items()])
+        return np.hstack(
+            [as_numbers(_column_values(c)) for _, c in data.items()]
+        )
     values = values_of(data) if isinstance(data, FData) else data
     return values.reshape(len(values), -1)
 
@@ -42,7 +58,7 @@ def curve_sets(data: Data) -> list[Curves]:
 
 
 def sketches(data: Data) -> list[Floats]:
-    """Return points for the levels of curves, and others for their shapes.
+    """Return the sketches of levels and of shapes, each (rows, features).
 
     A frame without curves has one sketch: its standardised columns.
     """
@@ -56,7 +72,7 @@ class SketchScales(NamedTuple):
         center: Their mean, of shape (points, coordinates).
         units: Their mean absolute deviation in each coordinate.
         level_is_rounding: Marks the coordinates that vary only by rounding.
-        shape_is_rounding: Marks those whose shapes vary only by rounding.
+        shape_is_rounding: Marks the coordinates whose shapes do so.
     """
 
     center: Floats
@@ -67,7 +83,11 @@ class SketchScales(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sketcher:
-    """Makes the `sketches` of any rows, on the scales of the training rows."""
+    """Makes the `sketches` of any rows, on the scales of the training rows.
+
+    Attributes:
+        scales: The scales of each set of curves, as a frame may have several.
+    """
 
     scales: list[SketchScales]
 
@@ -81,20 +101,21 @@ class Sketcher:
         scales = []
         for values in parts:
             center = values[0] + (values - values[0]).mean(axis=0)
-            units = _nonzero(np.abs(values - center).mean(axis=(0, 1)))
+            units = _ones_for_zeros(np.abs(values - center).mean(axis=(0, 1)))
             in_level = _rounding_in(np.asarray, values)
             in_shape = np.zeros(len(units), dtype=np.bool_)
             if _have_shapes(parts):
                 in_shape = _rounding_in(_shapes, values)
             scales.append(SketchScales(center, units, in_level, in_shape))
         sketcher = cls(scales)
-        return sketcher, sketcher._of_parts(parts)
+        return sketcher, sketcher._sketches_of(parts)
 
     def __call__(self, data: Data) -> list[Floats]:
         """Return the sketches of new rows."""
-        return self._of_parts(_coarse_parts(data))
+        return self._sketches_of(_coarse_parts(data))
 
-    def _of_parts(self, parts: list[Floats]) -> list[Floats]:
+    def _sketches_of(self, parts: list[Floats]) -> list[Floats]:
+        """Return the sketches of the arrays that `_coarse_parts` gives."""
         levels = []
         shapes = []
         for values, scales in zip(parts, self.scales, strict=True):
@@ -111,17 +132,27 @@ class Sketcher:
 
 
 def _have_shapes(parts: list[Floats]) -> bool:
-    return all(part.shape[1] >= 3 for part in parts)
+    return all(part.shape[1] >= _FEWEST_SHAPE_POINTS for part in parts)
 
 
 def _shapes(values: Floats) -> Floats:
-    """Remove the offset and the factor by which two scans may differ."""
+    """Return the increments along each curve, scaled to length 1.
+
+    This removes the offset and the factor by which two scans of one sample may
+    differ. `values` has the shape (rows, points, coordinates).
+    """
     steps = np.diff(values, axis=1)
-    return steps / _nonzero(np.linalg.norm(steps, axis=1, keepdims=True))
+    return steps / _ones_for_zeros(
+        np.linalg.norm(steps, axis=1, keepdims=True)
+    )
 
 
 def _rounding_in(view: Callable[[Floats], Floats], values: Floats) -> Mask:
-    """Mark the coordinates in which a view of the rows is only rounding."""
+    """Mark the coordinates in which ``view(values)`` varies only by rounding.
+
+    `values` and its view have the shape (rows, points, coordinates). See
+    "Rounding" in docs/methods.md.
+    """
     n_points, n_coordinates = view(values[:1]).shape[1:]
     return is_only_rounding(
         lambda rows: view(rows).mT.reshape(len(rows), -1),
@@ -131,31 +162,42 @@ def _rounding_in(view: Callable[[Floats], Floats], values: Floats) -> Mask:
 
 
 def _coarse_parts(data: Data) -> list[Floats]:
-    parts = [_coarse(curves) for curves in curve_sets(data)]
+    """Return each set of curves averaged down, as (rows, points, coordinates).
+
+    Data without curves give one array of a single point, whose coordinates are
+    the columns.
+    """
+    parts = [_averaged_down(curves) for curves in curve_sets(data)]
     return parts or [as_numbers(data)[:, np.newaxis]]
 
 
-def _values(column: pd.Series) -> Curves | Floats:
+def _column_values(column: pd.Series) -> Curves | Floats:
+    """Return a column's curves or numbers; categories become their codes."""
     if holds_curves(column):
-        return cast(Curves, column.array)
+        curves: Curves = column.array
+        return curves
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     return to_floats(column.cat.codes if is_category else column)
 
 
-def _coarse(curves: Curves) -> Floats:
+def _averaged_down(curves: Curves) -> Floats:
+    """Average runs of adjacent points, so that at most `_POINTS` remain."""
     values = _by_point(curves)
     if values.shape[1] <= _POINTS:
         return values
     edges = np.arange(_POINTS + 1) * values.shape[1] // _POINTS
     sums = np.add.reduceat(values, edges[:-1], axis=1)
-    return np.asarray(sums / np.diff(edges)[:, np.newaxis])
+    means: Floats = sums / np.diff(edges)[:, np.newaxis]
+    return means
 
 
-def _nonzero(sizes: Floats) -> Floats:
+def _ones_for_zeros(sizes: Floats) -> Floats:
+    """Replace sizes of 0 by 1, so that they can serve as divisors."""
     return np.where(sizes > 0, sizes, 1)
 
 
 def _by_point(curves: Curves) -> Floats:
+    """Return the values on a grid, of shape (rows, points, coordinates)."""
     values = gridded_curves(curves).data_matrix
     return values.reshape(len(values), -1, curves.dim_codomain)
 
@@ -170,15 +212,19 @@ def numbers_of(data: Data) -> list[Floats]:
         columns = [
             to_floats(c) for _, c in data.items() if c.dtype.kind == "f"
         ]
-        parts += [np.column_stack(columns)[:, np.newaxis]] if columns else []
+        if columns:
+            parts.append(np.column_stack(columns)[:, np.newaxis])
     return parts
 
 
 class Neighbors:
     """Finds the nearest training rows in each sketch of the data.
 
+    Precomputed distances are used as they are, in place of the sketches.
+
     Attributes:
-        probes: The rows that stand for all, so that the cost is linear.
+        probes: A random subset of the rows. Searching from these alone keeps
+            the cost linear in the number of rows.
     """
 
     def __init__(self, data: Data) -> None:
@@ -187,13 +233,14 @@ class Neighbors:
             self._views = [(np.asarray(data), copy_columns)]
         else:
             self._views = [(s, EuclideanMeasure(s)) for s in sketches(data)]
-        self._plain = HeldOutRule.leave_one_out(len(data))
-        # Enough to notice what concerns one row in twenty.
-        self.probes = seeded_subset(len(data), 200)
-        self._probed = [d.in_memory() for d in self._from(self.probes)]
+        self._leave_one_out = HeldOutRule.leave_one_out(len(data))
+        self.probes = seeded_subset(len(data), _PROBES)
+        self._probe_distances = [
+            d.in_memory() for d in self._distances_from(self.probes)
+        ]
 
     def __len__(self) -> int:
-        return len(self._plain)
+        return len(self._leave_one_out)
 
     def nearest(
         self,
@@ -203,19 +250,31 @@ class Neighbors:
         *,
         of_all: bool = False,
     ) -> list[tuple[Indices, Floats]]:
-        """Return by sketch the probes' nearest visible rows, and how far."""
+        """Find each probe's nearest rows, outside its group and the gap.
+
+        Args:
+            count: How many neighbours to find.
+            groups: The group of each row; by default each row is alone.
+            gap: How many rows on either side are hidden too.
+            of_all: Whether to search from every row, not just the probes.
+
+        Returns:
+            For each sketch, the neighbours' row numbers and their distances,
+            nearest first. Both have the shape (probes or rows, count).
+        """
         rule = replace(
-            self._plain,
+            self._leave_one_out,
             gap=gap,
-            groups=self._plain.groups if groups is None else groups,
+            groups=self._leave_one_out.groups if groups is None else groups,
         )
         if of_all:
-            views = self._from(self._plain.groups)
+            views = self._distances_from(self._leave_one_out.groups)
             return [_search(view, rule, count) for view in views]
         found: list[tuple[Indices, Floats]] = []
         for view, (near, distances) in zip(
-            self._probed, self._kept, strict=True
+            self._probe_distances, self._cached_nearest, strict=True
         ):
+            # Use the cache, unless the rule hides too many of its rows.
             is_seen = ~rule.hides(self.probes[:, np.newaxis], near)
             is_taken = is_seen & (is_seen.cumsum(axis=1) <= count)
             if np.count_nonzero(is_taken) == count * len(self.probes):
@@ -227,13 +286,18 @@ class Neighbors:
         return found
 
     @cached_property
-    def _kept(self) -> list[tuple[Indices, Floats]]:
-        count = min(_KEPT_NEIGHBORS, len(self) - 1)
-        return [_search(view, self._plain, count) for view in self._probed]
-
-    def _from(self, rows: Indices) -> list[DistanceRows]:
+    def _cached_nearest(self) -> list[tuple[Indices, Floats]]:
+        """The probes' nearest other rows and their distances, by sketch."""
+        count = min(_CACHED_NEIGHBORS, len(self) - 1)
         return [
-            DistanceRows(points[rows], measure, self._plain, rows)
+            _search(view, self._leave_one_out, count)
+            for view in self._probe_distances
+        ]
+
+    def _distances_from(self, rows: Indices) -> list[DistanceRows]:
+        """Return for each sketch the distances from `rows` to all rows."""
+        return [
+            DistanceRows(points[rows], measure, self._leave_one_out, rows)
             for points, measure in self._views
         ]
 
@@ -241,13 +305,26 @@ class Neighbors:
 def _search(
     distances: DistanceRows, rule: HeldOutRule, count: int
 ) -> tuple[Indices, Floats]:
-    """Return each row's nearest visible rows in order, and how far."""
-    table = replace(distances, rule=rule).stack(partial(_nearest, count), "")
+    """Return each row's `count` nearest rows that `rule` does not hide.
+
+    The result is their row numbers and their distances, nearest first, both of
+    shape (rows, count).
+    """
+    table = replace(distances, rule=rule).stack(
+        partial(_nearest_in_block, count), ""
+    )
     return table[:, 0].astype(np.intp), table[:, 1]
 
 
-def _nearest(count: int, block: Floats, rows: slice) -> Floats:
-    # Four times as fast as argpartition, but for ties.
+def _nearest_in_block(count: int, block: Floats, rows: slice) -> Floats:
+    """Return the `count` least entries in each row of a block of distances.
+
+    The result has the shape (rows, 2, count): the column numbers, and then the
+    distances, nearest first. `rows` is part of the signature that
+    `DistanceRows.stack` calls, and is not used.
+    """
+    # A threshold is four times as fast as argpartition, which is needed only
+    # if distances tie at the threshold.
     last = np.partition(block, count - 1, axis=1)[:, [count - 1]]
     is_near = block <= last
     if np.count_nonzero(is_near) == count * len(block):

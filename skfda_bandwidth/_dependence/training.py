@@ -1,4 +1,10 @@
-"""The data that an estimator learns from, and their held-out rule."""
+"""The data that an estimator learns from, and their held-out rule.
+
+`Source` is all that fit was given. `TrainingSet` is the rows in use, with
+their held-out rule: which rows are hidden when a row is predicted for
+cross-validation, namely those of its group and those within `gap` positions.
+The scored rows are the random subset whose held-out errors are computed.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -28,7 +34,8 @@ from .inferred_rule import inferred_rules
 from .neighbors import as_numbers, sketches
 from .replicates import exact_copies
 
-# Enough rows to rank and calibrate fits; each is still predicted from all.
+# The held-out errors of this many rows are enough to rank and calibrate fits.
+# Each of them is still predicted from all the rows that it may see.
 SCORED_CURVES = 1000
 
 
@@ -63,7 +70,11 @@ class Source(NamedTuple):
         classifies: bool,
         gaps: bool,
     ) -> "Source":
-        """Encode y. With `gaps` it may be NaN, where it was not measured."""
+        """Encode y, and gather it with the rest of the input.
+
+        With `gaps`, a numeric y may be NaN where it was not measured. If there
+        is a single target, such rows get the weight 0, with a warning.
+        """
         n = len(data)
         weights = rows.weights
         if classifies:
@@ -114,9 +125,11 @@ class TrainingSet:
     Attributes:
         given: All the rows of X.
         rows: Which of them are in use.
-        response: The responses of those.
-        rule: Their groups, gap and weights; a copy has those of the others.
-        lenient_rule: Holds out only what is surely dependent.
+        response: The responses of the rows in use.
+        rule: Their groups, gap and weights. A row that stands for several
+            copies has the sum of their weights.
+        lenient_rule: A rule that hides only the rows that are surely
+            dependent, where `rule` also hides those that may be.
         groups: For each row of X, its group; -1 without a weight.
         representatives: For each row of X, its place among the rows in use,
             or that of its copy; -1 if it has none.
@@ -151,10 +164,13 @@ class TrainingSet:
             gap,
             source.labels[rows],
         )
+        # Copies within one group become one row, with the sum of their
+        # weights. `merged` is the place of each row after that.
         merged = np.arange(len(rows))
         if merge and rule.gap == 0 and not rule.few_copies:
             merged = renumbered(rule.groups * n + copies)
-        groups, representatives = np.full((2, n), -1)
+        groups = np.full(n, -1)
+        representatives = np.full(n, -1)
         groups[rows] = rule.groups
         representatives[rows] = merged
         first = np.unique(merged, return_index=True)[1]
@@ -174,7 +190,7 @@ class TrainingSet:
 
     @property
     def data(self) -> Data:
-        """The curves in use; of distances, those among them."""
+        """The curves in use, or the precomputed distances among them."""
         return among_rows(self.given, self.rows)
 
     @property
@@ -184,13 +200,16 @@ class TrainingSet:
 
     @property
     def key(self) -> Hashable:
-        """Equal for the same rows of X under the same rule."""
+        """A cache key, equal for the same rows of X under the same rule."""
         rule = self.rule
         arrays = self.rows, rule.groups, rule.samples, rule.weights
         return rule.gap, rule.few_copies, *(a.tobytes() for a in arrays)
 
     def columns_of(self, new: Data) -> Data:
-        """Return new curves as they are; of distances, those to these rows."""
+        """Keep the columns of precomputed distances that belong to these rows.
+
+        New data of any other kind are returned as they are.
+        """
         if isinstance(new, Precomputed) and not is_every_row(
             self.rows, len(self.given)
         ):
@@ -212,6 +231,7 @@ class TrainingSet:
         """Keep some rows, given in ascending order."""
         if len(rows) == len(self):
             return self
+        # The extra last entry maps a representative of -1 to -1.
         places = np.full(len(self) + 1, -1)
         places[rows] = np.arange(len(rows))
         return replace(
@@ -229,7 +249,7 @@ class TrainingSet:
         return replace(self, rule=rule, lenient_rule=rule, groups=groups)
 
     def repeated(self, counts: Indices) -> "TrainingSet":
-        """Take each row this often, in place of its weight."""
+        """Repeat row i ``counts[i]`` times, and give all rows the weight 1."""
         rows = np.arange(len(self)).repeat(counts)
         unweighted = replace(
             self.rule, weights=np.ones(len(self)), n_given=len(rows)

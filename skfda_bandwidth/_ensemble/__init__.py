@@ -1,1 +1,1 @@
-"""A smoother made of smoothers: the bank, the race and the weights."""
+"""The automatic models: candidate fits, their screening and their weights."""

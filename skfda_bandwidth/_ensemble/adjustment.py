@@ -1,8 +1,12 @@
 """Choose the metric under which a partially linear model adjusts for curves.
 
-Whatever the fits miss of a feature that drives both a linear column and the
-response ends up in that column's coefficient. So each fit takes the view of
-the curves that predicts best.
+Such a model regresses the response and each linear column on the curves. If
+those fits miss a feature of the curves that drives both, the column's
+coefficient is biased. So each fit takes the metric that predicts best. A view
+is a metric by the aspect of the curves that it compares, such as their
+derivatives.
+
+See "Partially linear models" in docs/methods.md.
 """
 
 from collections.abc import Hashable
@@ -31,7 +35,8 @@ _VIEWS = (
     "Wasserstein of values",
     "Wasserstein of derivative 1",
 )
-# Enough landmarks to rank the metrics, at a cost that is linear in the rows.
+# Kernel ridge on this many landmarks (the rows on which its kernels are
+# centred) is enough to rank the metrics, at a cost that is linear in the rows.
 _RANKING_LANDMARKS = 200
 
 
@@ -75,7 +80,8 @@ def _views(curves: Curves) -> dict[str, MetricLike]:
     bank = curve_metrics(curves, seed=0, classifies=False)
     views: dict[str, MetricLike] = {k: bank[k] for k in _VIEWS if k in bank}
     if "Wasserstein of values" in bank:
-        # For a sum of features, such as the range and the value at a point.
+        # This suits a response that adds features of both kinds, such as a
+        # curve's range and its value at one point.
         views["places and values"] = JointDistance(
             metrics=[bank["L2"], bank["Wasserstein of values"]]
         )
@@ -92,7 +98,7 @@ class UnderBestMetric:
     """Fits kernel ridge under the metric with the least held-out error.
 
     Attributes:
-        metrics: Euclidean metrics that are blind to y; the first wins a tie.
+        metrics: Euclidean metrics that do not use y; the first wins a tie.
         smoother: The fit under the best of them.
     """
 
@@ -103,6 +109,8 @@ class UnderBestMetric:
         self, training: TrainingSet, rows: Indices, workers: Workers
     ) -> tuple[MetricModel, Floats]:
         """Return the model, and its held-out predictions of `rows`."""
+        # Rank the metrics by a quick fit's held-out error on a subset of the
+        # rows, and then fit in full under the best.
         quick = replace(self.smoother, max_landmarks=_RANKING_LANDMARKS)
         scored = training.scored
         y = training.response.values[scored]

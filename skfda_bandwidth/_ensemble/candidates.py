@@ -1,4 +1,16 @@
-"""The metrics that the automatic models try, and the fits under each."""
+"""The metrics that the automatic models try, and the fits under each.
+
+The bank is the dict of those metrics by name, and a view is the aspect of the
+curves that a metric compares, such as their derivatives. A candidate is one
+smoother under one metric. The metrics are first compared by quick fits on a
+subset of the rows, in a screening round.
+
+Two kinds of candidate skip that round. A favourite is a fit on many features,
+which gets half of the weight unless it is clearly worse. An anchor is a plain
+linear fit, which keeps some weight while it does well.
+
+See "The automatic models" in docs/methods.md.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -51,18 +63,25 @@ Metrics: TypeAlias = (
 _SHAPE_POINTS = 9
 # How many patterns serve regression, and classification.
 _PATTERNS = 1000, 3000
-# Very many curves get fewer, which then take 500 MB.
+# Curves times patterns is at most this, which takes 500 MB.
 _PATTERN_VALUES = 2**26
 # Fewer curves or points cannot tell which bands matter.
 _FEWEST_TO_LEARN = 16
-# Up to this many samples, what is learnt from y may be luck. Plain linear fits
-# then steady the ensemble, and local linear ones do more harm than good.
+# Up to this many samples, a metric that learns from y may fit noise. Plain
+# linear fits then steady the ensemble, and local linear ones do more harm than
+# good.
 _FEW_SAMPLES = 120
 # Enough held-out rows to choose the window and the penalty of a linear fit.
 _CHOOSING_CURVES = 200
-# Curves that vary in no more ways, as those completed from a few visits do,
-# amount to that many numbers. Thousands of features of them add only time.
-_FEW_WAYS = 6
+# Curves that span at most this many dimensions, as those completed from a few
+# visits do, amount to that many numbers. Thousands of features of them add
+# only time.
+_FEW_DIMENSIONS = 6
+# The global linear fit uses at most this many principal components.
+_LINEAR_COMPONENTS = 300
+# Each coefficient of a partially linear fit costs a fit, and needs some rows.
+_MOST_COEFFICIENTS = 20
+_ROWS_PER_COEFFICIENT = 5
 
 
 def default_metrics(training: TrainingSet, seed: int) -> dict[str, MetricLike]:
@@ -80,7 +99,7 @@ def default_metrics(training: TrainingSet, seed: int) -> dict[str, MetricLike]:
         **curve_metrics(curves, seed, classifies)
     }
     if not classifies and {"patterns", "all views"} <= metrics.keys():
-        # It has the quantiles of the slopes among its summaries.
+        # "all views" already includes the quantiles of the slopes.
         metrics.pop("Wasserstein of derivative 1", None)
         metrics["moving averages"] = MovingAverageDistance()
         if n_samples <= _FEW_SAMPLES:
@@ -107,7 +126,10 @@ def named_metrics(metrics: Metrics) -> dict[str, MetricLike]:
 
 
 def judging_metric(bank: dict[str, MetricLike]) -> MetricLike:
-    """Return the one that is likeliest to explain the responses by itself."""
+    """Return the metric of the bank under which wrong responses are sought.
+
+    It is the one that is likeliest to explain the responses by itself.
+    """
     for name in "all views", "all views, all columns":
         if name in bank:
             return bank[name]
@@ -115,7 +137,10 @@ def judging_metric(bank: dict[str, MetricLike]) -> MetricLike:
 
 
 def leading_part(metric: MetricLike) -> MetricLike:
-    """Return the metric that a sum over covariates has for its curves."""
+    """Return the metric that a sum over a frame's columns uses for curves.
+
+    If there are several, it is the first. Any other metric is returned as is.
+    """
     if not isinstance(metric, EuclideanSumDistance):
         return metric
     if isinstance(metric.metrics, Mapping):
@@ -127,7 +152,14 @@ def leading_part(metric: MetricLike) -> MetricLike:
 def curve_metrics(
     curves: Curves, seed: int, classifies: bool
 ) -> dict[str, AnySemimetric]:
+    """Return the metrics that suit one set of curves, by name.
+
+    A metric is left out if the curves have too few points for it, or if they
+    differ under it only by rounding.
+    """
     m = len(gridded_curves(curves[:1]).grid_points[0])
+    # Three numbers of spline knots for derivatives. Each is one knot for so
+    # many of the m grid points, up to a limit; fewer knots smooth more.
     fine = min(m // 4, 150)
     medium = min(m // 10, 50)
     coarse = max(min(m // 25, 16), 3)
@@ -137,8 +169,8 @@ def curve_metrics(
         if not (is_curve and has_derivative(curves, q, fine)):
             continue
         bank[f"derivative {q}"] = DerivativeDistance(order=q, n_knots=fine)
-        # Of a level derivative this leaves a sign, and ties for rounding to
-        # break.
+        # Normalizing a constant derivative leaves only its sign, so rounding
+        # would decide which curves are near. Skip that case.
         if not has_derivative(curves, q + 1) or not sees_only_rounding(
             DerivativeDistance(order=q + 1, n_knots=0), curves
         ):
@@ -174,8 +206,9 @@ def curve_metrics(
             bank["derivative 1, bands"] = BandWeightedDistance(
                 metric=DerivativeDistance(n_knots=fine), whiten=True
             )
-    # A fit would stretch rounding to any size. The metrics that are fitted see
-    # to that themselves, and L2 stays so that there is always one.
+    # Drop the metrics that see only rounding, which a fit would magnify. The
+    # learnt metrics check that themselves, and L2 stays so that the bank is
+    # never empty.
     return {
         name: metric
         for name, metric in bank.items()
@@ -188,10 +221,16 @@ def curve_metrics(
 def _frame_metrics(
     frame: pd.DataFrame, seed: int, classifies: bool
 ) -> dict[str, MetricLike]:
+    """Return the metrics for a frame of curves and covariates, by name.
+
+    Each Euclidean view of the curves gives a sum over all columns, and one
+    over the curves alone. There are also the covariates alone, and two sums
+    whose weights are learnt.
+    """
     by_view: dict[str, dict[Hashable, MetricLike]] = {"L2": {}}
     for label, column in frame.items():
         if holds_curves(column):
-            is_simple = _vary_in_few_ways(column.array)
+            is_simple = _span_few_dimensions(column.array)
             for name, metric in curve_metrics(
                 column.array, seed, classifies
             ).items():
@@ -217,24 +256,31 @@ def _frame_metrics(
     return bank
 
 
-def _vary_in_few_ways(curves: Curves) -> bool:
+def _span_few_dimensions(curves: Curves) -> bool:
     """Whether many curves span only a few dimensions, but for rounding."""
     if len(curves) < _FEWEST_TO_LEARN:
         return False
     values = values_of(regular_curves(curves)).reshape(len(curves), -1)
-    axes = PrincipalAxes(values).leading(_FEW_WAYS + 1).directions
-    return len(axes.T) <= _FEW_WAYS
+    axes = PrincipalAxes(values).leading(_FEW_DIMENSIONS + 1).directions
+    return len(axes.T) <= _FEW_DIMENSIONS
 
 
 def _learnt_sum(seed: int) -> EuclideanSumDistance:
+    """Return the Euclidean sum over columns, with weights learnt from y."""
     return EuclideanSumDistance(weights="learnt", random_state=seed)
 
 
 class Candidate(NamedTuple):
-    """A fit, its name in the report, and whether it is the favourite.
+    """One fit that the ensemble tries under a metric.
 
-    With `linear` columns, the smoother is that of a partially linear model.
-    An anchor is a plain linear fit that keeps some weight while it does well.
+    Attributes:
+        name: Its name in the report.
+        smoother: The smoother to fit.
+        is_favourite: Whether it gets half of the weight unless clearly worse.
+        linear: The columns that enter linearly. If there are any, the smoother
+            is that of a partially linear model.
+        is_anchor: Whether it is a plain linear fit that keeps some weight
+            while it does well.
     """
 
     name: str
@@ -257,7 +303,7 @@ def entries_of(
 ) -> list[Entry]:
     """Return the candidates under each metric.
 
-    Beside a favourite, anchors take the place of the local linear fits.
+    If there are both a favourite and anchors, local linear fits are left out.
     """
     found = {k: candidates_under(m, training) for k, m in bank.items()}
     every = [c for candidates in found.values() for c in candidates]
@@ -270,7 +316,8 @@ def entries_of(
 def screened_as(metric: MetricLike) -> MetricLike:
     """Return the metric that stands for this one in the screening round.
 
-    Learning the weights of moving averages pays only if they do well without.
+    Moving averages are screened with equal weights, as learning their weights
+    is worth the time only if they already do well.
     """
     if isinstance(metric, MovingAverageDistance):
         return MovingAverageDistance(learn_weights=False)
@@ -280,9 +327,10 @@ def screened_as(metric: MetricLike) -> MetricLike:
 def quick_candidates(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
-    """Return the fits by which a metric is judged in a heat.
+    """Return the fits by which a metric is judged in a screening round.
 
-    Kernel ridge ranges from local to linear, at a fraction of their cost.
+    Kernel ridge stands in for the local and the global linear fit, as it
+    ranges between the two at a fraction of their cost.
     """
     fits = [_local_constant(training)]
     if as_semimetric(metric).is_euclidean:
@@ -301,18 +349,21 @@ def candidates_under(
     part = leading_part(metric)
     linear = LocalLinearSmoother(max_samples=_CHOOSING_CURVES)
     local = Candidate("local linear", replace(linear, n_neighbors="local"))
-    whole = replace(linear, n_neighbors="all", max_components=300)
+    whole = replace(
+        linear, n_neighbors="all", max_components=_LINEAR_COMPONENTS
+    )
     if isinstance(metric, AutoscaledDistance) and not classifies:
         fits = [Candidate("linear", whole, is_anchor=True)]
     elif isinstance(
         metric, MultiViewDistance | MovingAverageDistance
     ) and learns_from_y(metric):
         learnt = replace(_ridge(), bandwidth="learnt")
-        fits = [Candidate("kernel ridge", learnt, not classifies)]
+        fits = [Candidate("kernel ridge", learnt, is_favourite=not classifies)]
     elif isinstance(
         part, BandWeightedDistance | JointDistance | MultiViewDistance
     ):
-        # The fit that these are made for; under the others it gains nothing.
+        # These metrics are made for kernel ridge. Under the other metrics,
+        # kernel ridge gains nothing over the fits below.
         is_favourite = classifies and isinstance(metric, JointDistance)
         fits = [Candidate("kernel ridge", _ridge(), is_favourite)]
     else:
@@ -327,12 +378,14 @@ def _ridge() -> KernelRidgeSmoother:
 def _partially_linear(
     metric: MetricLike, training: TrainingSet
 ) -> list[Candidate]:
+    """Return a list of one partially linear candidate, if that suits."""
     if columns := _linear_columns(metric, training):
         return [Candidate("partially linear", _ridge(), linear=columns)]
     return []
 
 
 def _local_constant(training: TrainingSet) -> Candidate:
+    """Return the Nadaraya-Watson fit with a k-nearest-neighbour bandwidth."""
     classifies = training.response.classes is not None
     selector = KNeighborsSelector(
         max_samples=SCORED_CURVES, calibrate=classifies
@@ -345,7 +398,11 @@ def _local_constant(training: TrainingSet) -> Candidate:
 def _linear_columns(
     metric: MetricLike, training: TrainingSet
 ) -> tuple[Hashable, ...]:
-    """Return the covariates that a metric of just the curves leaves out."""
+    """Return the covariates that can enter linearly beside this metric.
+
+    They are the columns that a metric of just the curves leaves out. There are
+    none unless y is one number, and the covariates are few and not collinear.
+    """
     frame = training.given
     response = training.response
     if not (
@@ -358,14 +415,16 @@ def _linear_columns(
         return ()
     is_curve = [holds_curves(column) for _, column in frame.items()]
     part = leading_part(metric)
-    # It is fitted once for each coefficient, so only the cheap views have it.
+    # The smoother is fitted once for each coefficient, so only the cheap
+    # metrics get a partially linear fit.
     if all(is_curve) or not (
         np.array_equal(np.asarray(metric.weights), is_curve)
         and isinstance(part, L2Distance | DerivativeDistance)
     ):
         return ()
     columns = frame.columns[np.logical_not(is_curve)]
-    design = Design.of(frame := training.data, columns)
-    # Each coefficient costs a fit, and needs about five rows.
-    is_many = len(design.names) > min(20, len(frame) / 5)
+    frame = training.data
+    design = Design.of(frame, columns)
+    most = min(_MOST_COEFFICIENTS, len(frame) / _ROWS_PER_COEFFICIENT)
+    is_many = len(design.names) > most
     return () if is_many or design.redundant(frame) else tuple(columns)

@@ -1,4 +1,12 @@
-"""A weighted mean of models, which is a model itself."""
+"""A weighted mean of models, which is a model itself.
+
+`EnsembleMethod` fits candidates, each a smoother under one metric of a bank (a
+dict of metrics by name), and keeps those that earn weight as the members of an
+`Ensemble`. The weights come from held-out predictions of the scored rows, a
+random subset of the training rows.
+
+See "The automatic models" in docs/methods.md.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -19,10 +27,13 @@ from .._typing import Data, MetricLike
 from .._validation import check_several
 from ..selection._held_out import HeldOutRule
 from .candidates import entries_of
-from .screening import race
+from .screening import screen_and_fit
 
-# The views of shape are far larger than the curves, so few are held at once.
+# Curves are predicted this many at a time, as the features that some metrics
+# compute take far more memory than the curves.
 _BATCH_CURVES = 1024
+# Up to this many curves are predicted before parallel workers would start.
+_SERIAL_CURVES = 16
 
 
 class Member(NamedTuple):
@@ -38,11 +49,13 @@ class Ensemble:
     """Fitted candidates, and the report of all that were tried.
 
     Attributes:
-        parts: The weight of each model. The smoothers under one metric make
-            one model, so that they share its embedding.
+        parts: Pairs of a weight and a model. The smoothers under one metric
+            are the terms of one model, so that they share its embedding (the
+            features that the metric computes from each curve).
         places: For each candidate in use, heaviest first, the number of its
             part, and of its term there.
-        held_out_by_member: Their held-out predictions of the scored rows.
+        held_out_by_member: The held-out predictions of the scored rows, of
+            shape (members, rows, q).
         bank: The metrics that were tried, by name.
         report: A row for each candidate.
     """
@@ -73,13 +86,17 @@ class Ensemble:
 
     def predict(self, data: Data, workers: Workers) -> Floats:
         """Return the response values at new curves."""
-        return self._mean(
+        return self._weighted_mean(
             lambda m, part: m.predict(part, SERIAL), data, workers
         )
 
     def assess(self, data: Data, workers: Workers) -> tuple[Floats, Floats]:
-        """Return those, and how strange each curve is to the members."""
-        both = self._mean(
+        """Return the predictions at new curves, and the curves' strangeness.
+
+        The strangeness is a scaled distance from the training curves, averaged
+        over the models with their weights.
+        """
+        both = self._weighted_mean(
             lambda m, part: np.column_stack(m.assess(part, SERIAL)),
             data,
             workers,
@@ -105,16 +122,17 @@ class Ensemble:
         )
 
     def under_rule(self, rule: HeldOutRule) -> "Ensemble":
-        """Return the same fit, but for what its held-out rows may not see."""
+        """Return this fit with another held-out rule, without refitting."""
         parts = [(w, model.under_rule(rule)) for w, model in self.parts]
         return replace(self, parts=parts)
 
-    def _mean(
+    def _weighted_mean(
         self,
         function: Callable[[Model, Data], Floats],
         data: Data,
         workers: Workers,
     ) -> Floats:
+        """Return the weighted mean of ``function(model, data)`` over parts."""
         batches = in_batches(len(data), _BATCH_CURVES)
 
         def weighted(part: tuple[float, Model]) -> Floats:
@@ -123,8 +141,7 @@ class Ensemble:
                 [function(model, take_rows(data, b)) for b in batches]
             )
 
-        # A few curves are predicted before workers would have started.
-        workers = workers if len(data) > 16 else SERIAL
+        workers = workers if len(data) > _SERIAL_CURVES else SERIAL
         return np.asarray(
             sum(workers.each(weighted, self.parts, "Predicting"))
         )
@@ -132,7 +149,13 @@ class Ensemble:
 
 @dataclass(frozen=True, eq=False)
 class EnsembleMethod:
-    """Races the candidates under a bank of metrics, and weighs them."""
+    """Screens the candidates under a bank of metrics, and weighs the best.
+
+    Attributes:
+        bank: The metrics to try, by name.
+        choices: Lets two fits of the same rows, under different held-out
+            rules, share their screening and their learnt metrics.
+    """
 
     bank: dict[str, MetricLike]
     choices: SharedChoices = OWN_CHOICES
@@ -142,12 +165,16 @@ class EnsembleMethod:
     ) -> tuple[Ensemble, Floats]:
         """Return the model, and its held-out predictions of `rows`."""
         check_several(len(training))
+        # Step 1: fit and weigh the candidates. They come heaviest first, so
+        # those without weight are at the end.
         entries = entries_of(self.bank, training)
-        trials, stack, report = race(
+        trials, stack, report = screen_and_fit(
             entries, training, rows, workers, self.choices
         )
         weights = np.trim_zeros(report["weight"].to_numpy())
         used = trials[: len(weights)]
+
+        # Step 2: keep each model's terms in use, with weights that sum to 1.
         models = list(dict.fromkeys(trial.model for trial in used))
         parts: list[tuple[float, MetricModel | PartiallyLinear]] = []
         places = [(0, 0)] * len(used)
@@ -163,10 +190,12 @@ class EnsembleMethod:
                     )
                     for i in own
                 ]
-                # Another process sends back its own copy of the curves.
+                # A model fitted in another process has its own copy of the
+                # training set. Rebuild it on ours, to keep only one.
                 model = MetricModel(model.metric, training, terms)
             parts.append((total, model))
 
+        # Step 3: combine the members' held-out predictions.
         by_member = np.array([trial.held_out for trial in used])
         held_out = np.tensordot(weights, by_member, 1)
         # The weights saw the scored rows, so there they are cross-validated.

@@ -1,8 +1,19 @@
-"""Screen the metrics on some of the curves, and fit the best on all."""
+"""Screen the metrics on a subset of the curves, and fit the best on all.
+
+An entry is a metric with the candidate fits under it. The entries go through
+up to three stages. A screening round compares them by quick fits on a few
+hundred rows, and keeps the best, the finalists. On very many rows, a semifinal
+fits those on a larger subset and drops any that earn no weight. The final fits
+the rest on all rows.
+
+Every stage weighs its candidates by their held-out predictions of the scored
+rows, a random subset of its rows. See "The automatic models" in
+docs/methods.md.
+"""
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,14 +33,16 @@ from ..selection._splits import (
 from .candidates import Candidate, Entry, quick_candidates, screened_as
 from .stack import Stack
 
-# A heat has this many times the root of the number of curves, so that its cost
-# grows as the data do, up to a size that tells good metrics from bad.
+# A screening round has this many times the root of the number of curves, so
+# that its cost grows as the data do, up to a size that tells good metrics from
+# bad.
 _SCREENING_FACTOR = 8
 _LARGEST_SCREENING = 400
-# Further metrics of one kind would add time, but no accuracy.
+# A screening round keeps this many metrics. More add time, but no accuracy.
 _FINALISTS = 2
-# Learning a metric's weights often takes a third off its squared error.
-_NEAR = 1.5
+# A metric that is screened without its learnt weights goes on if its squared
+# error is within this factor of the best, as learning often takes a third off.
+_STAND_IN_SLACK = 1.5
 # A metric that earns no weight on this many curves seldom does on more. From
 # five times as many, finding that out costs much less than fitting it on all.
 _SEMIFINAL_CURVES = 2000
@@ -54,22 +67,27 @@ class Outcome(NamedTuple):
     report: pd.DataFrame
 
 
-def race(
+def screen_and_fit(
     entries: list[Entry],
     training: TrainingSet,
     rows: Indices,
     workers: Workers,
     choices: SharedChoices,
 ) -> Outcome:
-    """Return the fits of the best candidates on all the curves.
+    """Screen the entries, and return the fits of the best on all the curves.
 
-    Each has predicted these `rows`, which must hold the scored ones.
+    Each fit has held-out predictions of `rows`, which must include the scored
+    rows. The report also lists the candidates that were dropped. Through
+    `choices`, fits of the same rows under two held-out rules screen only once.
     """
     rounds = [
-        heat for heat in _by_kind(_screened(entries)) if len(heat) > _FINALISTS
+        screening_round
+        for screening_round in _by_kind(_with_stand_ins(entries))
+        if len(screening_round) > _FINALISTS
     ]
-    n_finalists = len(entries) - sum(len(h) - _FINALISTS for h in rounds)
-    n_finalists += sum(not e.candidates for heat in rounds for e in heat)
+    # Count the fits for the progress bar, as if every stand-in went on.
+    n_finalists = len(entries) - sum(len(r) - _FINALISTS for r in rounds)
+    n_finalists += sum(not e.candidates for r in rounds for e in r)
     has_semifinal = (
         len(training) >= _FEWEST_FOR_SEMIFINAL
         and training.response.classes is None
@@ -84,19 +102,20 @@ def race(
             n_done += steps
             advance(steps)
 
-        run = partial(_run, workers, count)
+        run = partial(_fit_and_weigh, workers, count)
 
-        def screen(strict: TrainingSet) -> list[pd.DataFrame]:
-            dropped = _screened_out(run, rounds, strict)
+        def screen(screened: TrainingSet) -> list[pd.DataFrame]:
+            """Return the reports on the metrics that miss the final."""
+            dropped = _run_screening_rounds(run, rounds, screened)
             if has_semifinal:
-                part = _some_rows(strict, _SEMIFINAL_CURVES)
+                part = _shuffled_subset(screened, _SEMIFINAL_CURVES)
                 left = _without(entries, dropped)
                 report = run(left, part, part.scored).report
                 weights = report.groupby("metric")["weight"].transform("sum")
                 dropped.insert(0, report[weights == 0])
             return dropped
 
-        dropped = choices.once(race, training, screen)
+        dropped = choices.once(screen_and_fit, training, screen)
         finalists = _without(entries, dropped)
         count(n_fits - n_done - len(finalists))  # The fits that were spared.
         final = run(finalists, training, rows, choices)
@@ -104,8 +123,11 @@ def race(
     return final._replace(report=report)
 
 
-def _screened(entries: list[Entry]) -> list[Entry]:
-    """Return the entries of a heat; a stand-in has no candidates."""
+def _with_stand_ins(entries: list[Entry]) -> list[Entry]:
+    """Return the entries, with costly metrics replaced by cheap stand-ins.
+
+    The entry of a stand-in has no candidates, which is how it is recognised.
+    """
     return [
         e
         if (metric := screened_as(e.metric)) is e.metric
@@ -114,15 +136,17 @@ def _screened(entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _losers(report: pd.DataFrame, stand_ins: list[str]) -> pd.Index:
-    """Return the names of the metrics that a heat drops.
+def _dropped_metrics(report: pd.DataFrame, stand_ins: list[str]) -> pd.Index:
+    """Return the names of the metrics that a screening round drops.
 
-    A stand-in takes no finalist's place, and need only come near the best.
+    `report` has a row for each candidate. The metrics with the most weight are
+    kept. A stand-in, the cheap version of a costly metric, is kept besides
+    those if its error comes near the least.
     """
     by_metric = report.groupby("metric", sort=False)
     weights = by_metric["weight"].sum().drop(stand_ins)
     errors = by_metric["error"].min()
-    is_near = errors[stand_ins] <= _NEAR * errors.min()
+    is_near = errors[stand_ins] <= _STAND_IN_SLACK * errors.min()
     kept = [*weights.nlargest(_FINALISTS).index, *is_near.index[is_near]]
     return errors.index.drop(kept)
 
@@ -133,37 +157,42 @@ def _without(entries: list[Entry], dropped: list[pd.DataFrame]) -> list[Entry]:
     return [entry for entry in entries if entry.name not in losers]
 
 
-def _screened_out(
+def _run_screening_rounds(
     run: Callable[[list[Entry], TrainingSet, None], Outcome],
     rounds: list[list[Entry]],
     training: TrainingSet,
 ) -> list[pd.DataFrame]:
-    """Run the rounds; of each, return the report on the metrics that lost."""
+    """Run each round, and return its report on the dropped metrics."""
     size = min(_SCREENING_FACTOR * len(training) ** 0.5, _LARGEST_SCREENING)
-    part = _some_rows(training, round(size)) if rounds else training
+    part = _shuffled_subset(training, round(size)) if rounds else training
     dropped = []
-    for heat in rounds:
+    for screening_round in rounds:
         quick = [
             e._replace(candidates=quick_candidates(e.metric, part))
-            for e in heat
+            for e in screening_round
         ]
         report = run(quick, part, None).report
-        losers = _losers(report, [e.name for e in heat if not e.candidates])
+        losers = _dropped_metrics(
+            report, [e.name for e in screening_round if not e.candidates]
+        )
         dropped.append(
             report[report["metric"].isin(losers)].assign(weight=0.0)
         )
     return dropped
 
 
-def _some_rows(training: TrainingSet, size: int) -> TrainingSet:
+def _shuffled_subset(training: TrainingSet, size: int) -> TrainingSet:
+    """Return up to `size` rows, chosen regardless of the table's order."""
     return training.subset(np.sort(training.shuffled()[:size]))
 
 
 def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
-    """Return the metrics that are blind to y, and those that learn from it.
+    """Split the entries into metrics that ignore y, and those that use it.
 
-    The second kind gains more from further curves, so each has its own heat.
-    A favourite or an anchor needs none.
+    The second kind gains more from further curves, so each kind has its own
+    screening round. An entry with a favourite or an anchor, the candidates
+    that the weighting treats apart, is in neither, as it always reaches the
+    final.
     """
     rest = [
         e
@@ -176,7 +205,7 @@ def _by_kind(entries: list[Entry]) -> list[list[Entry]]:
     ]
 
 
-def _run(
+def _fit_and_weigh(
     workers: Workers,
     advance: Callable[[int], object],
     entries: list[Entry],
@@ -184,15 +213,28 @@ def _run(
     rows: Indices | None,
     choices: SharedChoices = OWN_CHOICES,
 ) -> Outcome:
-    """Fit and weigh the entries of the final; without `rows`, of a heat."""
+    """Fit the entries' candidates, and return them heaviest first.
+
+    Args:
+        workers: Runs the entries in parallel.
+        advance: Moves the progress bar by a number of entries.
+        entries: The metrics, and the candidates under each.
+        training: The rows to fit on.
+        rows: The rows to predict held out; None in a screening round.
+        choices: What another fit of these rows has already chosen.
+    """
     learning = None
     scored = training.scored
     if rows is None and learns_from_y(entries[0].metric):
+        # To save refits, learn the metrics on one half and score the other,
+        # unless a few uneven groups make either half too small.
         learning, scored = training.folds(2)[0]
         if min(len(learning), len(scored)) < len(training) / N_FOLDS:
-            learning, scored = None, training.scored  # Few and uneven groups.
+            learning = None
+            scored = training.scored
     rows = scored if rows is None else rows
-    # The few metrics of a large round may differ too much to share out evenly.
+    # On many rows, the few metrics differ too much in cost to keep all workers
+    # busy. So each fit then uses threads too.
     inner = workers.threads if len(scored) < len(training) / 2 else SERIAL
     work = partial(_trials, training, rows, scored, learning, choices, inner)
     trials = []
@@ -207,6 +249,8 @@ def _run(
         [i for i, t in enumerate(trials) if t.candidate.is_favourite],
         [i for i, t in enumerate(trials) if t.candidate.is_anchor],
     )
+    # Name how the errors were validated, for metrics that use y and for those
+    # that do not.
     refits = "refits" if len(scored) == len(training) else "hold-out"
     plain = (
         "leave-one-out"
@@ -239,8 +283,19 @@ def _trials(
     workers: Workers,
     entry: Entry,
 ) -> list[Trial]:
-    """Fit each candidate under one metric."""
+    """Fit each candidate under one metric.
+
+    Args:
+        training: The rows to fit on.
+        rows: The rows whose held-out predictions are returned.
+        scored: The rows whose errors will be compared.
+        learning: The only rows from which a metric may learn, if any are set.
+        choices: What another fit of these rows has already chosen.
+        workers: Runs the work within each fit.
+        entry: The metric, and the candidates under it.
+    """
     trials = []
+    # The ordinary smoothers share one model, and so one set of distances.
     if plain := [c for c in entry.candidates if not c.linear]:
         smoothers = [candidate.smoother for candidate in plain]
         method = UnderMetric(
@@ -257,8 +312,10 @@ def _trials(
         ]
     for candidate in entry.candidates:
         if candidate.linear:
-            given = cast(EuclideanSumDistance, entry.metric)
-            metric = EuclideanSumDistance(metrics=given.metrics)
+            # A partially linear fit has a model of its own. It sees only the
+            # curve columns, so the sum needs no weights.
+            assert isinstance(entry.metric, EuclideanSumDistance)
+            metric = EuclideanSumDistance(metrics=entry.metric.metrics)
             fit, held_out = Robinson(
                 linear=list(candidate.linear),
                 read=partial(read_for, [metric]),

@@ -1,1 +1,1 @@
-"""The residual model, class probabilities and sets."""
+"""Prediction intervals, distributions, class probabilities and sets."""

@@ -1,4 +1,11 @@
-"""The held-out rows that resemble a new curve, and their quantiles."""
+"""The training rows that tell how far a new prediction may be off.
+
+The peers are training rows with held-out predictions, each made without the
+row itself and those that depend on it. Intervals rest on the residuals of a
+new curve's nearest peers, and on a conformal quantile of their scores.
+
+See "Distributions, intervals and bands" in docs/methods.md.
+"""
 
 import math
 from typing import NamedTuple
@@ -23,6 +30,10 @@ from ..selection._splits import effective_size, group_shares
 # time in every interval, and add little.
 _FEWEST_NEIGHBORS = 20
 _MOST_NEIGHBORS = 400
+# The numbers of neighbours that are tried between those two.
+_COUNTS_TRIED = 5
+# Keeps rounding from moving a level that falls exactly on a rank.
+_LEVEL_TOLERANCE = 1e-9
 
 
 def conformal_quantile(
@@ -31,13 +42,20 @@ def conformal_quantile(
     level: float,
     of: str = "training curves",
 ) -> Floats:
-    """Return what this share of new scores stays within, by column."""
+    """Return the bound that a new score stays within with probability `level`.
+
+    It is the quantile of the held-out `scores`, of shape (n,) or (n, columns),
+    at level * (n + 1) / n. Here n is the effective number of rows under
+    `rule`, and each group counts once. With too few rows the bound is
+    infinite, and a warning calls the rows by the words `of`.
+    """
     n = effective_size(rule)
-    share = level * (n + 1) / n - 1e-9
+    share = level * (n + 1) / n - _LEVEL_TOLERANCE
     if share > 1:
         warn(
             f"confidence_level={level:g} needs at least "
-            f"{math.ceil(level / (1 - level) - 1e-9)} {of} or "
+            f"{math.ceil(level / (1 - level) - _LEVEL_TOLERANCE)} "
+            f"{of} or "
             f"groups; with {n:.3g} the intervals are infinite, and sets hold "
             "the classes in any case. Lower the level or add curves."
         )
@@ -55,10 +73,10 @@ class SpreadChoice(NamedTuple):
     """What was chosen to tell how far a response may lie from its prediction.
 
     Attributes:
-        view: In which view of `Peers` rows are neighbours.
-        n_neighbors: How many tell the spread.
-        is_moved: For numbers, whether they give their residuals, and not
-            their responses.
+        view: 0 if neighbours are found by prediction, and 1 if by curve.
+        n_neighbors: The number of neighbours that give the spread.
+        is_moved: For numbers, whether the neighbours give their residuals,
+            moved to the new prediction, and not their responses.
         share: The bandwidth in y, over the local standard deviation.
         atoms: The values of y that have a probability of their own.
         ends_at_zero: Whether y cannot be negative.
@@ -80,8 +98,8 @@ class NewCurves(NamedTuple):
         values: The predicted response values.
         novelty: How each compares with the training curves.
         rows: Their places in the batch.
-        hidden: A variance that adds to that of the residuals, as for a gap, by
-            curve and by target or point.
+        hidden: A variance that adds to that of the residuals, as for a curve
+            with missing points; of shape (curves, targets or points).
     """
 
     data: Data
@@ -108,9 +126,10 @@ class Peers:
     ) -> None:
         self.training = training
         self.held_out = held_out
-        # A metric that saw y has sorted the training rows by their errors.
-        fair = [metric for metric in metrics if not learns_from_y(metric)]
-        self._metric = fair[0] if fair else plain_metric(training)
+        # Under a metric that learnt from y, the training rows' neighbours
+        # depend on their errors, unlike those of new curves. So avoid one.
+        blind = [metric for metric in metrics if not learns_from_y(metric)]
+        self._metric = blind[0] if blind else plain_metric(training)
         problem = problem_under(self._metric, training)
         points = training.response.coordinates(held_out)
         self._views = (
@@ -124,7 +143,7 @@ class Peers:
         rule = self.training.rule
         fewest = round(_FEWEST_NEIGHBORS * rule.scans_per_sample)
         most = min(rule.most_neighbors, max(_MOST_NEIGHBORS, fewest))
-        return geometric_counts(fewest, most, 5)
+        return geometric_counts(fewest, most, _COUNTS_TRIED)
 
     def among(self, view: int, rows: Indices | None = None) -> DistanceRows:
         """Return the distances from some of the rows, or all, to all."""

@@ -1,1 +1,1 @@
-"""Wrong training rows, and strange new curves."""
+"""Find wrong training rows, and new curves unlike the training curves."""

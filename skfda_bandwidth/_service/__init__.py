@@ -1,1 +1,1 @@
-"""A calibration in service: choose its samples, validate it, watch it."""
+"""Tools for a calibration in use: sample selection, validation and drift."""

@@ -1,4 +1,13 @@
-"""A test of whether a batch of curves has moved from the training curves."""
+"""A test of whether a batch of curves has moved from the training curves.
+
+One scan of each sample (a physical specimen) is placed in a Euclidean space by
+classical scaling of the model's distances, and the two means are compared
+there. The rest of this file keeps differences in how the curves were recorded,
+such as rounding, the grid or missing points, from counting as drift. A form
+describes how the training X was laid out, and converts other X to that layout.
+
+See "Testing for drift" in docs/methods.md.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -43,16 +52,21 @@ _MOST_SAMPLES = 400
 _MOST_RESAMPLES = 20_000
 # Above this p-value the largest departure is chance, and has no region.
 _SIGNIFICANCE = 0.05
-# Few enough to tell no more than the visits of a sparse training curve.
+# To mimic sparse training curves, a batch curve keeps only this many points.
 _VISITS = 5
-# Rounding to this many further decimals is too fine to move any mean.
+# This many numbers of decimals are tried. Finer rounding moves no mean.
 _DECIMALS = 4
 # Single precision leaves a rounded value this share of its last digit off.
 _LAST_DIGIT_SLACK = 0.05
+# Eigenvalues below this share of the largest are rounding error.
+_LEAST_EIGENVALUE = TIE**1.3
+# The name by which error messages refer to the caller.
 _NAME = "drift_test"
 
 
 class _Test(NamedTuple):
+    """The two items to which a `DriftResult` unpacks."""
+
     statistic: float
     pvalue: float
 
@@ -136,7 +150,7 @@ def drift_test(
     estimator = check_estimator(model)
     count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
     generator = check_random_state(random_state)
-    data, gaps = estimator._observe(X)
+    data, missing_points = estimator._observe(X)
     if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
@@ -146,26 +160,32 @@ def drift_test(
         raise ValueError(
             "drift_test needs curves or numbers, but X has only categories."
         )
+    # Step 1: take independent rows of the batch and of the training data.
     new = take_rows(data, _batch_rows(estimator, X, data, groups))
     reference, further = _training_rows(estimator)
     known = take_rows(estimator._source.data, np.append(reference, further))
     cuts = [len(reference), len(known)]
 
+    # Step 2: compare the means, in each way of making the recordings alike.
     form = estimator._source.form
     moves = [
         compare_means(
             *np.split(_coordinates(estimator, *sides), cuts),
-            least_alpha=_guessed_share(form),
+            least_alpha=_imputed_share(form),
             is_series=estimator.gap_ > 0,
             n_resamples=count,
             generator=generator,
         )
-        for sides in _readings(form, X, known, new, is_whole=not gaps)
+        for sides in _comparable_pairs(
+            form, X, known, new, is_whole=not missing_points
+        )
     ]
-    # An intersection-union test: the batch must differ in every reading.
+    # An intersection-union test: the batch must differ in all of them.
     statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
-    if len(new) == 1:  # It has no scatter to be judged by.
+    if len(new) == 1:  # One sample has no scatter, so use its typicality.
         pvalue = float(estimator.typicality(new)[0])
+
+    # Step 3: locate a significant move.
     region = None
     if pvalue <= _SIGNIFICANCE:
         moved = _moved_mean(known, new, len(reference))
@@ -173,10 +193,11 @@ def drift_test(
     return DriftResult(statistic, pvalue).located(size, region)
 
 
-def _guessed_share(form: InputForm) -> float:
-    """Return the share of their variance that sparse visits leave to guess.
+def _imputed_share(form: InputForm) -> float:
+    """Return the share of variance that was imputed in sparse training curves.
 
-    The completed training curves tell nothing finer than that.
+    It is 0 unless the curves were completed from a few visits. It serves as
+    the least ridge of the test, as such curves show no finer variation.
     """
     shares = [
         c.unseen.mean() * bool(c.visits) for c in form.completions.values()
@@ -190,13 +211,18 @@ def _batch_rows(
     data: Data,
     groups: ArrayLike | None,
 ) -> Indices:
-    """Return independent rows of the batch X, which `data` is as read."""
+    """Return rows of the batch that can be taken as independent.
+
+    `data` is X as it was read. One scan of each sample is kept. Without
+    `groups`, the rows are first thinned by the training data's number of scans
+    of a sample, or by their gap.
+    """
     samples = batch_samples(data, read_rows(X, len(data), groups=groups))
     step = 1
     if groups is None:
         scans = estimator._fits[0].training.rule.scans_per_sample
         step = max(round(scans), 1 + estimator.gap_)
-    return _at_most(step * first_scans(samples[::step]))
+    return _limited(step * first_scans(samples[::step]))
 
 
 def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
@@ -214,38 +240,45 @@ def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
     rows = rows[:: 1 + estimator.gap_]
     standards = getattr(estimator, "standards_", rows[:0])
     if len(standards) == 0:
-        return _at_most(rows), rows[:0]
+        return _limited(rows), rows[:0]
 
-    groups = cast(Indices, source.groups)
+    groups = source.groups
+    assert groups is not None  # Adapting a model always sets them.
     standards = standards[first_scans(groups[standards])]
     is_other_sample = ~np.isin(groups[rows], groups[standards])
-    return _at_most(standards), _at_most(rows[is_other_sample])
+    return _limited(standards), _limited(rows[is_other_sample])
 
 
-def _at_most(rows: Indices) -> Indices:
+def _limited(rows: Indices) -> Indices:
+    """Return `rows`, or a random subset of `_MOST_SAMPLES` of them."""
     return rows[seeded_subset(len(rows), _MOST_SAMPLES)]
 
 
-def _readings(
+def _comparable_pairs(
     form: InputForm, X: DataLike, old: Data, new: Data, *, is_whole: bool
 ) -> Iterator[tuple[Data, Data]]:
-    """Yield the training rows and the batch, as if they were recorded alike.
+    """Yield pairs of training rows and batch, as if they were recorded alike.
+
+    `old` holds the training rows, `new` the batch as read, and X the batch as
+    the user gave it. The first pair is rounded to the same decimals.
 
     Interpolation flattens peaks. So if X came on another grid, the training
-    curves go there and back: by a cubic spline, as if they had been measured
-    there, and by straight lines, as if they had been resampled. Completion
-    smooths too, so a batch that `is_whole` gets gaps if the training had some.
+    curves go there and back: by straight lines, as if they had been resampled,
+    and by a cubic spline, as if they had been measured there.
+
+    Completion smooths too. So if training curves had missing points and the
+    batch has none (`is_whole`), points of the batch are hidden and completed.
     """
     yield _rounded_alike(old, new)
     for degree in 1, 3:
-        resampled = _by_curves(form, X, old, partial(_resampled, degree))
+        resampled = _change_curves(form, X, old, partial(_resampled, degree))
         if resampled is not old:
             yield resampled, new
     if is_whole and any(c.unseen.any() for c in form.completions.values()):
-        yield old, _by_curves(form, X, new, _with_gaps)
+        yield old, _change_curves(form, X, new, _with_missing_points)
 
 
-def _by_curves(
+def _change_curves(
     form: InputForm,
     X: DataLike,
     data: Data,
@@ -264,14 +297,22 @@ def _by_curves(
     for label, own in cast(FrameForm, form).curves.items():
         curves = frame[label].array
         column = cast(pd.DataFrame, as_pandas(X))[label].array
-        if (changed := _by_curves(own, column, curves, change)) is not curves:
+        if (
+            changed := _change_curves(own, column, curves, change)
+        ) is not curves:
             frame = frame.copy()
             frame[label] = changed
     return frame
 
 
-def _with_gaps(form: CurveForm, _: DataLike, curves: FDataGrid) -> Curves:
-    """Hide points of as many curves as had gaps in training; complete them."""
+def _with_missing_points(
+    form: CurveForm, _: DataLike, curves: FDataGrid
+) -> Curves:
+    """Hide random points of some curves, and complete them as in training.
+
+    The share of such curves is that of the incomplete training curves. Each
+    loses half of its points, or all but a few if those curves were sparse.
+    """
     if form.completion is None or not form.completion.unseen.any():
         return curves
     values = curves.data_matrix
@@ -281,11 +322,13 @@ def _with_gaps(form: CurveForm, _: DataLike, curves: FDataGrid) -> Curves:
         n_hidden = n_points - _VISITS
     generator = np.random.default_rng(0)
     is_hidden = generator.random(values.shape).argsort(axis=1) < n_hidden
-    is_hidden[
-        generator.random(n_curves) > np.mean(form.completion.unseen > 0)
-    ] = False
-    gapped = curves.copy(data_matrix=np.where(is_hidden, np.nan, values))
-    return form.conform(gapped, _NAME)
+    incomplete_share = np.mean(form.completion.unseen > 0)
+    stays_whole = generator.random(n_curves) > incomplete_share
+    is_hidden[stays_whole] = False
+    incomplete_curves = curves.copy(
+        data_matrix=np.where(is_hidden, np.nan, values)
+    )
+    return form.conform(incomplete_curves, _NAME)
 
 
 def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
@@ -310,7 +353,11 @@ def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
 def _resampled(
     degree: int, form: CurveForm, X: DataLike, old: FDataGrid
 ) -> Curves:
-    """Return `old` by way of X's grid or basis; itself if that is no other."""
+    """Take the training curves `old` to X's grid or basis, and back.
+
+    They are interpolated by a spline of this degree. If X has the same grid,
+    the result is `old` itself.
+    """
     X = form.relabeled(as_pandas(X))
     if isinstance(X, FDataBasis) and degree == 1:
         return form.conform(align(old, X[:1]), _NAME)
@@ -318,6 +365,7 @@ def _resampled(
     if isinstance(X, FDataGrid):
         points = np.sort(X.grid_points[0])
     elif isinstance(X, pd.DataFrame) and not form.is_bare:
+        # The headers of a wide table may give its grid, as wavelengths do.
         run = whole_run(list(X.columns))
         if run and not run.only_counts and run.name != "dates":
             points = np.sort(run.grid)
@@ -328,9 +376,14 @@ def _resampled(
 
 
 def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
-    """Return a point for each old and each new row, by classical scaling."""
+    """Return a point for each old and each new row, by classical scaling.
+
+    The result has the shape (old + new rows, dimensions). The distances
+    between the points approximate those under the model's metrics.
+    """
     if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
-        # A batch may well come from one site or one operator.
+        # Give all rows one category. A batch may well come from one site or
+        # one operator, which is no drift.
         old = old.copy()
         new = new.copy()
         for label in old.select_dtypes("category"):
@@ -342,15 +395,18 @@ def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
     centred = squares - np.mean(squares, axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     variances, vectors = np.linalg.eigh(-centred / 2)
-    # The others are rounding error, or negative if a metric is not Euclidean.
-    is_kept = variances > TIE**1.3 * variances[-1]
+    # Drop the eigenvalues that are rounding error, and the negative ones that
+    # a metric has if it is not Euclidean.
+    is_kept = variances > _LEAST_EIGENVALUE * variances[-1]
     return np.asarray(vectors[:, is_kept] * np.sqrt(variances[is_kept]))
 
 
 def _squared_distances(model: Model, old: Data, new: Data) -> Floats:
-    """Return the square matrix among the old and then the new rows.
+    """Return the squared distances among the old and then the new rows.
 
-    Each metric has the weight of its part of the model, whatever its units.
+    Each metric's squares are divided by their mean among the old rows, so that
+    it counts with its weight in the model, whatever its units. The linear part
+    of a partially linear model counts as one more metric.
     """
     if isinstance(model, Ensemble):
         parts = (w * _squared_distances(m, old, new) for w, m in model.parts)
@@ -373,7 +429,11 @@ def _squared_distances(model: Model, old: Data, new: Data) -> Floats:
 
 
 def _moved_mean(known: Data, new: Data, n_reference: int) -> Data:
-    """Return the mean known row, moved as `new` is from the first of them."""
+    """Return one row: the mean of `known`, shifted by the batch's move.
+
+    The move is the mean of `new` less that of the first `n_reference` rows of
+    `known`. Of a frame, only the curves and the columns of floats are kept.
+    """
 
     def moved(old: Floats, batch: Floats) -> Floats:
         move = batch.mean(axis=0) - old[:n_reference].mean(axis=0)

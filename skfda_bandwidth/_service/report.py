@@ -1,4 +1,4 @@
-"""The result of a validation, and how it prints."""
+"""The result of a validation, and how it prints as text and as HTML."""
 
 import html
 import textwrap
@@ -9,11 +9,14 @@ import pandas as pd
 
 from .scores import BIAS_LEVEL
 
+# The values of a report's `basis`. Standards are the samples that were
+# measured on a new instrument to adapt a model to it.
 NEW_ROWS = "validation"
 CROSS_VALIDATED = "cross-validated"
 STANDARDS = "held-out standards"
 
 _PAGE_WIDTH = 79
+# The explanation that is printed beside each score.
 _MEANINGS = {
     "rmsep": "root mean squared error of prediction",
     "rmsecv": "root mean squared error of cross-validation",
@@ -91,12 +94,15 @@ class ValidationReport:
         )
         figures, meanings = self._figures()
         lines = figures.to_string().splitlines()
+        # The table's header lines get no explanation.
         notes = [""] * (len(lines) - len(meanings)) + meanings
         explained = "\n".join(
             f"{line}  {note}".rstrip()
             for line, note in zip(lines, notes, strict=True)
         )
-        tables = [t.to_string(float_format=figure) for t in self._of_classes()]
+        tables = [
+            t.to_string(float_format=figure) for t in self._class_tables()
+        ]
         return "\n\n".join([heading, explained, *tables])
 
     def _repr_html_(self) -> str:
@@ -106,7 +112,7 @@ class ValidationReport:
         )
         figures, meanings = self._figures()
         figures.insert(figures.shape[1], "", meanings, allow_duplicates=True)
-        tables = [figures, *self._of_classes()]
+        tables = [figures, *self._class_tables()]
         return f"<p>{heading}</p>" + "".join(
             table.to_html(float_format=figure) for table in tables
         )
@@ -122,7 +128,8 @@ class ValidationReport:
         ]
         return scores.apply(lambda column: column.map(figure)), meanings
 
-    def _of_classes(self) -> list[pd.DataFrame]:
+    def _class_tables(self) -> list[pd.DataFrame]:
+        """Return the scores by class and the confusion matrix, if any."""
         return [t for t in (self.by_class, self.confusion) if t is not None]
 
 

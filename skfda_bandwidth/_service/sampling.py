@@ -1,4 +1,8 @@
-"""Choose the samples that are worth a laboratory's analysis."""
+"""Choose the samples that are worth a laboratory's analysis.
+
+This is Kennard and Stone's method, or farthest-point sampling. A sample is a
+physical specimen, which may have several scans (rows of X).
+"""
 
 import numpy as np
 import pandas as pd
@@ -32,6 +36,8 @@ from ..metrics._learnt import AnySemimetric
 
 # The first two picks are the farthest pair among this many outermost curves.
 _OUTERMOST = 2000
+# The outermost curves are those farthest, on average, from this many others.
+_REFERENCE_CURVES = 16
 
 
 def select_samples(
@@ -95,10 +101,13 @@ def select_samples(
     points = embed(metric, data)
     measure = as_semimetric(metric).measure_to(points)
 
+    # Step 1: start `nearest`, each candidate's distance to the nearest curve
+    # that is picked or known. Without a model, it is largest at one end of the
+    # farthest pair, which is thus picked first.
     picks: list[int] = []
     nearest = np.full(len(data), np.inf)
     if known is None:
-        outer = _farthest_end(as_semimetric(metric), points, measure)
+        outer = _end_of_farthest_pair(as_semimetric(metric), points, measure)
         nearest[np.arange(len(data)) != outer] = np.finfo(np.float64).max
     else:
         old = embed(metric, known)
@@ -106,13 +115,17 @@ def select_samples(
             nearest = np.minimum(
                 nearest, measure(old[rows], slice(None)).min(0)
             )
+
+    # Step 2: pick the farthest candidate again and again, preferring the sets
+    # of look-alikes that have no pick yet. A distance of -1 excludes a row.
     alike = batch_samples(data, given)
     _warn_of_second_picks(size, int(alike.max()) + 1)
-    is_fresh = np.ones(len(data), dtype=np.bool_)
+    is_in_unpicked_set = np.ones(len(data), dtype=np.bool_)
     while len(picks) < size:
-        preferred = np.where(is_fresh | ~is_fresh.any(), nearest, -1)
-        picks.append(pick := int(preferred.argmax()))
-        is_fresh[alike == alike[pick]] = False
+        is_eligible = is_in_unpicked_set | ~is_in_unpicked_set.any()
+        pick = int(np.where(is_eligible, nearest, -1).argmax())
+        picks.append(pick)
+        is_in_unpicked_set[alike == alike[pick]] = False
         nearest = np.minimum(
             nearest, measure(points[pick : pick + 1], slice(None))[0]
         )
@@ -121,6 +134,7 @@ def select_samples(
 
 
 def _warn_of_second_picks(n_picks: int, n_sets: int) -> None:
+    """Warn if there are more picks than sets of look-alike curves."""
     if n_picks > n_sets:
         warn(
             f"The curves form {n_sets} sets of look-alikes, so the picks "
@@ -131,14 +145,19 @@ def _warn_of_second_picks(n_picks: int, n_sets: int) -> None:
         )
 
 
-def _farthest_end(
+def _end_of_farthest_pair(
     metric: AnySemimetric, points: Embedded, measure: Measure
 ) -> int:
-    """Return the first of the two curves that are farthest apart."""
+    """Return the first of the two curves that are farthest apart.
+
+    `points` holds the curves as `metric` has embedded them, and `measure`
+    gives distances to them. Only the outermost curves are searched for the
+    pair.
+    """
     if isinstance(metric, PrecomputedMetric):
         return int(points.max(axis=1).argmax())
-    some = seeded_subset(len(points), 16)
-    remoteness = measure(points[some], slice(None)).mean(axis=0)
+    subset = seeded_subset(len(points), _REFERENCE_CURVES)
+    remoteness = measure(points[subset], slice(None)).mean(axis=0)
     outer = np.sort(np.argsort(remoteness)[-_OUTERMOST:])
     among = dense_matrix(
         metric.measure_to(points[outer]), points[outer], len(outer), True

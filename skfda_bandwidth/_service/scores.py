@@ -1,7 +1,9 @@
-"""The figures on which a calibration is signed off.
+"""The figures of merit of a calibration, such as RMSEP, bias and recall.
 
-Each function takes one target's table, with a row for each scan, and the
-sample of each row. Every sample counts once, however often it was scanned.
+Each function takes one target's table, with a row for each scan and the
+columns ``observed`` and ``predicted``, and `samples`, the number of the sample
+(physical specimen) of each row. Every sample counts once, however often it was
+scanned.
 """
 
 from functools import partial
@@ -26,7 +28,7 @@ def number_scores(
 ) -> dict[str, float]:
     """Return the figures of numbers, whose errors depend within `groups`."""
     samples = renumbered(samples)
-    shares = _shares(samples)
+    shares = _row_weights(samples)
     mean = partial(np.average, weights=shares)
     y, fitted = table[["observed", "predicted"]].to_numpy(np.float64).T
     residuals = y - fitted
@@ -38,14 +40,14 @@ def number_scores(
     fitted_centred = fitted - mean(fitted)
     y_centred = y - mean(y)
     with np.errstate(divide="ignore", invalid="ignore"):
+        covariance = mean(fitted_centred * y_centred)
         scores = {
             "rmsep": rmsep,
             "bias": bias,
             "bias_lower": bias - margin,
             "bias_upper": bias + margin,
             "sep": np.sqrt(mean((residuals - bias) ** 2) * n / (n - 1)),
-            "slope": mean(fitted_centred * y_centred)
-            / mean(fitted_centred**2),
+            "slope": covariance / mean(fitted_centred**2),
             "r2": 1 - rmsep**2 / mean(y_centred**2),
             "rpd": references.std(ddof=1) / rmsep,
             "rpiq": stats.iqr(references) / rmsep,
@@ -62,21 +64,28 @@ def _margin_of_mean(centred: Floats, shares: Floats, groups: Indices) -> float:
     """Return half a confidence interval, by the delete-a-group jackknife.
 
     With groups of one size it is Student's interval on their means.
+
+    Args:
+        centred: The residuals less their weighted mean, of shape (rows,).
+        shares: The weight of each row; they sum to 1.
+        groups: The group of each row, numbered from 0.
     """
     n = groups.max() + 1
     if n < 2:
         return np.nan
     totals = np.bincount(groups, shares)
+    # How far the mean moves, up to its sign, when each group is left out.
     moves = np.bincount(groups, shares * centred) / (1 - totals)
     error = np.sqrt((n - 1) * np.mean(moves**2))
-    # A few large groups make the others count little: Kish's effective size.
+    # Limit the degrees of freedom to Kish's effective number of groups, which
+    # is small if a few large groups dominate.
     freedom = min(n - 1, 1 / np.sum(totals**2))
     return float(stats.t.ppf((1 + BIAS_LEVEL) / 2, freedom) * error)
 
 
 def curve_scores(table: pd.DataFrame, samples: Indices) -> dict[str, float]:
     """Return the figures of response curves, in the L2 norm."""
-    mean = partial(np.average, axis=0, weights=_shares(samples))
+    mean = partial(np.average, axis=0, weights=_row_weights(samples))
     y = l2_coordinates(table["observed"].array)
     error = mean(squared_norms(y - l2_coordinates(table["predicted"].array)))
     spread = mean(squared_norms(y - mean(y)))
@@ -99,6 +108,7 @@ def is_within_band(table: pd.DataFrame) -> Mask:
 
 
 def _on_grid(curves: pd.Series) -> Floats:
+    """Return a column of curves as a matrix of shape (curves, values)."""
     return gridded_curves(curves.array).data_matrix.reshape(len(curves), -1)
 
 
@@ -106,7 +116,7 @@ def class_scores(
     table: pd.DataFrame, samples: Indices, classes: Labels
 ) -> dict[str, float]:
     """Return the figures of class labels."""
-    mean = partial(np.average, weights=_shares(samples))
+    mean = partial(np.average, weights=_row_weights(samples))
     hits = _hits(table, classes)
     recalls = scores_by_class(table, samples, classes)["recall"]
     scores = {
@@ -124,7 +134,7 @@ def scores_by_class(
 ) -> pd.DataFrame:
     """Return each observed class's rows, recall and any coverage."""
     hits = _hits(table, classes)
-    shares = pd.Series(_shares(samples))
+    shares = pd.Series(_row_weights(samples))
     labels = pd.Index(table["observed"].to_numpy(object), name="observed")
     by_class = hits.mul(shares, axis=0).groupby(labels).sum()
     by_class = by_class.div(shares.groupby(labels).sum(), axis=0)
@@ -135,7 +145,9 @@ def scores_by_class(
 def _hits(table: pd.DataFrame, classes: Labels) -> pd.DataFrame:
     """Mark the rows that are predicted right, and those in their set.
 
-    A class that the model does not know is rightly called none of its own.
+    These are the columns ``recall`` and, if there are sets, ``coverage``. For
+    an observed class that is not among the model's `classes`, a missing
+    prediction counts as right.
     """
     observed = table["observed"].to_numpy(object)
     predicted = table["predicted"].to_numpy(object)
@@ -162,7 +174,7 @@ def count_scores(table: pd.DataFrame, samples: Indices) -> dict[str, float]:
     return scores
 
 
-def _shares(samples: Indices) -> Floats:
+def _row_weights(samples: Indices) -> Floats:
     """Return weights that sum to 1, and are equal for all samples."""
     weights = 1 / np.bincount(samples)[samples]
     return np.asarray(weights / weights.sum())

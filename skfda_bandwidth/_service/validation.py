@@ -1,4 +1,11 @@
-"""Compare predictions with reference values, and say what was compared."""
+"""Compare predictions with reference values, and say what was compared.
+
+`validate` gathers an `Evidence`, the table of observed and predicted values
+with the sample (physical specimen) of each row. The helpers here score it for
+each target, and write the report's heading. A row is "set aside" if fit left
+it out as wrong, and standards are the samples with which a model was adapted
+to a new instrument.
+"""
 
 from collections.abc import Hashable
 
@@ -94,7 +101,8 @@ def validate(
 
     response = estimator._source.response
     is_scored = evidence.is_known & ~evidence.is_aside
-    confusion = by_class = None
+    confusion = None
+    by_class = None
     if response.classes is not None:
         rows = is_scored[:, 0]
         table = evidence.table[rows]
@@ -115,6 +123,7 @@ def validate(
 
 
 def _target_names(evidence: Evidence) -> list[Hashable]:
+    """Return the name of each target; a single one may be None."""
     observed = evidence.table["observed"]
     is_single = isinstance(observed, pd.Series)
     return [evidence.name] if is_single else list(observed)
@@ -123,7 +132,11 @@ def _target_names(evidence: Evidence) -> list[Hashable]:
 def _all_scores(
     response: Response, evidence: Evidence, is_scored: Mask
 ) -> pd.Series | pd.DataFrame:
-    """Score each target that has enough reference values."""
+    """Score each target that has enough reference values.
+
+    `is_scored` marks the values that count, and has the shape (rows, targets).
+    The result is a Series for one target, and otherwise has a column for each.
+    """
     names = _target_names(evidence)
     counts = [len(np.unique(evidence.samples[rows])) for rows in is_scored.T]
     # A spread needs two values, a share of right labels only one.
@@ -167,7 +180,12 @@ def _scores(
 def _cross_validated(
     scores: dict[str, float], of_all: dict[str, float]
 ) -> dict[str, float]:
-    """Name the error as cross-validated, and put that of all rows under it."""
+    """Return `scores` with the entries that a cross-validated report adds.
+
+    `scores` leaves out the rows that fit set aside, and `of_all` includes
+    them. The result starts with ``rmsecv`` or ``accuracy``, followed by that
+    figure for all rows, and ends with the number of rows set aside.
+    """
     key = "rmsep" if "rmsep" in scores else "accuracy"
     name = key.replace("rmsep", "rmsecv")
     first = {name: scores[key], f"{name}_all": of_all[key]}
@@ -177,7 +195,7 @@ def _cross_validated(
 def _heading(
     model: KernelEstimator, evidence: Evidence, level: float
 ) -> dict[str, str]:
-    """Say in words what the figures are of."""
+    """Return the report's heading, as a text for each topic."""
     response = model._source.response
     names = _target_names(evidence)
     description = " ".join(repr(model).split())
@@ -221,6 +239,7 @@ def _heading(
 
 
 def _data_in_words(model: KernelEstimator, evidence: Evidence) -> str:
+    """Say which rows were scored, how many, and how they were held out."""
     n_samples = len(np.unique(evidence.samples))
     n_groups = len(np.unique(evidence.groups))
     size = f"{len(evidence.table)} rows of {n_samples} samples"
@@ -260,6 +279,7 @@ def _ranges(model: KernelEstimator, evidence: Evidence) -> list[str]:
 
 
 def _span(values: Floats) -> str:
+    """Write the range of the values that are not NaN, or "none"."""
     if np.isnan(values).all():
         return "none"
     return f"{figure(np.nanmin(values))} to {figure(np.nanmax(values))}"
@@ -273,6 +293,7 @@ def _listing(labels: pd.Index) -> str:
 
 
 def _by_target(names: list[Hashable], texts: list[str]) -> str:
+    """Join the targets' texts, naming the targets if there are several."""
     if len(names) == 1:
         return texts[0]
     return "; ".join(f"{k}: {t}" for k, t in zip(names, texts, strict=True))

@@ -1,4 +1,4 @@
-"""The picture of a validation."""
+"""Plot a validation report: predictions against their reference values."""
 
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
@@ -108,6 +108,7 @@ class ValidationDisplay(Display):
         return _PANEL_INCHES if counts is None else confusion_inches(counts)
 
     def _draw(self, *axes: "Axes") -> None:
+        """Draw one target on each of the axes, as suits its kind."""
         report = self.report
         for ax, (name, scores) in zip(
             axes, self._panels().items(), strict=True
@@ -124,6 +125,7 @@ class ValidationDisplay(Display):
             ax.legend(fontsize="small")
 
     def _title(self, name: Hashable, scores: pd.Series) -> str:
+        """Return a panel's title: the target, its main scores and its size."""
         if "rmsecv" in scores:
             scores = scores.drop("rmsep")
         lines = [
@@ -146,10 +148,14 @@ class ValidationDisplay(Display):
             lines.insert(0, target_title(name))
         return "\n".join(lines)
 
-    def _kinds(
+    def _legend_groups(
         self, table: pd.DataFrame, is_inside: Mask | None
     ) -> list[tuple[str, str, Mask]]:
-        """Return the legend entry, the colour and the rows of each kind."""
+        """Return the label, the colour and the rows of each legend entry.
+
+        `is_inside` marks the rows within their interval. Without intervals it
+        is None, and the rows are split by whether fit set them aside as wrong.
+        """
         if is_inside is None:
             is_aside = table["set_aside"].to_numpy()
             kinds = [
@@ -166,6 +172,7 @@ class ValidationDisplay(Display):
         return [kind for kind in kinds if kind[2].any()]
 
     def _draw_numbers(self, ax: "Axes", table: pd.DataFrame) -> None:
+        """Plot predicted against observed values, with any intervals."""
         y, fitted = table[["observed", "predicted"]].to_numpy(np.float64).T
         is_inside = None
         if "lower" in table:
@@ -176,7 +183,7 @@ class ValidationDisplay(Display):
         # rest into a corner. So neither sets the limits.
         is_kept = ~np.asarray(table.get("set_aside", np.zeros(len(y), bool)))
         limits = limits_around(np.append(y[is_kept], fitted[is_kept]))
-        for label, color, rows in self._kinds(table, is_inside):
+        for label, color, rows in self._legend_groups(table, is_inside):
             points = np.array([y[rows], fitted[rows]])
             drawn = points.clip(*limits)
             n_beyond = np.count_nonzero((drawn != points).any(axis=0))
@@ -197,12 +204,13 @@ class ValidationDisplay(Display):
         ax.set(xlabel="Observed", ylabel="Predicted", xlim=limits, ylim=limits)
 
     def _draw_curves(self, ax: "Axes", table: pd.DataFrame) -> None:
+        """Plot the residual of each response curve along its domain."""
         observed = gridded_curves(table["observed"].array)
         check_not_surfaces(observed, "ValidationDisplay")
         fitted = gridded_curves(table["predicted"].array)
         residuals = observed.data_matrix - fitted.data_matrix
         is_inside = is_within_band(table) if "lower" in table else None
-        for label, color, rows in self._kinds(table, is_inside):
+        for label, color, rows in self._legend_groups(table, is_inside):
             lines = ax.plot(
                 observed.grid_points[0],
                 np.hstack(list(residuals[rows])),
@@ -216,4 +224,5 @@ class ValidationDisplay(Display):
 
 
 def _rounded(value: float) -> str:
+    """Write a number with three digits, or with all before the point."""
     return f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -1,4 +1,11 @@
-"""Gather the predictions and the reference values that a validation scores."""
+"""Gather the predictions and the reference values that a validation scores.
+
+The rows are new curves, or training rows with their held-out predictions. Each
+belongs to a sample, a physical specimen with one reference value, whose rows
+are its scans. A batch is a group of several samples whose errors may be
+dependent. Standards are the samples with which a model was adapted to a new
+instrument.
+"""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -106,6 +113,8 @@ def held_out_evidence(
         )
     is_aside = is_known & rows_set_aside(model)[used]
 
+    # Group the rows: by the groups given here or to fit, and otherwise by the
+    # groups that fit inferred, joined with those of the row labels.
     rows = Rows(None, source.weights[used], None, source.labels[used])
     values = source.response.values[used]
     held_out = dissolved(model.groups_[used], model.groups_[used] < 0)
@@ -120,6 +129,9 @@ def held_out_evidence(
     else:
         found = joined(held_out, labelled_samples(rows, classes=values))
     data = among_rows(source.data, used)
+    # If `found` links groups that fit held out separately, rows that belong
+    # together helped to predict each other.
+    leaks = bool(joined(held_out, found).max() < held_out.max())
     return Evidence(
         basis,
         _with_columns(model, {"set_aside": is_aside}, table),
@@ -128,7 +140,7 @@ def held_out_evidence(
         is_known,
         is_aside,
         _target_name(model),
-        leaks=bool(joined(held_out, found).max() < held_out.max()),
+        leaks=leaks,
     )
 
 
@@ -143,7 +155,10 @@ def rows_set_aside(model: KernelEstimator) -> Mask:
 
 
 def _held_out_rows(model: KernelEstimator) -> tuple[str, Indices]:
-    """Name and return the rows of ``diagnose`` that speak for the model."""
+    """Return the report's basis, and the rows of ``diagnose`` to score.
+
+    Those are the standards of an adapted model, or all rows with any weight.
+    """
     if hasattr(model, "standards_"):
         return STANDARDS, model.standards_
     return CROSS_VALIDATED, np.flatnonzero(model._source.weights)
@@ -162,6 +177,11 @@ def _given_groups(
 def _inferred_samples(
     model: KernelEstimator, data: Data, rows: Rows, values: Floats
 ) -> Indices:
+    """Return the user's groups if any, or else infer each row's sample.
+
+    `values` holds the encoded responses, of shape (n, q): numbers or one-hot
+    classes.
+    """
     if model._source.response.classes is None:
         return batch_samples(data, rows, values)
     return batch_samples(data, rows, classes=values)
@@ -174,7 +194,12 @@ def _samples_within(
     rows: Rows,
     values: Floats,
 ) -> Indices:
-    """Return the groups or, if they are batches, the samples within them."""
+    """Return the sample of each row, given its group.
+
+    If the responses `values`, of shape (n, q), vary within most `groups`,
+    those are batches, and the samples are inferred within each. Otherwise the
+    groups are the samples.
+    """
     if not are_batches(groups, values):
         # An inferred group may join two samples that only look alike.
         return split_by(groups, values) if rows.groups is None else groups
@@ -201,5 +226,6 @@ def _with_columns(
 
 
 def _target_name(model: KernelEstimator) -> Hashable:
+    """Return the name of a model's only target, or else None."""
     names = model._source.names
     return names[0] if names and len(names) == 1 else None
