@@ -1,4 +1,9 @@
-"""What the displays share."""
+"""The base class of the displays, and their helpers.
+
+The helpers check a model and find the part of it to draw, fit a user's text
+into a figure, and draw bands and confusion matrices. A target is one of
+several response variables.
+"""
 
 import abc
 import math
@@ -24,13 +29,28 @@ from .._typing import Data, Labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Longer text takes the room of the picture that it names.
+# The characters in a line of a label and of a title. Longer lines would leave
+# too little room for the plot.
 _LINE_LENGTH = 28
 _TITLE_LENGTH = 44
 # The side of a confusion matrix's cell: room for three digits of small type.
 _CELL_INCHES = 0.28
 # With more classes the cells shrink instead, so that the figure fits a screen.
 _MOST_CELLS = 60
+# A smaller confusion matrix still gets the room of this many cells a side.
+_FEWEST_CELLS = 8
+# The room beside the cells: a fixed margin, and that of the longest name.
+_MARGIN_INCHES = 1.5
+_LETTERS_PER_INCH = 12
+# In a larger matrix zeros are not written, as they would hide the counts.
+_MOST_CLASSES_WITH_ZEROS = 10
+# Font sizes are in points.
+_POINTS_PER_INCH = 72
+_LARGEST_FONT = 10
+# Text fills at most this share of a cell's width and height.
+_CELL_FILL = 0.8
+# The margin at each end of an axis, as a share of the values' range.
+_AXIS_MARGIN = 0.08
 
 
 class Display(abc.ABC):
@@ -41,6 +61,7 @@ class Display(abc.ABC):
         """Draw on the axes of each panel."""
 
     def _n_panels(self) -> int:
+        """Return the number of axes that `_draw` needs."""
         return 1
 
     def _titled(self, target: Hashable) -> Self:
@@ -50,7 +71,7 @@ class Display(abc.ABC):
         return self
 
     def _panel_inches(self) -> tuple[float, float]:
-        """Return the width and height that a panel of a new figure needs."""
+        """Return the least width and height of a panel; 0 sets no limit."""
         return 0, 0
 
     def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> Self:
@@ -59,7 +80,7 @@ class Display(abc.ABC):
         It sets ``figure_``, ``axes_`` for all the panels, and ``ax_`` for the
         first. One axes for several panels is divided among them.
         """
-        import matplotlib.pyplot as plt  # Only those who plot pay for it.
+        import matplotlib.pyplot as plt  # Slow to import, so not at the top.
 
         size = self._n_panels()
         columns = math.ceil(size**0.5)
@@ -74,7 +95,8 @@ class Display(abc.ABC):
                 figsize=(width, height), layout="constrained"
             ).gca()
         axes = list(np.ravel(cast(ArrayLike, ax)))
-        if len(axes) == 1 < size:
+        # One axes for several panels: replace it by a grid of them.
+        if len(axes) == 1 and size > 1:
             whole = axes[0].get_subplotspec()
             figure = axes[0].figure
             if whole is None:  # Placed by add_axes, in no grid.
@@ -110,17 +132,22 @@ def check_kind(model: BaseEstimator) -> KernelEstimator:
 
 def check_estimator(model: BaseEstimator) -> KernelEstimator:
     """Return `model` if it is a fitted estimator of this package."""
-    check_is_fitted(check_kind(model))
-    return cast(KernelEstimator, model)
+    estimator = check_kind(model)
+    check_is_fitted(estimator)
+    return estimator
 
 
 def leading_fit(model: KernelEstimator) -> KernelEstimator:
-    """Return the fit of the first target, and of many the heaviest."""
-    first = target_estimators(model)[0]
-    first = getattr(first, "estimators_", [first])[0]
+    """Return the single estimator that a display of `model` shows.
+
+    Of several targets it is that of the first. Of an automatic model's
+    estimators it is the one with the largest weight.
+    """
+    of_target = target_estimators(model)[0]
+    first: KernelEstimator = getattr(of_target, "estimators_", [of_target])[0]
     if hasattr(first, "estimator_"):  # A partially linear model's curve part.
         return leading_fit(first.estimator_)
-    return cast(KernelEstimator, first)
+    return first
 
 
 def target_names(model: KernelEstimator) -> list[Hashable]:
@@ -130,7 +157,7 @@ def target_names(model: KernelEstimator) -> list[Hashable]:
 
 
 def first_target(model: BaseEstimator) -> Hashable:
-    """Name the target that a display draws, of several fitted separately."""
+    """Return the first target's name; None unless each has its own fit."""
     if not hasattr(model, "by_target_"):
         return None
     return target_names(model)[0]
@@ -139,7 +166,11 @@ def first_target(model: BaseEstimator) -> Hashable:
 def curves_to_draw(
     data: Data, covariate: Hashable
 ) -> tuple[FDataGrid, Hashable]:
-    """Return the curves, or a frame's column of them, and that column."""
+    """Return the curves of `data` on a grid, and the column they came from.
+
+    For a frame, `covariate` names the column, by default the first that holds
+    curves. For other data the column is None.
+    """
     column = None
     if isinstance(data, pd.DataFrame):
         names = [name for name in data.columns if holds_curves(data[name])]
@@ -159,7 +190,7 @@ def literal(text: object) -> str:
 
 
 def wrapped(text: object, width: int = _LINE_LENGTH) -> str:
-    """Return a user's text as `literal` does, in lines of this width."""
+    """Wrap a user's text to this width, and escape it for matplotlib."""
     return literal(textwrap.fill(str(text), width))
 
 
@@ -170,9 +201,9 @@ def target_title(target: Hashable) -> str:
 
 
 def shortened(names: Iterable[Hashable]) -> list[str]:
-    """Return names as `literal` does, the long ones without their middle.
+    """Escape names for matplotlib, and cut the middle out of long ones.
 
-    They stay whole if they could not be told apart otherwise.
+    All names stay whole if shortening would make two of them equal.
     """
     whole = [str(name) for name in names]
     half = _LINE_LENGTH // 2
@@ -188,12 +219,12 @@ def shortened(names: Iterable[Hashable]) -> list[str]:
 
 def limits_around(values: Floats) -> tuple[float, float]:
     """Return the limits of an axis that shows these values, with a margin."""
-    margin = 0.08 * np.ptp(values) or 1
+    margin = _AXIS_MARGIN * np.ptp(values) or 1
     return values.min() - margin, values.max() + margin
 
 
 def draw_bands(ax: "Axes", heights: pd.Series, label: str) -> None:
-    """Draw a bar over each interval of the domain."""
+    """Draw a bar over each interval in the index of `heights`."""
     spans = heights.index
     ax.bar(
         spans.left,
@@ -222,10 +253,9 @@ def confusion_counts(table: pd.DataFrame, classes: Labels) -> pd.DataFrame:
 def confusion_inches(counts: pd.DataFrame) -> tuple[float, float]:
     """Return the width and height that `draw_confusion` needs."""
     longest = max(map(len, shortened([*counts.index, *counts.columns])))
-    margin = 1.5 + longest / 12  # Type has about 12 letters to the inch.
-    height, width = margin + _CELL_INCHES * np.clip(
-        counts.shape, 8, _MOST_CELLS
-    )
+    margin = _MARGIN_INCHES + longest / _LETTERS_PER_INCH
+    n_cells = np.clip(counts.shape, _FEWEST_CELLS, _MOST_CELLS)
+    height, width = margin + _CELL_INCHES * n_cells
     return width, height
 
 
@@ -233,13 +263,16 @@ def draw_confusion(ax: "Axes", counts: pd.DataFrame) -> None:
     """Draw a table of counts as it prints: a row for each observed class."""
     values = counts.to_numpy()
     ax.imshow(values, cmap="Blues", vmin=0, aspect="auto")
-    # The type shrinks with the cells, in points; labels take about a third.
+    # The font shrinks with the cells. These get about two thirds of the axes,
+    # as the labels take the rest.
     inches = np.array(ax.bbox.size) / ax.figure.dpi
-    width, height = 72 * 2 / 3 * inches / values.shape[::-1]
-    size = min(10, 0.8 * width, 0.8 * height)
+    width, height = _POINTS_PER_INCH * 2 / 3 * inches / values.shape[::-1]
+    size = min(_LARGEST_FONT, _CELL_FILL * width, _CELL_FILL * height)
     digits = len(str(values.max()))
-    # In a large matrix, zeros would hide the few counts among them.
-    is_written = (values > 0) | (max(values.shape) <= 10)
+    # A character is about half as wide as the font size.
+    count_size = min(size, 2 * _CELL_FILL * width / digits)
+    writes_zeros = max(values.shape) <= _MOST_CLASSES_WITH_ZEROS
+    is_written = (values > 0) | writes_zeros
     for row, column in np.argwhere(is_written):
         count = values[row, column]
         ax.text(
@@ -247,7 +280,7 @@ def draw_confusion(ax: "Axes", counts: pd.DataFrame) -> None:
             row,
             str(count),
             color="white" if count > values.max() / 2 else "black",
-            fontsize=min(size, 1.6 * width / digits),
+            fontsize=count_size,
             ha="center",
             va="center",
         )
@@ -255,7 +288,7 @@ def draw_confusion(ax: "Axes", counts: pd.DataFrame) -> None:
     predicted = shortened(counts.columns)
     ax.set_yticks(range(len(observed)), observed, fontsize=size)
     ax.set_xticks(range(len(predicted)), predicted, fontsize=size)
-    # A letter is about half as wide as the type is high.
+    # Turn the names upright if the longest is wider than a cell.
     if size / 2 * max(map(len, predicted)) > width:
         ax.tick_params(axis="x", labelrotation=90)
     ax.set(xlabel="Predicted", ylabel="Observed")

@@ -1,4 +1,8 @@
-"""A cross-validated comparison of selectors."""
+"""A cross-validated comparison of selectors.
+
+The default folds follow the estimator's held-out rule: a test row's group, and
+the rows within `gap` positions of it, are kept out of training.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -104,7 +108,7 @@ def compare_selectors(
             "BandwidthSearch, or a pipeline that ends in one; got "
             f"{type(last).__name__}."
         )
-    # Now, as scikit-learn splits all three by position.
+    # Align y and groups with X first, as scikit-learn splits by position.
     y = matched(X, y)
     groups = matched(X, groups, "groups")
     params = _group_params(estimator, groups)
@@ -152,6 +156,11 @@ def _splits(
     cv: _Folds,
     groups: ArrayLike | None,
 ) -> list[tuple[Indices, Indices]]:
+    """Return the training and test rows of each split.
+
+    Unless `cv` is a splitter or a list of splits, a pilot fit finds the groups
+    and the gap, and the folds respect them.
+    """
     classifies = is_classifier(estimator)
     last = _last_step(estimator)
     is_count = cv is None or isinstance(cv, int | np.integer)
@@ -166,9 +175,8 @@ def _splits(
         )
         if not rule.is_leave_one_out:
             order = np.random.default_rng(0).permutation(n)
-            return make_folds(
-                rule, order, N_FOLDS if cv is None else cast(int, cv)
-            )
+            n_folds = int(cv) if isinstance(cv, int | np.integer) else N_FOLDS
+            return make_folds(rule, order, n_folds)
     if cv is None:
         kind = StratifiedKFold if classifies else KFold
         cv = kind(N_FOLDS, shuffle=True, random_state=0)
@@ -178,6 +186,10 @@ def _splits(
 def _group_params(
     estimator: BaseEstimator, groups: ArrayLike | None
 ) -> dict[str, ArrayLike]:
+    """Return the keyword arguments that pass `groups` to the estimator's fit.
+
+    Without metadata routing, a pipeline needs the name of its last step.
+    """
     if groups is None:
         return {}
     if (
@@ -189,12 +201,17 @@ def _group_params(
 
 
 def _last_step(estimator: BaseEstimator) -> BaseEstimator:
+    """Return the last step of a pipeline, or the estimator itself."""
     return estimator[-1] if hasattr(estimator, "steps") else estimator
 
 
 def _by_name(
     selectors: _Selectors | None, estimator: BaseEstimator
 ) -> Mapping[str, Bandwidth]:
+    """Return the selectors to compare, by their names in the result.
+
+    By default they are all the selectors that `estimator` can use.
+    """
     if selectors is None:
         usable = [kind() for kind in _SELECTORS]
         if isinstance(estimator, BandwidthSearch):
@@ -215,15 +232,17 @@ def _by_name(
 def _error(
     model: BaseEstimator, X: DataLike, y: DataLike | None = None
 ) -> float:
+    """Return the mean squared error, or the share of wrong labels.
+
+    A smoother has no responses, so its error is that at held-out grid points.
+    """
     if not hasattr(model, "predict"):
         return float(-model.score(X))
     if is_classifier(model):
         return float(1 - model.score(X, y))
     predicted = model.predict(X)
-    true, found = (
-        Response.from_targets(values, len(predicted))
-        for values in (y, predicted)
-    )
+    true = Response.from_targets(y, len(predicted))
+    found = Response.from_targets(predicted, len(predicted))
     errors = squared_norms(true.matrix - found.matrix)
     # As in scikit-learn, several targets are averaged.
     n_targets = true.values.shape[1] if true.template is None else 1

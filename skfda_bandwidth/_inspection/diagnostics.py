@@ -1,4 +1,9 @@
-"""Pictures of held-out errors: by bandwidth, and by training row."""
+"""Displays of held-out errors: by bandwidth, and by training row.
+
+A held-out prediction is made without the row itself and the rows that depend
+on it. A suspect is a row that the estimator's ``diagnose`` flags. Typicality
+is low for a curve that is unlike the training curves.
+"""
 
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
@@ -32,7 +37,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.transforms import Bbox
 
+# At most this many suspects are labelled.
 _NAMED_SUSPECTS = 10
+# An axis is logarithmic if its largest value is over this many times its
+# least.
+_LOG_SCALE_RATIO = 20
+# The margin of a scatter plot, which leaves room for the suspects' labels.
+_LABEL_MARGIN = 0.12
 
 
 class BandwidthDisplay(Display):
@@ -101,6 +112,9 @@ class BandwidthDisplay(Display):
     def _of_fit(
         cls, model: BaseEstimator, X: DataLike | None
     ) -> "BandwidthDisplay":
+        """Collect what to draw from a single estimator or a search."""
+        # A linear fit has no selector, but a table of errors with a row for
+        # each bandwidth.
         if not hasattr(model, "selector_"):
             errors = model.criterion_.min(axis=1)
             is_count = errors.index.name == "n_neighbors"
@@ -110,18 +124,21 @@ class BandwidthDisplay(Display):
                 xlabel="Number of neighbours" if is_count else "Bandwidth",
                 chosen=model.n_neighbors_ if is_count else model.bandwidth_,
             )
+
+        # A global selector has one criterion for all curves.
         selector = model.selector_
         if isinstance(selector, GlobalSelector):
             by_count = selector.varies_by_curve
+            chosen = selector.n_neighbors_ if by_count else selector.bandwidth_
             return cls(
                 x=selector.candidates_.astype(np.float64),
                 series={"criterion": selector.criterion_},
                 xlabel="Number of neighbours" if by_count else "Bandwidth",
-                chosen=selector.n_neighbors_
-                if by_count
-                else selector.bandwidth_,
+                chosen=chosen,
             )
 
+        # Otherwise draw the criterion of a single curve, or a dot for each of
+        # several curves.
         weighting, distances = model._windows(X)
         bandwidths = weighting.bandwidths(distances)
         if len(distances) == 1 and isinstance(selector, LocalSelector):
@@ -148,15 +165,17 @@ class BandwidthDisplay(Display):
         label = f"chosen: {self.chosen:.3g}"
         ax.axvline(self.chosen, color="C3", linestyle="--", label=label)
         ax.set_ylabel("Criterion")
-        if self.x.max() > 20 * self.x.min():
+        if self.x.max() > _LOG_SCALE_RATIO * self.x.min():
             ax.set_xscale("log")
-        # Oversmoothing can dwarf the differences near the minimum.
+        # Oversmoothing can dwarf the differences near the minimum. The last
+        # series drawn is the whole criterion.
         total = values[np.isfinite(values)]
-        if len(total) and 0 < 20 * total.min() < total.max():
+        if len(total) and 0 < _LOG_SCALE_RATIO * total.min() < total.max():
             if len(self.series) == 1:
                 ax.set_yscale("log")
             else:  # A term may be 0.
                 ax.set_yscale("symlog", linthresh=total.min())
+                # Start just below 0, so that such a term stays visible.
                 ax.set_ylim(bottom=-total.min() / 20)
         ax.legend()
 
@@ -256,11 +275,14 @@ class DiagnosticsDisplay(Display):
             ax.legend(fontsize="small")
 
     def _scatter(self, ax: "Axes", x: str, y: str) -> None:
+        """Plot column `y` of the table against `x`, and mark the suspects."""
         points = self.table[[x, y]].to_numpy(np.float64)
         is_suspect = self.table["suspect"].to_numpy()
         drawn = points.copy()
         if self.classes is None and not is_suspect.all():
-            # One slipped decimal point would squeeze the rest into a line.
+            # One gross error would squeeze the other rows into a line, so
+            # suspects are drawn at most one range beyond those rows.
+            # Typicality is bounded, and is left as it is.
             for j in (1,) if x == "typicality" else (0, 1):
                 low, high = limits_around(points[~is_suspect, j])
                 reach = high - low
@@ -276,24 +298,29 @@ class DiagnosticsDisplay(Display):
                 ax.scatter(
                     *drawn[rows].T, color=color, marker=marker, label=label
                 )
-        ax.margins(0.12)
+        ax.margins(_LABEL_MARGIN)
         ax.set_xlabel(x.capitalize())
         self._name_suspects(ax, points, drawn)
 
     def _name_suspects(
         self, ax: "Axes", points: Floats, drawn: Floats
     ) -> None:
-        """Name the worst suspects, but for those that a name would cover."""
+        """Label the worst suspects, skipping labels that would overlap.
+
+        `points` holds the true positions and `drawn` the clipped ones, both of
+        shape (rows, 2). A label also gives any value that was clipped.
+        """
         order = np.argsort(-self.table["residual"].abs().to_numpy())
-        rows = order[self.table["suspect"].to_numpy()[order]][:_NAMED_SUSPECTS]
+        is_suspect = self.table["suspect"].to_numpy()
+        rows = order[is_suspect[order]][:_NAMED_SUSPECTS]
         ax.autoscale_view()
         taken: list[Bbox] = []
         for row, name in zip(
             rows, shortened(self.table.index[rows]), strict=True
         ):
-            hidden = points[row][points[row] != drawn[row]]
+            true_values = points[row][points[row] != drawn[row]]
             text = ax.annotate(
-                name + "".join(f"\n{value:.4g}" for value in hidden),
+                name + "".join(f"\n{value:.4g}" for value in true_values),
                 drawn[row],
                 (0, 4),
                 textcoords="offset points",

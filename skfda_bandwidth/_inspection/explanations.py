@@ -1,4 +1,4 @@
-"""Pictures of the curves and the covariates behind predictions."""
+"""Displays of the neighbours and the weights behind predictions."""
 
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
@@ -30,9 +30,16 @@ from .base import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# At most this many neighbours are drawn, classes named, and bars drawn.
 _MOST_CURVES = 200
 _NAMED_CLASSES = 5
 _MOST_BARS = 20
+# The room that the lines of the bars' labels need.
+_LINES_PER_INCH = 6
+# To keep the lightest neighbour visible, the colour scale starts below 0 by
+# this share of the largest weight, and opacity has a lower limit.
+_COLOR_OFFSET = 0.3
+_LEAST_OPACITY = 0.1
 
 
 class NeighborsDisplay(Display):
@@ -104,6 +111,7 @@ class NeighborsDisplay(Display):
         rows = rows[weights[rows] > 0]
 
         def drawn(data: Data) -> FDataGrid:
+            """Return the chosen covariate, as the metric sees it if asked."""
             curves, column = curves_to_draw(data, covariate)
             if embedded:
                 metric = as_semimetric(leading_fit(model).metric_)
@@ -119,16 +127,13 @@ class NeighborsDisplay(Display):
                 check_integer(covariate, "covariate", minimum=0, maximum=last)
             ]
 
-        return (
-            cls(
-                curve=drawn(new),
-                neighbors=drawn(take_rows(model.X_fit_, rows)),
-                weights=weights[rows],
-                labels=model.y_fit_[rows] if is_classifier(model) else None,
-            )
-            .plot(ax)
-            ._titled(target)
+        display = cls(
+            curve=drawn(new),
+            neighbors=drawn(take_rows(model.X_fit_, rows)),
+            weights=weights[rows],
+            labels=model.y_fit_[rows] if is_classifier(model) else None,
         )
+        return display.plot(ax)._titled(target)
 
     def _n_panels(self) -> int:
         return self.curve.dim_codomain
@@ -144,13 +149,14 @@ class NeighborsDisplay(Display):
                 [np.column_stack([grid, x]) for x in values]
             )
             if self.labels is None:
-                # Starting below 0 keeps the lightest neighbour visible.
-                lines.set(
-                    array=self.weights, cmap="Blues", clim=(-0.3 * top, top)
-                )
+                limits = (-_COLOR_OFFSET * top, top)
+                lines.set(array=self.weights, cmap="Blues", clim=limits)
             else:
                 lines.set_color(self._class_colors(ax, self.labels))
-                lines.set_alpha(0.1 + 0.9 * (self.weights / top))
+                relative = self.weights / top
+                lines.set_alpha(
+                    _LEAST_OPACITY + (1 - _LEAST_OPACITY) * relative
+                )
             ax.add_collection(lines)
             ax.plot(
                 grid,
@@ -170,7 +176,11 @@ class NeighborsDisplay(Display):
             bar.ax.set_ylim(0, top)
 
     def _class_colors(self, ax: "Axes", labels: Labels) -> list[str]:
-        """Name the heaviest classes in the legend; the others are grey."""
+        """Return each neighbour's colour, and add legend entries to `ax`.
+
+        The classes with the most weight get a colour and an entry; the others
+        are grey.
+        """
         classes, codes = np.unique(labels, return_inverse=True)
         shares = np.bincount(codes, self.weights) / self.weights.sum()
         names = shortened(classes)
@@ -229,7 +239,7 @@ class WeightsDisplay(Display):
             return 0, 0
         names = self.weights.nlargest(_MOST_BARS).index
         n_lines = 1 + max(wrapped(name).count("\n") for name in names)
-        return 0, 1 + len(names) * n_lines / 6  # Six lines to the inch.
+        return 0, 1 + len(names) * n_lines / _LINES_PER_INCH
 
     def _draw(self, *axes: "Axes") -> None:
         (ax,) = axes

@@ -1,4 +1,4 @@
-"""Which bands of the domain a model's accuracy rests on."""
+"""Permutation importance of the bands (intervals) of the domain."""
 
 import itertools
 import math
@@ -24,8 +24,8 @@ from .base import Display, check_estimator, curves_to_draw, draw_bands, literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Shuffles are repeated until about this many curves have been spoilt.
-_SPOILT_CURVES = 60
+# Permutations are repeated until at least this many curves are scored.
+_PERMUTED_CURVES = 60
 
 
 def band_importance(
@@ -73,9 +73,13 @@ def band_importance(
         raise ValueError("X holds 1 curve. Pass several, to shuffle among.")
     size = min(check_integer(n_bands, "n_bands"), len(grid))
     cuts = np.arange(size + 1) * len(grid) // size
+
+    # Each curve in `rows` gets the band of its predecessor in a random order,
+    # so never its own.
     generator = check_random_state(random_state)
     orders = [
-        generator.permutation(n) for _ in range(math.ceil(_SPOILT_CURVES / n))
+        generator.permutation(n)
+        for _ in range(math.ceil(_PERMUTED_CURVES / n))
     ]
     rows = np.concatenate(orders)
     donors = np.concatenate(np.roll(orders, 1, axis=1))
@@ -85,21 +89,25 @@ def band_importance(
     rises = []
     for start, stop in itertools.pairwise(cuts.tolist()):
         values = curves.data_matrix[rows]
-        bumps = _departures(curves, start, stop)
-        values[:, start:stop] += bumps[donors] - bumps[rows]
-        spoilt: Data = with_values(curves, values)
+        departures = _departures(curves, start, stop)
+        values[:, start:stop] += departures[donors] - departures[rows]
+        permuted: Data = with_values(curves, values)
         if isinstance(data, pd.DataFrame):
             frame = data.iloc[rows].reset_index(drop=True)
-            frame[column] = spoilt
-            spoilt = frame
+            frame[column] = permuted
+            permuted = frame
         rises.append(
-            _mean_error(model, model.conform(spoilt), true[rows]) - baseline
+            _mean_error(model, model.conform(permuted), true[rows]) - baseline
         )
     return pd.Series(rises, even_bands(grid, size), name="importance")
 
 
 def _mean_error(model: KernelEstimator, data: Data, true: Floats) -> float:
-    """Return the squared error at curves, given their encoded responses."""
+    """Return the mean squared error of the model's predictions at `data`.
+
+    `true` holds the responses encoded as numbers, of shape (n, q). Labels are
+    encoded as indicators, so their error is the Brier score.
+    """
     response = model._source.response
     predicted = np.hstack(
         [fit.assess(data, SERIAL).values for fit in model._fits]
@@ -112,7 +120,11 @@ def _mean_error(model: KernelEstimator, data: Data, true: Floats) -> float:
 
 
 def _departures(curves: FDataGrid, start: int, stop: int) -> Floats:
-    """Return a band less the line between the points on either side of it."""
+    """Return a band less the line between the points on either side of it.
+
+    The band is the grid points from `start` up to `stop`. The result has shape
+    (curves, stop - start, coordinates).
+    """
     grid = curves.grid_points[0]
     values = curves.data_matrix
     left = max(start - 1, 0)

@@ -1,4 +1,8 @@
-"""The completion of gapped and sparse curves, as a transformer."""
+"""A transformer that completes curves with missing or sparse points.
+
+The completion itself is done by `CurveForm`, which learns it when it reads the
+training curves. See "Completing curves" in docs/methods.md.
+"""
 
 import copy
 
@@ -21,9 +25,11 @@ from .._typing import DataLike
 from .data import CurveOutput
 from .smoother import output_grid
 
-# Visits at any times have steps near 0, which must not set the even grid's.
+# The limit on the default grid. Irregular observation times can be very close
+# together, and their smallest step would give a huge grid.
 _MOST_EVEN_POINTS = 201
-# The first and last visits seldom fall on the round ends of a user's grid.
+# A user's grid may pass the ends of the data by this share of their range, as
+# the first and last observations seldom fall on its round ends.
 _END_SLACK = 0.25
 
 
@@ -68,7 +74,7 @@ class CurveCompleter(
     def fit_transform(
         self, X: DataLike, y: None = None
     ) -> FDataGrid | pd.DataFrame:
-        """Learn them, and complete each curve from the others."""
+        """Fit, and complete each curve from the other curves."""
         curves, form = CurveForm.read(X)
         if self.grid_points is None:
             grid = tuple(map(_even_grid, own_grid(curves)))
@@ -112,7 +118,10 @@ class CurveCompleter(
 
 
 def _even_grid(grid: Floats) -> Floats:
-    """Return an even grid that shows as much detail, within reason."""
+    """Return an even grid over the same range, with the smallest step.
+
+    It has at most `_MOST_EVEN_POINTS` points, or as many as `grid` if more.
+    """
     if is_even(grid):
         return grid
     size = round(np.ptp(grid) / np.diff(grid).min()) + 1

@@ -1,4 +1,10 @@
-"""Take data and give curves as scikit-fda's estimators do."""
+"""The input and output of the classes that wrap scikit-fda's estimators.
+
+`WindowData` reads the training data, and finds their held-out rule: which rows
+are hidden from each row in cross-validation. These are its group, and the rows
+within `gap` positions of it. `CurveOutput` gives transformers scikit-learn's
+``set_output``.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -29,7 +35,7 @@ class WindowData:
     """Training data under a metric.
 
     Attributes:
-        source: All that fit was given.
+        source: All that fit was given, once checked.
         training: The rows in use, and their held-out rule.
         metric: The metric.
         curves: The rows in use, as the metric takes them.
@@ -54,10 +60,18 @@ class WindowData:
         merge: bool = True,
         repeats: bool = False,
     ) -> "WindowData":
-        """Read the data as our estimators do; the metric stays as it is.
+        """Read the data as this package's estimators do, but fit no metric.
 
-        With `merge`, exact copies may become one row. With `repeats`, the
-        weights say how often each row is taken.
+        Args:
+            X: The curves.
+            y: Their responses or labels.
+            metric: The metric, which decides the form that X is read in.
+            weights: The weight of each row, if any.
+            groups: The group of each row; None infers the groups.
+            gap: How many rows on either side are held out; None infers it.
+            classifies: Whether y holds labels.
+            merge: Whether exact copies may become one row.
+            repeats: Whether the weights say how often each row is repeated.
         """
         data, form = read_for([metric], X)
         n = len(data)
@@ -66,15 +80,18 @@ class WindowData:
             data, form, rows, classifies=classifies, gaps=False
         )
         training = TrainingSet.assemble(source, gap, merge=merge)
-        # One bandwidth cannot hedge, so numbers are held out only on evidence.
+        # One bandwidth cannot be a compromise between two held-out rules. So a
+        # regression uses the lenient rule, which holds out only the rows that
+        # are surely dependent.
         if not classifies:
             training = training.under_rule(training.lenient_rule)
+
+        # Warn of groups and of a gap only if they were inferred.
         inferred = groups is None and not training.rule.few_copies
-        warn_of_inference(
-            training.groups if inferred else np.arange(0),
-            training.rule.gap * (gap is None),
-            n,
-        )
+        inferred_groups = training.groups if inferred else np.arange(0)
+        inferred_gap = training.rule.gap if gap is None else 0
+        warn_of_inference(inferred_groups, inferred_gap, n)
+
         if repeats and weights is not None:
             counts = _counts(matched(X, weights, "sample_weight"), n)
             training = training.repeated(counts[training.rows])
@@ -83,8 +100,12 @@ class WindowData:
             return cls(source, training, metric, vectors)
         return cls(source, training, metric, training.data)
 
-    def sample(self) -> SmoothingProblem:
-        """Return the training curves under the metric, once that is fitted."""
+    def problem(self) -> SmoothingProblem:
+        """Return the embedded training data; the metric must be fitted.
+
+        Embedding does the metric's work on each curve once, so that distances
+        can then be computed quickly.
+        """
         embedding = embed(self.metric, self.curves)
         return problem_under(self.metric, self.training, embedding=embedding)
 
@@ -95,7 +116,10 @@ class WindowData:
         return replace(self, training=training, curves=curves)
 
     def conform(self, X: DataLike, owner: str) -> Data:
-        """Return new curves as the metric takes them."""
+        """Return new curves in the layout of the training curves.
+
+        `owner` is the name of the estimator, for error messages.
+        """
         data = self.training.columns_of(self.source.form.conform(X, owner))
         if isinstance(self.curves, Precomputed | FData | pd.DataFrame):
             return data
@@ -103,13 +127,16 @@ class WindowData:
 
 
 def _takes_vectors(metric: MetricLike, X: DataLike) -> bool:
-    """Whether X is an array, which to scikit-fda's metrics is no curve."""
+    """Whether the metric should get the rows of X as plain vectors.
+
+    A metric from outside this package reads an array so, and not as curves.
+    """
     is_foreign = isinstance(as_semimetric(metric), ForeignMetric)
     return is_foreign and isinstance(X, np.ndarray) and X.dtype != object
 
 
 def _counts(weights: ArrayLike, n_rows: int) -> Indices:
-    """Return checked weights as the whole numbers that they must be."""
+    """Return weights as numbers of repeats; refuse any that is not whole."""
     values = np.broadcast_to(np.asarray(weights, dtype=np.float64), n_rows)
     if (values != values.round()).any():
         raise ValueError(
@@ -125,7 +152,7 @@ def _counts(weights: ArrayLike, n_rows: int) -> Indices:
 
 
 class CurveOutput:
-    """Gives a table on request, unless the curves came as FData."""
+    """A mixin for ``set_output``: returns curves as a table on request."""
 
     # scikit-learn's own name for the setting, which ``clone`` carries over.
     _sklearn_output_config: dict[str, str]

@@ -1,9 +1,14 @@
-"""scikit-fda's smoother, with its windows selected as ours are."""
+"""scikit-fda's KernelSmoother, with a bandwidth that a selector chooses.
+
+The grid points take the place of training rows, and a point's window is the
+set of grid points within its bandwidth. In cross-validation each point is held
+out together with the `gap` points on either side of it. See "Smoothing along
+the domain" in docs/methods.md.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 from skfda import FDataGrid
@@ -42,15 +47,16 @@ class WindowSmoother:
     Attributes:
         form: How X was laid out.
         curves: The training curves.
-        points: The grid points that have any weight.
+        points: The indices of the grid points that have any weight.
         output: The grid of the result.
         selector: The fitted selector.
-        smoother: The fit with the windows in use.
-        spiked: The curves with a spike, which had no say in the choice.
+        smoother: This package's smoother, with the windows in use.
+        spiked: The curves with a spike, which were left out of the selection.
         params: What the selector's choice sets in the estimator, if anything.
-        plain: The estimator fitted with `params`.
-        delegates: Whether only that estimator knows just how it averages. It
-            has rules of its own for tied neighbours and the weights of lines.
+        plain: scikit-fda's estimator fitted with `params`; None without any.
+        delegates: Whether `transform` calls `plain`. It does where scikit-fda
+            has rules of its own: for tied neighbours, and for the weights of a
+            local line.
     """
 
     form: CurveForm
@@ -73,6 +79,7 @@ class WindowSmoother:
         gap: int | None,
     ) -> "WindowSmoother":
         """Fit the selector, and then the estimator itself."""
+        # 1. Read the curves, and keep the grid points that have any weight.
         window = Window.of(estimator)
         check_one_grid(X)
         data, form = CurveForm.read(X)
@@ -90,6 +97,9 @@ class WindowSmoother:
             raise ValueError(
                 f"X has {len(kept)} grid point(s): too few to smooth along."
             )
+
+        # 2. Run the selector. Its choice may be the one number that the
+        # estimator takes: a bandwidth, or a count of neighbours.
         sets_parameter = selector is None or window.takes_choice_of(selector)
         sets_count = sets_parameter and window.counts_neighbors
         weights = weights[kept] / weights[kept].mean()
@@ -107,6 +117,7 @@ class WindowSmoother:
         )
         selector = smoother.weighting.selector
 
+        # 3. Translate such a choice into the estimator's parameter.
         params: dict[str, float] = {}
         windows = selector
         if sets_count:
@@ -120,31 +131,34 @@ class WindowSmoother:
         has_own_rule = window.degree == 1 or (
             sets_count and window.kernel is uniform
         )
+        weighting = Weighting(windows, window.kernel)
+        plain = estimator.set_params(**params).fit(curves) if params else None
         return cls(
-            form,
-            curves,
-            kept,
-            output,
-            selector,
-            replace(smoother, weighting=Weighting(windows, window.kernel)),
-            spiked,
-            params,
-            estimator.set_params(**params).fit(curves) if params else None,
-            sets_parameter and has_own_rule,
+            form=form,
+            curves=curves,
+            points=kept,
+            output=output,
+            selector=selector,
+            smoother=replace(smoother, weighting=weighting),
+            spiked=spiked,
+            params=params,
+            plain=plain,
+            delegates=sets_parameter and has_own_rule,
         )
 
     def transform(self, curves: FDataGrid) -> Floats:
-        """Return the smoothed values of conformed curves."""
+        """Return the smoothed values of curves on the training grid."""
         if self.delegates:
-            plain = cast(KernelSmoother, self.plain)
-            return plain.transform(curves).data_matrix
+            assert self.plain is not None
+            return self.plain.transform(curves).data_matrix
         at = grid_as_points(self.output)
         values = self.smoother.smooth(at, by_point(curves)[self.points])
         return by_curve(values, self.output, len(curves))
 
     def score_of(self, curves: FDataGrid) -> float:
         """Return minus the mean squared error at held-out points."""
-        # The count in use includes the points that are held out here.
+        # The count that was set in the estimator includes the points that are
+        # held out here, so go back to the count that the selector chose.
         windows = self.selector
         if isinstance(self.smoother.weighting.selector, LastNeighborSelector):
             windows = LastNeighborSelector(self.selector.n_neighbors_)
@@ -159,27 +173,39 @@ def _between_points(
     queries: Floats,
     columns: slice,
 ) -> Floats:
-    """The `Measure` of a scikit-fda metric between points of the domain."""
+    """Return a scikit-fda metric's distances between points of the domain.
+
+    `points` has shape (n, dimensions) and `queries` (rows, dimensions). The
+    result has a row for each query, and a column for each of
+    ``points[columns]``.
+    """
     pairwise: PairwiseMetric[Floats] = PairwiseMetric(metric)
     return np.array(pairwise(queries, points[columns]), np.float64, order="C")
 
 
 def _with_hidden_points(smoother: GridSmoother, count: int) -> int:
-    """Return how many points a window of `count` held-out ones has in all.
+    """Convert a count of neighbours from cross-validation to scikit-fda's.
 
-    scikit-fda also counts the point itself, those in its gap, and ties.
+    The selector's `count` leaves out the point itself, and the points held out
+    with it. scikit-fda counts those too, and neighbours tied with the last.
+    The result is the median of that total over the grid points.
     """
 
     def sizes(block: Floats, rows: slice) -> Indices:
         last = np.partition(block, count - 1, axis=1)[:, [count - 1]]
-        return np.asarray((block <= last * (1 + TIE)).sum(axis=1))
+        n_within: Indices = (block <= last * (1 + TIE)).sum(axis=1)
+        return n_within
 
     visible = smoother.distances(None).stack(sizes, "Windows")
     return int(np.median(visible + smoother.rule.n_hidden))
 
 
 def _wide_enough(smoother: GridSmoother, at: Floats) -> float:
-    """Return the bandwidth, widened until scikit-fda can fit every line."""
+    """Return the chosen bandwidth, widened if a local line needs it.
+
+    scikit-fda needs enough grid points to fit a line in the window of every
+    output point. `at` holds those points, of shape (points, dimensions).
+    """
     chosen = smoother.bandwidths(at[:1])
     kernel = smoother.weighting.kernel
     if smoother.polynomial.degree == 0:

@@ -1,4 +1,9 @@
-"""The selectors inside scikit-fda's KernelRegression."""
+"""A hat matrix that runs a selector inside scikit-fda's KernelRegression.
+
+scikit-fda passes a hat matrix the distances from new curves to the training
+curves. A selector also needs those among the training curves, so this hat
+matrix takes the metric too, and checks that it is the regression's.
+"""
 
 from dataclasses import replace
 
@@ -20,6 +25,11 @@ from ..metrics._foreign import ForeignMetric, as_semimetric, is_precomputed
 from ..selection._argument import Bandwidth
 from ..selection._kernels import Kernel
 from .data import WindowData
+
+# Two sets of distances come from the same metric if each pair agrees to the
+# first share of its size, plus the second share of the largest distance.
+_RELATIVE_TOLERANCE = 1e-6
+_ABSOLUTE_TOLERANCE = 1e-9
 
 
 class SelectorHatMatrix(HatMatrix):
@@ -97,12 +107,17 @@ class SelectorHatMatrix(HatMatrix):
         smoother = LocalConstantSmoother(
             self.bandwidth, self.kernel, response.n_targets > 1
         )
-        fit, _ = smoother.fit(data.sample(), np.arange(0))
+        fit, _ = smoother.fit(data.problem(), np.arange(0))
         return response.decode(fit.predict(queries, SERIAL))
 
     def _check_same_metric(
         self, delta_x: Floats, X: FData, X_train: FData
     ) -> None:
+        """Refuse distances that this hat matrix's metric does not reproduce.
+
+        `delta_x` holds the regression's distances, of shape (len(X),
+        len(X_train)).
+        """
         if is_precomputed(self.metric):
             raise ValueError(
                 "SelectorHatMatrix needs a metric object. For precomputed "
@@ -110,13 +125,18 @@ class SelectorHatMatrix(HatMatrix):
             )
         metric = as_semimetric(self.metric)
         given = metric.metric if isinstance(metric, ForeignMetric) else metric
-        own = PairwiseMetric(given)(X, X_train)
-        if not np.isfinite(own).all():
+        recomputed = PairwiseMetric(given)(X, X_train)
+        if not np.isfinite(recomputed).all():
             raise ValueError(
                 f"metric={self.metric!r} gives NaN on these curves. Try "
                 "L2Distance(), which takes uneven grids and irregular curves."
             )
-        if not np.allclose(own, delta_x, rtol=1e-6, atol=1e-9 * own.max()):
+        if not np.allclose(
+            recomputed,
+            delta_x,
+            rtol=_RELATIVE_TOLERANCE,
+            atol=_ABSOLUTE_TOLERANCE * recomputed.max(),
+        ):
             raise ValueError(
                 f"SelectorHatMatrix has metric={self.metric!r}, but "
                 "KernelRegression measured other distances. Pass the same "

@@ -1,4 +1,9 @@
-"""Select the bandwidth of one of scikit-fda's own estimators."""
+"""Select the bandwidth of one of scikit-fda's own estimators.
+
+`BandwidthSearch` checks the arguments and sets the public attributes. The work
+is done by a `WindowSmoother` for a ``KernelSmoother``, and by a
+`WindowPredictor` for a regressor or a classifier.
+"""
 
 import math
 from typing import ClassVar, cast
@@ -33,10 +38,12 @@ from .windows import Window
 
 
 def _smooths(search: "BandwidthSearch") -> bool:
+    """Whether the search wraps a smoother, and so has ``transform``."""
     return isinstance(search.estimator, KernelSmoother)
 
 
 def _predicts(search: "BandwidthSearch") -> bool:
+    """Whether the search wraps a regressor or a classifier."""
     return not _smooths(search)
 
 
@@ -98,7 +105,7 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         True
     """
 
-    # Groups that reach a search or a pipeline are always wanted.
+    # Under scikit-learn's metadata routing, fit asks for groups by default.
     __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
@@ -151,7 +158,7 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
                 self.gross_errors_ = fit.spiked
                 at = grid_as_points(fit.output)
                 self.bandwidths_ = fit.smoother.bandwidths(at)
-                like: Data = fit.form.like
+                example: Data = fit.form.like
             else:
                 # Copies stay separate rows, as scikit-fda counts them.
                 data = WindowData.read(
@@ -173,9 +180,11 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
                 self.groups_ = data.training.groups
                 if is_classifier(estimator):
                     self.classes_ = data.training.response.classes
-                like = data.curves
-            if isinstance(like, FData) and not hasattr(self, "n_features_in_"):
-                self.n_features_in_ = _n_features(cast(Curves, like))
+                example = data.curves
+            if isinstance(example, FData) and not hasattr(
+                self, "n_features_in_"
+            ):
+                self.n_features_in_ = _n_features(cast(Curves, example))
             self.selector_ = fit.selector
             self.best_params_ = dict(fit.params)
             if fit.params:
@@ -257,7 +266,8 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         source = self._predictor.data.source
         rows = read_rows(X, n, y, sample_weight=sample_weight)
         true = source.new_responses(rows.y, n)
-        if is_classifier(self):  # An outlier label is none of the classes.
+        if is_classifier(self):
+            # Compare with the classes, as an outlier label is none of them.
             is_predicted = np.reshape(predicted, (n, 1)) == self.classes_
             hits = (true * is_predicted).sum(axis=1)
             return float(np.average(hits, weights=rows.weights))
@@ -297,6 +307,7 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
         return predictor.windows(curves)
 
     def _conform(self, X: DataLike) -> Data:
+        """Check the fit, and return X in the layout of the training data."""
         check_is_fitted(self)
         form = self._smoother.form if _smooths(self) else self._predictor.data
         return form.conform(X, type(self).__name__)
@@ -304,13 +315,17 @@ class BandwidthSearch(CurveOutput, MetaEstimatorMixin, VersionedEstimator):  # t
     def _score(
         self, true: Floats, predicted: Floats, weights: Floats
     ) -> float:
-        """Return scikit-fda's score of encoded responses and predictions."""
+        """Return scikit-fda's score of predictions.
+
+        `true` and `predicted` are responses encoded as numbers, of shape (n,
+        q), and `weights` has shape (n,).
+        """
         response = self._predictor.data.training.response
         if response.template is None:
             return response.score(true, predicted, weights)
         # For curves it is the mean over the domain of a pointwise R^2.
-        curves = (
-            cast(Curves, response.decode(true)),
-            response.decode(predicted),
+        true_curves = cast(Curves, response.decode(true))
+        predicted_curves = response.decode(predicted)
+        return float(
+            r2_score(true_curves, predicted_curves, sample_weight=weights)
         )
-        return float(r2_score(*curves, sample_weight=weights))

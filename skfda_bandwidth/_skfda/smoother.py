@@ -1,4 +1,9 @@
-"""Kernel smoothing of curves along their domain."""
+"""Kernel smoothing of curves along their domain, by local polynomials.
+
+The grid points take the place of training rows. In cross-validation each is
+held out together with the `gap` points on either side of it. See "Smoothing
+along the domain" in docs/methods.md.
+"""
 
 import functools
 import inspect
@@ -40,10 +45,13 @@ from ..selection._argument import Bandwidth
 from ..selection._fit import LocalFit
 from ..selection._kernels import Kernel
 
-# Enough for a second derivative without bias at the edges.
+# A cubic is enough for a second derivative without bias at the edges.
 _HIGHEST_DEGREE = 3
-# Enough to choose one bandwidth; beyond, the time then grows linearly.
+# The default selector computes held-out errors at no more grid points than
+# this. That is enough for one bandwidth, and keeps the time linear beyond.
 _SCORED_POINTS = 2000
+# A given gap may be at most the number of grid points divided by this.
+_POINTS_PER_GAP = 4
 
 
 class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[misc]
@@ -192,6 +200,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         return tags
 
     def _polynomial(self, curves: FDataGrid) -> LocalPolynomial:
+        """Check `degree` and `derivative`; return the local fit to use."""
         degree = check_integer(
             self.degree, "degree", minimum=0, maximum=_HIGHEST_DEGREE
         )
@@ -219,6 +228,7 @@ class SelectorSmoother(TransformerMixin, VersionedEstimator):  # type: ignore[mi
         return values[:, np.argsort(self._form.order)]
 
     def _read_new(self, X: DataLike) -> FDataGrid:
+        """Check the fit, and return new curves on the training grid."""
         check_is_fitted(self)
         check_one_grid(X)
         return gridded_only(self._form.conform(X, type(self).__name__))
@@ -239,6 +249,8 @@ def _curves_stay_curves(
     return call
 
 
+# scikit-learn wraps these methods for ``set_output`` when the class is
+# created, so they can be wrapped again only afterwards.
 for _name in "transform", "fit_transform":
     setattr(
         SelectorSmoother,
@@ -269,17 +281,20 @@ def select_along_grid(
         kernel: The kernel.
         gap: How many points on either side are held out; None infers it.
         points: Which grid points are in use.
-        measure: The distances between those, if they are not Euclidean.
+        measure: The distances between those points, unless Euclidean.
         scored_fit: What the selector scores, if not the polynomial.
 
     Returns:
-        The fit, and the curves with a spike, which had no say in it.
+        The fit, and the indices of the curves that were left out of the
+        selection because they have a spike.
     """
     is_spiked = spiked_curves(curves)
     values = by_point(curves[~is_spiked])[points]
     if gap is None:
         gap = noise_gap(values) if curves.dim_domain == 1 else 0
-    elif check_integer(gap, "gap", minimum=0, maximum=len(values) // 4):
+    elif check_integer(
+        gap, "gap", minimum=0, maximum=len(values) // _POINTS_PER_GAP
+    ):
         check_not_surfaces(curves, f"gap={gap}")
     if bandwidth is None:
         bandwidth = LeaveOneOutSelector(max_samples=_SCORED_POINTS)
@@ -298,7 +313,7 @@ def select_along_grid(
 
 
 def check_one_grid(X: DataLike) -> None:
-    """Refuse curves that do not share a grid; on it they may have gaps."""
+    """Refuse curves that do not share a grid; missing points are allowed."""
     curves = read_curves(X)
     if not (isinstance(curves, Scattered) and curves.grid is not None):
         gridded_only(curves)
@@ -324,6 +339,7 @@ def output_grid(
     """Return the checked grid of a result; by default that of the curves.
 
     It may pass the ends of the domain by the share `slack` of its length.
+    `name` is the name of the argument, for the error message.
     """
     if output_points is None:
         return tuple(curves.grid_points)
@@ -331,12 +347,16 @@ def output_grid(
     if not (np.iterable(axes) and all(map(np.iterable, axes))):
         axes = [axes]
     grid = tuple(np.array(axis, np.float64, ndmin=1) for axis in axes)
+
+    def is_valid(axis: Floats, ends: tuple[float, float]) -> bool:
+        if axis.ndim != 1 or not len(axis) or not (np.diff(axis) > 0).all():
+            return False
+        low, high = ends
+        overshoot = max(low - axis[0], axis[-1] - high)
+        return bool(overshoot <= slack * (high - low))
+
     if len(grid) != curves.dim_domain or not all(
-        axis.ndim == 1
-        and len(axis)
-        and (np.diff(axis) > 0).all()
-        and max(low - axis[0], axis[-1] - high) <= slack * (high - low)
-        for axis, (low, high) in zip(grid, curves.domain_range, strict=True)
+        map(is_valid, grid, curves.domain_range)
     ):
         raise ValueError(
             f"{name} must hold ascending points for each axis of "

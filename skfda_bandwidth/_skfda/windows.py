@@ -1,8 +1,18 @@
-"""How each of scikit-fda's estimators averages, in the selectors' terms."""
+"""How each of scikit-fda's estimators averages, in the selectors' terms.
+
+A curve's window is the set of training curves within its bandwidth. `Window`
+reads from an estimator which parameter sets the size of its windows. The other
+classes imitate scikit-fda's averages, so that a selector scores the fit that
+the estimator will make. A `LocalFit` is such a fit to score, and a `Weighting`
+turns distances into weights for prediction.
+
+A `block` holds distances from some curves to all training curves, of shape
+(rows, n). Training curves that are held out are at an infinite distance.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,18 +42,26 @@ from ..selection._kernels import Kernel, check_kernel, for_arrays
 from ..selection._weighting import Weighting
 from ..selection._windows import WindowMeans, positive_radii
 
+# The least share of a curve in its own fit, so that its inverse is finite.
 _LEAST_WEIGHT = 1 / LARGEST_MAGNITUDE
 
 
 class UpToLastNeighbor(LocalFit):
-    """scikit-fda's bandwidth is the distance of the k-th neighbour."""
+    """A local mean whose bandwidth is the distance of the k-th neighbour.
+
+    This is scikit-fda's convention. This package's own estimators put the
+    bandwidth midway between that neighbour and the next.
+    """
 
     def reach(self, kernel: Kernel) -> float:
-        """Return 1, whatever the kernel."""
+        """Return the radius of a window in bandwidths: 1, for any kernel."""
         return 1.0
 
     def radii(self, block: Floats, counts: Indices) -> Floats:
-        """Return the distances of the last neighbours."""
+        """Return the distance of the k-th neighbour, for each k in `counts`.
+
+        The result has shape (rows, len(counts)).
+        """
         if len(counts) == 1:
             ordered = np.partition(block, counts - 1, axis=1)
         else:
@@ -52,7 +70,7 @@ class UpToLastNeighbor(LocalFit):
 
 
 class LastNeighborSelector(BandwidthSelector):
-    """Gives each curve that bandwidth, for a given k."""
+    """Gives each curve the distance of its k-th neighbour as bandwidth."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -80,7 +98,10 @@ class DistanceWeights(LocalFit):
     one_by_one: bool
 
     def raw(self, distances: Floats) -> Floats:
-        """Return the weights of a matrix of distances, which may all be 0."""
+        """Return the weight of each distance, of shape (rows, neighbours).
+
+        The weights are not normalised, and those of a row may all be 0.
+        """
         with np.errstate(divide="ignore"):
             if not callable(self.function):
                 given: ArrayLike = 1 / distances
@@ -88,7 +109,8 @@ class DistanceWeights(LocalFit):
                 given = list(map(self.function, distances.copy()))
             else:
                 given = list(self.function(distances.copy()))
-        # An equal curve, with its infinite weight, outweighs all others.
+        # A curve at distance 0 may have an infinite weight. A huge finite one
+        # still outweighs all others, and can be normalised.
         finite = np.minimum(np.array(given, np.float64), LARGEST_MAGNITUDE)
         return check_returned(finite, distances.shape, "weights function")
 
@@ -96,7 +118,8 @@ class DistanceWeights(LocalFit):
         """Return weights that sum to 1 by row; equal ones if all were 0."""
         weights = self.raw(distances)
         weights[~weights.any(axis=1)] = 1
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        totals: Floats = weights.sum(axis=1, keepdims=True)
+        return weights / totals
 
     def means(
         self,
@@ -107,27 +130,45 @@ class DistanceWeights(LocalFit):
         kernel: Kernel,
         weights: Floats,
     ) -> WindowMeans:
-        """Return the weighted means within each radius."""
+        """Return the weighted mean response within each candidate radius.
+
+        Args:
+            block: The distances, of shape (rows, n).
+            own: Unused; the training row that each row of `block` is.
+            y: The training responses, of shape (n, q).
+            bandwidths: The radii, broadcastable to (rows, candidates).
+            kernel: Unused, as `function` gives the weights.
+            weights: Unused, as these estimators take no row weights.
+
+        Returns:
+            The means, of shape (rows, candidates, q); the neighbours' total
+            weight relative to that of the curve itself; and which windows were
+            empty. The last two have shape (rows, candidates).
+        """
         order = np.argsort(block, axis=1)
         ordered = np.take_along_axis(block, order, axis=1)
         sizes, empty = window_sizes(ordered, bandwidths)
         means = np.empty((*sizes.shape, y.shape[1]))
         totals = np.zeros(sizes.shape)
         if not callable(self.function):
-            # These weights do not depend on the radius. A curve's own is
-            # infinite, so the others' total is 0 beside it.
+            # Inverse distances do not depend on the radius, so cumulative sums
+            # give all means. A curve's own weight is infinite, so the relative
+            # totals stay 0.
             inverses = self.raw(ordered)
             for row, ends in enumerate(sizes - 1):
                 terms = inverses[row, :, np.newaxis] * y[order[row]]
                 means[row] = terms.cumsum(axis=0)[ends]
                 means[row] /= inverses[row].cumsum()[ends, np.newaxis]
             return WindowMeans(means, totals, empty)
+        # A function may use all distances in a window, so it is called anew
+        # for each radius, on the rows whose windows have the same size.
         for i, column in enumerate(sizes.T):
             for size, rows in rows_by_size(column):
                 near = ordered[rows, :size]
                 shares = self.shares(near)[:, np.newaxis]
                 means[rows, i] = (shares @ y[order[rows, :size]])[:, 0]
-                # Penalties need a curve's share in its own fit.
+                # Penalised criteria need the share that a curve would have in
+                # its own fit, so add it as a neighbour at distance 0.
                 own_share = self.shares(np.pad(near, ((0, 0), (1, 0))))[:, 0]
                 totals[rows, i] = 1 / own_share.clip(_LEAST_WEIGHT) - 1
         return WindowMeans(means, totals, empty)
@@ -142,6 +183,11 @@ class NeighborWeighting(Weighting):
     def _shares(
         self, block: Floats, rows: slice, bandwidths: Floats, weights: Floats
     ) -> tuple[Floats, Mask]:
+        """Return the normalised weights, and which windows were empty.
+
+        The weights have the shape of `block`. `bandwidths` holds one radius
+        for each row; `rows` and the row `weights` are unused.
+        """
         order = np.argsort(block, axis=1)
         ordered = np.take_along_axis(block, order, axis=1)
         sizes, empty = window_sizes(ordered, bandwidths[:, np.newaxis])
@@ -155,7 +201,12 @@ class NeighborWeighting(Weighting):
 def window_sizes(ordered: Floats, radii: Floats) -> tuple[Indices, Mask]:
     """Return how many curves each window holds, and which were empty.
 
-    The distances ascend in each row. An empty window takes the nearest curves.
+    An empty window is widened to take the nearest curves.
+
+    Args:
+        ordered: The distances, ascending in each row, of shape (rows, n).
+        radii: The radii, broadcastable to (rows, candidates), which is the
+            shape of both results.
     """
     nearest = ordered[:, :1]
     edges = np.maximum(radii, nearest) * (1 + TIE)
@@ -231,7 +282,12 @@ class Window(NamedTuple):
         return not selector.varies_by_curve
 
     def checked(self, selector: object) -> BandwidthSelector | None:
-        """Return the selector, or None for the default single bandwidth."""
+        """Check a selector, and return a copy of it.
+
+        The default is `KNeighborsSelector` for an estimator that counts
+        neighbours. Otherwise None is returned, and the caller picks the
+        default.
+        """
         if selector is None:
             return KNeighborsSelector() if self.counts_neighbors else None
         check_not_class(selector, "selector")
@@ -248,10 +304,11 @@ class Window(NamedTuple):
                 "one with a NadarayaWatsonHatMatrix, a "
                 "RadiusNeighborsClassifier or a RadiusNeighborsRegressor."
             )
-        return cast(BandwidthSelector, clone(selector))
+        copy: BandwidthSelector = clone(selector)
+        return copy
 
     def working_copy(self, estimator: BaseEstimator) -> BaseEstimator:
-        """Return a copy with a hat matrix and a kernel that can be used."""
+        """Copy the estimator, with a hat matrix whose kernel takes arrays."""
         copy = clone(estimator)
         if self.has_hat_matrix:
             check_kernel(self.kernel)
@@ -261,7 +318,11 @@ class Window(NamedTuple):
         return copy
 
     def fewest_neighbors(self, weights: DistanceWeights | None) -> int:
-        """Return 2 if the last neighbour has no weight, and otherwise 1."""
+        """Return the least number of neighbours that gives any weight.
+
+        The last neighbour lies on the edge of the window. If the weight there
+        is 0, two neighbours are needed.
+        """
         weigh = for_arrays(self.kernel) if weights is None else weights.raw
         return 1 if weigh(np.ones((1, 1))).item() else 2
 
@@ -269,7 +330,7 @@ class Window(NamedTuple):
 def distance_weights(
     estimator: BaseEstimator, *, has_curve_responses: bool
 ) -> DistanceWeights | None:
-    """Return how an estimator weighs its neighbours, unless equally."""
+    """Return how an estimator weighs its neighbours; None if equally."""
     weights = getattr(estimator, "weights", None)
     if callable(weights) or weights == "distance":
         return DistanceWeights(weights, has_curve_responses)

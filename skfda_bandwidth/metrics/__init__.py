@@ -19,7 +19,8 @@ from .shapes._moving_average import MovingAverageDistance
 from .shapes._pattern import PatternDistance
 from .shapes._shapelet import ShapeletDistance
 
-# The distances themselves need only FData, so that scikit-fda can take them.
+# The base class reads only FData and arrays, so that it does not depend on
+# this package's data readers. This reader adds tables and irregular curves.
 Semimetric.reader = AnyFormReader()
 
 __all__ = [

@@ -17,8 +17,8 @@ from ._learnt import (
     sees_only_rounding,
 )
 
-# A point that hardly varied in training must not dwarf the others later. So
-# its scale is at least this share of the mean one.
+# Each column's scale is at least this share of the mean scale, so that a
+# column that hardly varied in training cannot dominate new distances.
 _LEAST_SCALE = 0.1
 
 
@@ -54,7 +54,7 @@ class AutoscaledDistance(LearntSemimetric):
         points = self._inner.coordinates(self._inner.embed(curves))
         scales = (points - points[0]).std(axis=0)
         if sees_only_rounding(self._inner, curves):
-            scales[:] = np.inf
+            scales[:] = np.inf  # All distances are then 0.
         with fresh_fit(self):
             self._form = form
             self.scales_ = scales.clip(_LEAST_SCALE * scales.mean())
@@ -65,8 +65,10 @@ class AutoscaledDistance(LearntSemimetric):
         self._check_fitted()
         curves = gridded_curves(self._form.conform(X, type(self).__name__))
         points = self._inner.coordinates(self._inner.embed(curves))
-        return np.asarray(points / self.scales_)
+        scaled: Floats = points / self.scales_
+        return scaled
 
     @property
     def _inner(self) -> Semimetric[Floats]:
+        """The metric whose coordinates are scaled."""
         return L2Distance() if self.metric is None else self.metric

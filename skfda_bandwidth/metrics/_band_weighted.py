@@ -1,4 +1,10 @@
-"""A distance with a learnt weight for each band of the domain."""
+"""A distance with a learnt weight for each band (interval) of the domain.
+
+The weights maximise the marginal likelihood of a Gaussian process, under a
+normal prior on their logarithms. They are learnt from the mean of each
+sample's scans, where a sample is one specimen and its scans are its rows. See
+"Band weights" in docs/methods.md.
+"""
 
 import numpy as np
 import pandas as pd
@@ -30,16 +36,24 @@ from ._derivative import DerivativeDistance
 from ._l2 import L2Distance
 from ._learnt import LearningSet, LearntSemimetric, sees_only_rounding
 
-_N_BANDS = 20
+_DEFAULT_BANDS = 20
 _MOST_BANDS = 200
-_WHITENED = 30
-# More steps fit the noise of the training responses.
+# Whitening shrinks at most this many principal components.
+_MOST_WHITENED = 30
+# It also shrinks at most one component for this many samples.
+_SAMPLES_PER_WHITENED = 3
+# The iterations of L-BFGS-B. More would fit the noise of the responses.
 _STEPS = 30
 # The standard deviation of the prior on the logarithm of each weight.
-_PRIOR = 2
+_PRIOR_SPREAD = 2
+# The bound on the absolute logarithm of each weight.
 _LARGEST_LOG = 10
-# The search stops early, so its last digits depend on rounding. They go.
+# The search stops before it converges, so its last digits depend on rounding
+# errors. The log weights are therefore rounded to this many decimals.
 _DECIMALS = 1
+# The vector that is optimised starts with this many parameters of the Gaussian
+# process's kernel. The log weights follow.
+_N_KERNEL = len(START)
 
 
 class BandWeightedDistance(LearntSemimetric):
@@ -107,37 +121,46 @@ class BandWeightedDistance(LearntSemimetric):
         curves = gridded_curves(data)
         targets, held_out = targets_and_rule(X, data, y, held_out)
         check_not_surfaces(curves, "BandWeightedDistance")
+
+        # 1. Find the band of each coordinate of the inner metric.
         places = metric.locations(curves[:1])
         grids = [grid for grid, _ in grid_bands(curves, metric.intervals)]
         bands = self._bands(np.concatenate(grids))
-        part_of_column = np.searchsorted(bands.right[:-1], places)
+        band_of_column = np.searchsorted(bands.right[:-1], places)
 
-        known = LearningSet.of(held_out)
-        points = known.means(metric.embed(curves[known.rows]))
-        responses = known.means(targets[known.rows])
+        # 2. Embed the curves, average each sample's scans, and centre. Curves
+        # that differ only by rounding all become 0.
+        learning = LearningSet.of(held_out)
+        points = learning.means(metric.embed(curves[learning.rows]))
+        responses = learning.means(targets[learning.rows])
         points = points - points[0]
         points -= points.mean(axis=0)
-        is_blind = sees_only_rounding(metric, curves[known.rows])
-        points /= (unit := np.inf if is_blind else np.abs(points).max() or 1)
+        is_constant = sees_only_rounding(metric, curves[learning.rows])
+        unit = np.inf if is_constant else np.abs(points).max() or 1
+        points /= unit
+
+        # 3. Scale the Gram matrix of each band, and learn its weight.
         parts = (
-            points[:, part_of_column == band] for band in range(len(bands))
+            points[:, band_of_column == band] for band in range(len(bands))
         )
         grams = np.array([part @ part.T for part in parts])
         variances = grams.trace(axis1=1, axis2=2) / len(points)
         mean = variances.mean() or 1
         scales = len(bands) * np.sqrt(variances.clip(TIE * mean) * mean)
         grams /= scales[:, np.newaxis, np.newaxis]
-        weights = learn_band_weights(grams, responses, known.weights)
+        weights = learn_band_weights(grams, responses, learning.weights)
         weights /= weights.mean()
 
         self._form = form
         self._metric = metric
-        self.learnt_rows = known.rows
-        factors = np.sqrt(weights / scales)[part_of_column]
-        size = min(len(points) // 3, _WHITENED) * check_flag(
-            self.whiten, "whiten"
-        )
-        self._axes, self._cuts = _leading_excess(points * factors, size)
+        self.learnt_rows = learning.rows
+        factors = np.sqrt(weights / scales)[band_of_column]
+
+        # 4. If asked to, prepare to shrink the leading principal components.
+        size = 0
+        if check_flag(self.whiten, "whiten"):
+            size = min(len(points) // _SAMPLES_PER_WHITENED, _MOST_WHITENED)
+        self._axes, self._cuts = _whitening(points * factors, size)
         self._factors = factors / unit
         self.weights_ = pd.Series(weights, index=bands, name="weight")
         return self
@@ -146,12 +169,12 @@ class BandWeightedDistance(LearntSemimetric):
         """Return the metric's coordinates, scaled band by band."""
         self._check_fitted()
         curves = gridded_curves(self._form.conform(X, type(self).__name__))
-        points = self._metric.embed(curves) * self._factors
+        points: Floats = self._metric.embed(curves) * self._factors
         if self._cuts.any():
-            points -= map_rows(
-                map_rows(points, self._axes) * self._cuts, self._axes.T
-            )
-        return np.asarray(points)
+            # Whiten: remove a share of each leading principal score.
+            excess = map_rows(points, self._axes) * self._cuts
+            points -= map_rows(excess, self._axes.T)
+        return points
 
     def as_curves(self, X: DataLike) -> FDataGrid:
         """Return what the metric within the bands compares."""
@@ -160,8 +183,11 @@ class BandWeightedDistance(LearntSemimetric):
         )
 
     def _bands(self, grid: Floats) -> pd.IntervalIndex:
+        """Check `n_bands`, and cut the grid into bands of equal size."""
         if self.n_bands is None:
-            return even_bands(grid, max(min(_N_BANDS, len(grid) // 2), 1))
+            return even_bands(
+                grid, max(min(_DEFAULT_BANDS, len(grid) // 2), 1)
+            )
         most = min(len(grid), _MOST_BANDS)
         because = f" for {len(grid)} grid points"
         return even_bands(
@@ -172,8 +198,20 @@ class BandWeightedDistance(LearntSemimetric):
         )
 
 
-def _leading_excess(centered: Floats, size: int) -> tuple[Floats, Floats]:
-    """Return principal axes, and the share to take off along each."""
+def _whitening(centered: Floats, size: int) -> tuple[Floats, Floats]:
+    """Return principal axes, and the share of each score to remove.
+
+    Removing that share shrinks the spread along an axis to the geometric mean
+    of its own spread and that of the last axis.
+
+    Args:
+        centered: The centred points, of shape (n, p).
+        size: The number of components to shrink.
+
+    Returns:
+        The axes, of shape (p, k), and the shares, of shape (k,), where k is at
+        most `size` + 1. The last share is 0.
+    """
     axes = principal_directions(centered, size + 1)
     spreads = np.linalg.norm(centered @ axes, axis=0).clip(TIE)
     return axes, 1 - np.sqrt(spreads[-1] / spreads)
@@ -182,25 +220,39 @@ def _leading_excess(centered: Floats, size: int) -> tuple[Floats, Floats]:
 def neg_log_posterior(
     logs: Floats, grams: Floats, y: Floats, noise: Floats
 ) -> tuple[float, Floats]:
-    """Return that of a weighted sum of `grams`, and its gradient.
+    """Return minus the log posterior of the band weights, and its gradient.
 
-    The `logs` are those that `posterior` takes, and then those of the weights.
+    Args:
+        logs: The logarithms of the four kernel parameters that `posterior`
+            takes, then those of the weights; of shape (4 + bands,).
+        grams: The lower triangle of each band's Gram matrix, of shape (bands,
+            n (n + 1) / 2).
+        y: The standardised responses, of shape (n, q).
+        noise: The relative noise variance of each sample, of shape (n,).
     """
-    weights = np.exp(logs[4:])
-    pulls = logs[4:] / _PRIOR**2
-    found = posterior(logs[:4], weights @ grams, y, noise)
-    if found is None:  # The search then steps back.
+    weights = np.exp(logs[_N_KERNEL:])
+    prior_gradient = logs[_N_KERNEL:] / _PRIOR_SPREAD**2
+    found = posterior(logs[:_N_KERNEL], weights @ grams, y, noise)
+    if found is None:
+        # The covariance is singular. A huge loss makes the search step back.
         return 1 / TIE, np.zeros(len(logs))
-    by_weights = weights * (grams @ found.by_linear) + pulls
-    return found.value + float(pulls @ logs[4:]) / 2, np.append(
-        found.by_logs, by_weights
-    )
+    value = found.value + float(prior_gradient @ logs[_N_KERNEL:]) / 2
+    by_weights = weights * (grams @ found.by_linear) + prior_gradient
+    return value, np.append(found.by_logs, by_weights)
 
 
 def learn_band_weights(
     grams: Floats, y: Floats, row_weights: Floats
 ) -> Floats:
-    """Return the weight of each band, given its (n, n) Gram matrix."""
+    """Return the weight of each band at the mode of the posterior.
+
+    All weights are 1 if the responses are constant.
+
+    Args:
+        grams: The Gram matrix of each band, of shape (bands, n, n).
+        y: The responses, of shape (n, q).
+        row_weights: How much each sample counts, of shape (n,).
+    """
     if (scores := standardized(y)) is None:
         return np.ones(len(grams))
     result = minimize(
@@ -212,4 +264,5 @@ def learn_band_weights(
         bounds=[*BOUNDS, *[(-_LARGEST_LOG, _LARGEST_LOG)] * len(grams)],
         options={"maxiter": _STEPS},
     )
-    return np.asarray(np.exp(result.x[4:].round(_DECIMALS)))
+    log_weights: Floats = result.x[_N_KERNEL:].round(_DECIMALS)
+    return np.exp(log_weights)

@@ -1,4 +1,8 @@
-"""Dynamic time warping."""
+"""Dynamic time warping, with an optional Sakoe-Chiba band.
+
+The compiled loop aligns one series with `_LANES` others at once. Each of those
+others occupies a "lane": one slot of the processor's vector operations.
+"""
 
 import operator
 from numbers import Integral
@@ -17,7 +21,7 @@ from .._typing import DataLike
 from .._validation import check_integer, check_number
 from ._base import Semimetric
 
-# One series meets this many others at once, which the processor vectorises.
+# The number of series that one series is compared with at once.
 _LANES = 16
 
 
@@ -62,16 +66,20 @@ class DTWDistance(Semimetric[NDArray[np.object_]]):
                 f"Series of {a[0].shape[1]} coordinate(s) are compared with "
                 f"series of {b[0].shape[1]}. Pass the same coordinates."
             )
-        # Among the training curves, half of the leading square is enough.
-        n = len(a) if len(a) <= len(b) and all(map(operator.is_, a, b)) else 0
+        # If `b` starts with the very series of `a`, the first n columns form
+        # a symmetric square, and only half of it is computed.
+        starts_with_a = len(a) <= len(b) and all(map(operator.is_, a, b))
+        n = len(a) if starts_with_a else 0
         distances = np.empty((len(a), len(b)))
         lengths = np.array([len(series) for series in b])
         for columns, is_square in (
             (np.arange(n), True),
             (np.arange(n, len(b)), False),
         ):
+            # Series of similar length share a batch, so little is padded.
             order = columns[np.argsort(lengths[columns])]
             for start in range(0, len(order), _LANES):
+                # The last batch repeats its series to fill all lanes.
                 lanes = np.resize(order[start : start + _LANES], _LANES)
                 rows = (
                     order[: start + _LANES] if is_square else np.arange(len(a))
@@ -85,7 +93,13 @@ class DTWDistance(Semimetric[NDArray[np.object_]]):
     def _to_lanes(
         self, a: NDArray[np.object_], b: NDArray[np.object_]
     ) -> Floats:
-        sizes, lengths = (np.array([len(x) for x in part]) for part in (a, b))
+        """Return the distances from the series `a` to `_LANES` series `b`.
+
+        Each series has shape (points, coordinates). The result has shape
+        (len(a), _LANES).
+        """
+        sizes = np.array([len(series) for series in a])
+        lengths = np.array([len(series) for series in b])
         packed = np.zeros((b[0].shape[1], lengths.max(), _LANES))
         for lane, series in enumerate(b):
             packed[:, : len(series), lane] = series.T
@@ -95,7 +109,7 @@ class DTWDistance(Semimetric[NDArray[np.object_]]):
             np.append(0, sizes.cumsum()),
             packed.ravel(),
             lengths,
-            self._has_far(np.maximum.outer(sizes, lengths)),
+            self._max_lag(np.maximum.outer(sizes, lengths)),
             squares,
         )
         return np.sqrt(squares)
@@ -105,13 +119,17 @@ class DTWDistance(Semimetric[NDArray[np.object_]]):
         return gridded_curves(X)
 
     def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
+        """Embed X and Y (by default X), reading X in the layout of Y."""
         if Y is None:
             return (self.embed(X),) * 2
         training, form = CurveForm.read(Y, as_series=True)
         return self.embed(form.conform(X, "DTWDistance")), self.embed(training)
 
-    def _has_far(self, longer: Indices) -> Indices:
-        """Return the largest :math:`|i - j|` for each pair."""
+    def _max_lag(self, longer: Indices) -> Indices:
+        """Return the largest :math:`|i - j|` that `window` allows each pair.
+
+        `longer` holds the length of the longer series of each pair.
+        """
         if self.window is None:
             return longer
         if isinstance(self.window, Integral):
@@ -128,32 +146,55 @@ def _warp(
     starts: Indices,
     packed: Floats,
     lengths: Indices,
-    reaches: Indices,
+    max_lags: Indices,
     out: Floats,
 ) -> None:
-    """Fill in the table of least sums, row by row, for all lanes at once."""
+    """Compute squared DTW distances by dynamic programming.
+
+    Cell (i, j) of the table is the least cost of aligning the points up to i
+    of one series with the points up to j of another. It is the squared
+    distance between points i and j, plus the least of the cells to the left,
+    above and diagonally above. Only two rows of the table are kept. Each is
+    flat, with column j of a lane at ``(j + 1) * _LANES + lane``; the first
+    `_LANES` cells are the boundary.
+
+    Args:
+        values: The series of the first set, end to end, of shape (all their
+            points, coordinates).
+        starts: Where each of them starts, and the end; of shape (series + 1,).
+        packed: The `_LANES` series of the second set, padded to m points and
+            flattened from the shape (coordinates, m, _LANES).
+        lengths: Their lengths before padding, of shape (_LANES,).
+        max_lags: The largest lag allowed, of shape (series, _LANES).
+        out: Receives the squared distances, of shape (series, _LANES).
+    """
     m = len(packed) // (values.shape[1] * _LANES)
-    last = np.empty((m + 1) * _LANES)
-    now = np.empty((m + 1) * _LANES)
+    previous = np.empty((m + 1) * _LANES)
+    current = np.empty((m + 1) * _LANES)
     best = np.empty(m * _LANES)
     for row in range(len(out)):
         n = starts[row + 1] - starts[row]
-        before = reaches[row] + np.maximum(n - lengths, 0)
-        after = reaches[row] + np.maximum(lengths - n, 0)
+        # How far j may lie before and after i, by lane. The difference of the
+        # lengths is allowed on top of the lag.
+        before = max_lags[row] + np.maximum(n - lengths, 0)
+        after = max_lags[row] + np.maximum(lengths - n, 0)
         widest = (before.max(), after.max())
         narrowest = (before.min(), after.min())
-        last[:] = np.inf
-        now[:] = np.inf
-        last[:_LANES] = 0
+        previous[:] = np.inf
+        current[:] = np.inf
+        previous[:_LANES] = 0
         for i in range(n):
             point = values[starts[row] + i]
             first = max(i - widest[0], 0)
             stop = min(i + widest[1] + 1, m)
+            # Unsigned indices spare numba's check for negative ones.
             base = np.uint64(first * _LANES)
             size = np.uint64((stop - first) * _LANES)
             lanes = np.uint64(_LANES)
-            now[base : base + lanes] = np.inf
-            costs = now[base + lanes : base + lanes + size]
+            current[base : base + lanes] = np.inf
+
+            # 1. The squared distances from point i to the points in the band.
+            costs = current[base + lanes : base + lanes + size]
             others = packed[base : base + size]
             value = point[0]
             for k in range(size):
@@ -164,20 +205,25 @@ def _warp(
                 value = point[c]
                 for k in range(size):
                     costs[k] += (others[k] - value) ** 2
-            # Lanes of other lengths have other windows.
+
+            # 2. Lanes of different lengths have different bands. Rule out the
+            # cells beyond each lane's own.
             for lane in range(_LANES if widest != narrowest else 0):
                 for j in range(first, min(i - before[lane], stop)):
-                    now[np.uint64((j + 1) * _LANES + lane)] = np.inf
+                    current[np.uint64((j + 1) * _LANES + lane)] = np.inf
                 for j in range(max(i + after[lane] + 1, first), stop):
-                    now[np.uint64((j + 1) * _LANES + lane)] = np.inf
-            diagonal = last[base : base + size]
-            above = last[base + lanes : base + lanes + size]
+                    current[np.uint64((j + 1) * _LANES + lane)] = np.inf
+
+            # 3. Add the least of the three neighbouring cells. The left one
+            # has a loop of its own, as it depends on the step before.
+            diagonal = previous[base : base + size]
+            above = previous[base + lanes : base + lanes + size]
             for k in range(size):
                 best[k] = diagonal[k] if diagonal[k] < above[k] else above[k]
-            cells = now[base : base + lanes + size]
+            cells = current[base : base + lanes + size]
             for k in range(size):
                 left = cells[k]
                 cells[k + lanes] += left if left < best[k] else best[k]
-            last, now = now, last
+            previous, current = current, previous
         for lane in range(_LANES):
-            out[row, lane] = last[lengths[lane] * _LANES + lane]
+            out[row, lane] = previous[lengths[lane] * _LANES + lane]

@@ -1,4 +1,14 @@
-"""Take any metric as a Semimetric, and read curves in any form for it."""
+"""Adapters that give any metric the interface of a Semimetric.
+
+A Semimetric works in two stages: `embed` does the work of each curve once, and
+`measure_to` returns a function that computes blocks of distances to embedded
+curves. The adapters here serve "foreign" metrics (those of scikit-fda, or any
+callable like them), precomputed distances, and functions of two single curves.
+
+The module also fits copies of metrics, and reads X in the form that a metric
+needs. A `rule` is the held-out rule, which says which training rows are hidden
+from each row; a metric that learns from y may take it.
+"""
 
 from collections.abc import Callable, Sequence, Sized
 from functools import lru_cache
@@ -29,8 +39,9 @@ from ..selection._held_out import HeldOutRule
 from ._base import CurveReader, Semimetric
 from ._learnt import AnySemimetric
 
-# Simpson's weights are found for this many points at a time, with a margin
-# that the rule's correction at an end does not cross. Both must be even.
+# Simpson's weights are computed for a stretch of this many points at a time.
+# The stretch is padded by a margin, so that the rule's correction at an end
+# does not reach it. Both numbers must be even, to keep each point's parity.
 _STRETCH = 128
 _MARGIN = 4
 
@@ -52,7 +63,10 @@ class ForeignMetric(Semimetric[FData | Floats]):
         return self
 
     def embed(self, X: DataLike) -> FData | Floats:
-        """Return the curves; for ``l2_distance``, points that are as far."""
+        """Return the curves themselves, or points for ``l2_distance``.
+
+        The Euclidean distances between those points equal ``l2_distance``.
+        """
         if isinstance(X, pd.DataFrame):
             X = regular_curves(X)
         curves = cast(FData, X)
@@ -72,7 +86,8 @@ class ForeignMetric(Semimetric[FData | Floats]):
             ) from error
 
     def measure_to(self, b: FData | Floats) -> Measure:
-        # scikit-fda's default metric takes five times as long by its route.
+        # For ``l2_distance``, comparing the embedded points is five times as
+        # fast as scikit-fda's pairwise route.
         if is_l2(self.metric) and isinstance(b, np.ndarray) and b.ndim == 2:
             return EuclideanMeasure(np.asarray(b, np.float64))
         return super().measure_to(b)
@@ -88,11 +103,16 @@ def is_l2(metric: object) -> bool:
 
 
 def _l2_points(curves: FData) -> FData | Floats:
-    """Return points as far apart as ``l2_distance`` says, or the curves."""
+    """Return points whose Euclidean distances equal ``l2_distance``.
+
+    The points have shape (n, p). If there are none, as for surfaces or for a
+    grid with a Simpson weight that is not positive, return the curves.
+    """
     if isinstance(curves, FDataBasis):
-        # The symmetric root, which no choice of signs can change.
-        squares, axes = np.linalg.eigh(curves.basis.gram_matrix())
-        root = (axes * np.sqrt(squares.clip(0))) @ axes.T
+        # Multiply by the symmetric square root of the Gram matrix, which does
+        # not depend on the signs of the eigenvectors.
+        eigenvalues, vectors = np.linalg.eigh(curves.basis.gram_matrix())
+        root = (vectors * np.sqrt(eigenvalues.clip(0))) @ vectors.T
         return map_rows(curves.coefficients, root)
     if isinstance(curves, FDataGrid) and curves.dim_domain == 1:
         grid = np.asarray(curves.grid_points[0], np.float64)
@@ -104,10 +124,15 @@ def _l2_points(curves: FData) -> FData | Floats:
 
 @lru_cache(maxsize=16)
 def _simpson_weights(grid: bytes) -> Floats:
-    """Return the weights of SciPy's rule, without an identity matrix.
+    """Return the weight of each grid point in SciPy's Simpson rule.
 
-    They are the integrals of unit vectors. A weight depends on the parity of
-    its position and on the few points around it, so a stretch gives them.
+    A weight is the integral of a unit vector. Integrating all unit vectors at
+    once would need a square matrix as large as the grid. But a weight depends
+    only on the parity of its position and on the few points around it, so
+    short stretches of the grid give the same result.
+
+    Args:
+        grid: The bytes of a float64 grid; unlike an array, they can be cached.
     """
     points = np.frombuffer(grid)
     weights = np.empty(len(points))
@@ -174,7 +199,7 @@ def fitted_clone(
 def fit_and_embed(
     metric: MetricLike, X: DataLike, y: Floats | None, rule: HeldOutRule | None
 ) -> tuple[MetricLike, Sized]:
-    """Return what `fitted_clone` does, and its embedding of X."""
+    """Return a fitted copy of any metric, and its embedding of X."""
     fitted, semimetric, options = _copy_to_fit(metric, rule)
     if isinstance(metric, FrozenEstimator):
         return fitted, semimetric.embed(X)
@@ -184,6 +209,12 @@ def fit_and_embed(
 def _copy_to_fit(
     metric: MetricLike, rule: HeldOutRule | None
 ) -> tuple[MetricLike, AnySemimetric, dict[str, HeldOutRule | None]]:
+    """Prepare to fit a copy of a metric.
+
+    Returns:
+        The copy; the copy as a Semimetric, which is the object to fit; and the
+        keyword arguments for that fit, which hold `rule` if it takes one.
+    """
     check_not_class(metric, "metric")
     fresh: MetricLike = clone(metric, safe=False)
     semimetric = as_semimetric(fresh)
@@ -248,7 +279,11 @@ class AnyFormReader(CurveReader):
 def read_for(
     metrics: Sequence[MetricLike | None], X: DataLike
 ) -> tuple[Data, InputForm]:
-    """Read a training X as these metrics need it; None is any default."""
+    """Read a training X in the form that these metrics need.
+
+    None stands for an estimator's default metric. The result is the checked
+    data, and a record of their layout that new data must follow.
+    """
     given = [as_semimetric(m) for m in metrics if m is not None]
     has_default = len(given) < len(metrics)
     return read_training(

@@ -1,4 +1,8 @@
-"""A distance over several views of the same curves."""
+"""A distance that joins several Euclidean metrics on the same curves.
+
+Each metric gives one view of a curve: a vector of coordinates. The views are
+scaled to equal variance and put side by side.
+"""
 
 from collections.abc import Sequence
 from typing import cast
@@ -59,7 +63,7 @@ class JointDistance(LearntSemimetric):
     @property
     def uses_response(self) -> bool:  # type: ignore[override]
         """Whether any of the metrics is learnt from y."""
-        return any(map(learns_from_y, self._parts()))
+        return any(map(learns_from_y, self._given_metrics()))
 
     def fit(
         self,
@@ -73,6 +77,7 @@ class JointDistance(LearntSemimetric):
             return self
         curves, form = read_training(X)
         if not self.uses_response:
+            # A random subset of the curves is enough to find the variances.
             curves = take_rows(
                 curves, seeded_subset(len(curves), SUBSET_CURVES)
             )
@@ -98,16 +103,23 @@ class JointDistance(LearntSemimetric):
             targets, rule = targets_and_rule(X, curves, y, rule)
         fitted = []
         parts = []
-        for metric in self._parts():
+        for metric in self._given_metrics():
             check_euclidean(as_semimetric(metric))
-            own, embedding = fit_and_embed(metric, curves, targets, rule)
-            fitted.append(own)
-            parts.append(as_semimetric(own).coordinates(embedding))
+            fitted_metric, embedding = fit_and_embed(
+                metric, curves, targets, rule
+            )
+            fitted.append(fitted_metric)
+            parts.append(as_semimetric(fitted_metric).coordinates(embedding))
+
+        # Scale each view to a total variance of 1. A view in which the curves
+        # differ only by rounding gets a factor of 0.
         spreads = np.sqrt(
             [(part - part[0]).var(axis=0).sum() for part in parts]
         )
-        for j, own in enumerate(fitted):
-            if sees_only_rounding(as_semimetric(own), regular_curves(curves)):
+        for j, fitted_metric in enumerate(fitted):
+            if sees_only_rounding(
+                as_semimetric(fitted_metric), regular_curves(curves)
+            ):
                 spreads[j] = 0
         self._form = form
         self.metrics_ = fitted
@@ -115,11 +127,13 @@ class JointDistance(LearntSemimetric):
         return self._joined(parts)
 
     def _joined(self, parts: list[Floats]) -> Floats:
+        """Scale the views, each of shape (n, columns), and join them."""
         joined = np.hstack(parts)
         joined *= np.repeat(self._factors, [part.shape[1] for part in parts])
         return joined
 
-    def _parts(self) -> Sequence[MetricLike]:
+    def _given_metrics(self) -> Sequence[MetricLike]:
+        """Return the checked `metrics`, or the default three, unfitted."""
         if self.metrics is None:
             return [
                 IntervalDistance(),

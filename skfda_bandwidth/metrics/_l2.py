@@ -1,4 +1,8 @@
-"""The L2 distance, between curves or between their amplitude spectra."""
+"""The L2 distance, between curves or between their amplitude spectra.
+
+Each class embeds a curve: it maps the curve to a vector, such that Euclidean
+distances between the vectors are the distances between the curves.
+"""
 
 import numpy as np
 from scipy import stats
@@ -13,6 +17,7 @@ from .._typing import DataLike
 from .._validation import check_flag
 from ._base import Semimetric
 
+# A Fourier amplitude below this share of the largest is rounding error.
 _ROUNDING = 1e-13
 
 
@@ -51,17 +56,22 @@ class L2Distance(Semimetric):
             return l2_coordinates(regular_curves(X), self.intervals)
         curves = gridded_curves(X)
         n = len(curves)
-        size = curves.dim_codomain
-        values = curves.data_matrix.reshape(n, -1, size)
-        points, ones = (
-            l2_coordinates(with_values(curves, v), self.intervals).reshape(
-                len(v), -1, size
-            )
-            for v in (values - values[:, :1], np.ones_like(values[:1]))
-        )
-        points -= (
-            ones * (points * ones).sum(1, keepdims=True) / (ones**2).sum(1)
-        )
+        n_coordinates = curves.dim_codomain
+        values = curves.data_matrix.reshape(n, -1, n_coordinates)
+
+        def weighted(rows: Floats) -> Floats:
+            """Return L2 coordinates, as (curves, points, coordinates)."""
+            flat = l2_coordinates(with_values(curves, rows), self.intervals)
+            return flat.reshape(len(rows), -1, n_coordinates)
+
+        # Centre each curve: remove its projection on the constant function.
+        # Subtracting its first value beforehand avoids a loss of precision.
+        points = weighted(values - values[:, :1])
+        ones = weighted(np.ones_like(values[:1]))
+        integrals = (points * ones).sum(1, keepdims=True)
+        points -= ones * integrals / (ones**2).sum(1)
+
+        # Scale each curve to a norm of 1; a constant curve stays 0.
         flat = points.reshape(n, -1)
         norms = np.sqrt(squared_norms(flat))
         return flat / np.where(norms > 0, norms, 1)[:, np.newaxis]
@@ -101,10 +111,11 @@ class SpectrumDistance(Semimetric):
     def embed(self, X: DataLike) -> Floats:
         """Return the roots of the amplitudes."""
         values = on_even_steps(X, "SpectrumDistance")
-        values = values - values[:, :1]  # An offset would only cost digits.
+        # Remove the offset, which is ignored but would cost precision.
+        values = values - values[:, :1]
         amplitudes = np.abs(np.fft.rfft(values, axis=1, norm="forward"))
         amplitudes[:, 0] = 0
-        # The root would magnify what is 0 but for rounding.
+        # Set rounding errors to 0, as the square root would magnify them.
         largest = amplitudes.max(axis=1, keepdims=True)
         amplitudes[amplitudes < _ROUNDING * largest] = 0
         return np.sqrt(amplitudes).reshape(len(values), -1)

@@ -1,4 +1,13 @@
-"""What the semimetrics that learn from data share."""
+"""The base class and the helpers of the semimetrics that learn from data.
+
+`LearningSet` chooses the samples that a metric learns from. A sample is a
+specimen with one measured response, and its rows are its scans. The choice
+follows the held-out rule, which hides from each row its own group and the rows
+within `gap` positions of it.
+
+The scored rows are the random subset of at most `SCORED_CURVES` training rows
+on which held-out errors are computed.
+"""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,9 +25,10 @@ from ..selection._splits import rule_among, sample_means, visible_to_all
 from ._base import Embedding, Semimetric
 from ._wasserstein import WassersteinDistance
 
-# Each step of the learning costs the cube of this.
+# The number of samples that one step of learning uses. The time of a step
+# grows with the cube of it.
 LEARNING_CURVES = 400
-# Dependent rows in time order are thinned, but not below this many.
+# Serially dependent samples are thinned, but not below this many.
 _FEWEST_THINNED = 60
 
 
@@ -27,19 +37,22 @@ class LearntSemimetric(VersionedEstimator, Semimetric[Embedding]):
 
     Attributes:
         learnt_rows: The only rows whose responses fit saw, if it keeps to a
-            sample. The other rows can be scored without a refit.
+            subset. The other rows can be scored without a refit.
     """
 
     learnt_rows: Indices | None = None
 
     def _embed_pair(self, X: DataLike, Y: DataLike | None) -> tuple[Any, Any]:
+        """Embed X and Y (by default X), each in the form seen in fit."""
         a = self.embed(X)
         return a, a if Y is None else self.embed(Y)
 
     def _keeps_its_fit(self, y: DataLike | None) -> bool:
-        """Whether this is a refit without the y that it learnt from.
+        """Whether `fit` should return at once, and keep what it has learnt.
 
-        scikit-fda's neighbours estimators refit their metric that way.
+        scikit-fda's neighbours estimators refit their metric without y. A
+        metric that needs y then keeps its earlier fit, or raises a ValueError
+        if it has none.
         """
         if y is not None or not self.uses_response:
             return False
@@ -74,10 +87,14 @@ def check_euclidean(metric: AnySemimetric) -> None:
 
 
 def sees_only_rounding(metric: AnySemimetric, X: Curves | Floats) -> bool:
-    """Whether curves or numbers are equal under a fitted metric but for that.
+    """Whether the rows of X differ only by rounding, under a fitted metric.
+
+    X holds curves or numbers. The test perturbs their last digits, and
+    compares how far that moves the metric's coordinates with how far apart the
+    rows are.
 
     A metric without coordinates may jump at the least change, as one that
-    counts mismatches does. For it the values themselves are judged.
+    counts mismatches does. For such a metric the test uses the values of X.
     """
     has_points = metric.is_euclidean or isinstance(metric, WassersteinDistance)
 
@@ -92,7 +109,13 @@ def sees_only_rounding(metric: AnySemimetric, X: Curves | Floats) -> bool:
 
 
 class LearningSet(NamedTuple):
-    """The rows of some samples whose noise is independent, and their rule."""
+    """The training rows that a metric learns from.
+
+    Attributes:
+        rows: All scans of the chosen samples, ascending. The samples are
+            spaced so that their noise is roughly independent.
+        rule: The held-out rule among those rows.
+    """
 
     rows: Indices
     rule: HeldOutRule
@@ -101,16 +124,24 @@ class LearningSet(NamedTuple):
     def of(
         cls, rule: HeldOutRule, most: int = LEARNING_CURVES
     ) -> "LearningSet":
-        """Take `LEARNING_CURVES` samples; of unscored ones, up to `most`."""
+        """Choose up to `LEARNING_CURVES` samples at random.
+
+        If at least that many samples are hidden from none of the scored rows,
+        choose among them only, and take up to `most`.
+        """
+        # Thin serially dependent samples to about one in every half gap.
         n_samples = int(rule.samples.max()) + 1
         step = max(min(1 + rule.gap // 2, n_samples // _FEWEST_THINNED), 1)
         samples = np.arange(0, n_samples, step)
+
+        # Prefer samples that are independent of the scored rows. Those rows
+        # then give an honest error without a refit of the metric.
         size = LEARNING_CURVES
-        # Rows that the weights never saw can be scored without a refit.
-        apart = visible_to_all(rule, seeded_subset(len(rule), SCORED_CURVES))
-        spare = np.intersect1d(samples, rule.samples[apart])
-        if len(spare) >= size:
-            samples = spare
+        scored = seeded_subset(len(rule), SCORED_CURVES)
+        apart = visible_to_all(rule, scored)
+        unscored = np.intersect1d(samples, rule.samples[apart])
+        if len(unscored) >= size:
+            samples = unscored
             size = most
         samples = samples[seeded_subset(len(samples), size)]
         rows = np.flatnonzero(np.isin(rule.samples, samples))
@@ -118,10 +149,10 @@ class LearningSet(NamedTuple):
 
     @property
     def weights(self) -> Floats:
-        """How much each sample counts."""
+        """The mean weight of each sample's scans, of shape (samples,)."""
         samples = self.rule.samples
         return np.bincount(samples, self.rule.weights) / np.bincount(samples)
 
     def means(self, values: Floats) -> Floats:
-        """Return the mean over each sample's scans, of values at the rows."""
+        """Average each sample's scans: from (rows, p) to (samples, p)."""
         return sample_means(self.rule, values)

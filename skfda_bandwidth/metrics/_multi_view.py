@@ -1,4 +1,17 @@
-"""One distance, learnt over a curve's values and derivatives at once."""
+"""One distance, learnt over a curve's values and derivatives at once.
+
+A view is one pretreatment of a curve, such as a smoothed derivative, and a
+column is one value of a view. Each column gets a weight. The weights maximise
+the posterior of a Gaussian process on the mean of each sample's scans, by the
+Adam optimiser. With L the Gram matrix of the weighted columns and D their
+squared distances, the covariance is
+
+a L + c (1 + r) exp(-r) + 1 + s diag(noise), where r = sqrt(3 g D).
+
+The kernel parameters are the linear variance a, the Matern 3/2 variance c, the
+inverse squared length scale g, and the noise variance s. See "All views at
+once" in docs/methods.md.
+"""
 
 from functools import lru_cache
 
@@ -29,25 +42,41 @@ from ..selection._splits import shuffled_by
 from ._learnt import LEARNING_CURVES, LearningSet, LearntSemimetric
 from ._views import ROUNDING, views_on
 
-# Each step draws its own samples. From more than this, few would recur.
+# Each step draws its own batch from a pool of at most this many samples. From
+# a larger pool, few samples would be drawn twice.
 _POOL = 10 * LEARNING_CURVES
-# A column that hardly varies is not blown up by more than this allows.
+# In scaling, a column's variance counts as at least this share of the mean of
+# its view, so that a nearly constant column is not magnified without limit.
 _LEAST_VARIANCE = 1e-6
-# More and smaller steps do no better. The last few are averaged.
+# The number of Adam steps; more and smaller ones do no better.
 _STEPS = 25
-_AVERAGED = 7
+# The result is the mean of the last few iterates (Polyak averaging).
+_AVERAGED_STEPS = 7
 # A step on this many samples costs a seventh of one on `LEARNING_CURVES`.
 _ROUGH_BATCH = 128
-# The step of a weight's coefficients, and of the covariance's logarithms.
+# Adam's learning rates, for the coefficients of the log weights and for the
+# logarithms of the kernel parameters.
 _RATE = 0.3
 _COVARIANCE_RATE = 0.6
-# How long Adam remembers the gradient, and its square.
-_MEMORIES = np.array([[0.8], [0.95]])
+# The decay rates of Adam's running means of the gradient and of its square.
+_ADAM_DECAYS = np.array([[0.8], [0.95]])
 # Keeps a gradient that is 0 but for rounding from making a full step.
-_DAMPING = 1e-3
-# Rows get Student's weights once the fit has taken shape.
-_FREEDOM = 4
+_ADAM_EPSILON = 1e-3
+# The noise follows Student's t distribution, so that outliers count less.
+_DEGREES_OF_FREEDOM = 4
+# Outliers are down-weighted from this step on, once residuals mean something.
 _FIRST_REWEIGHTING = 5
+# The vector that is optimised starts with the logarithms of a, c, g and s. The
+# coefficients of the log weights follow.
+_N_KERNEL = len(START)
+_LOG_NOISE = 3
+# The prior standard deviation of a log weight's terms for its coordinate and
+# for its view.
+_PRIOR_SPREAD = 2.0
+# The numbers of knots of its piecewise linear terms along the domain: those
+# that all views share, and that of its own view.
+_SHARED_KNOTS = 5, 17, 65
+_VIEW_KNOTS = 4
 
 
 class MultiViewDistance(LearntSemimetric):
@@ -91,29 +120,35 @@ class MultiViewDistance(LearntSemimetric):
         assert y is not None
         data, form = read_training(X)
         targets, held_out = targets_and_rule(X, data, y, held_out)
-        known = LearningSet.of(held_out, _POOL)
-        curves = gridded_curves(take_rows(data, known.rows))
+        learning = LearningSet.of(held_out, _POOL)
+        curves = gridded_curves(take_rows(data, learning.rows))
         check_not_surfaces(curves, "MultiViewDistance")
         values = curves.data_matrix
-        size = curves.dim_codomain
+        n_coordinates = curves.dim_codomain
+
+        # 1. Scale each coordinate to a range of 1, and compute the centred
+        # views of each sample.
         origin = np.median(values[:, 0], axis=0)
         ranges = np.ptp(values, axis=(0, 1))
         units = np.where(ranges > 0, ranges, np.inf)
-
         views = views_on(*values.shape[1:])
 
         def view(rows: Floats) -> Floats:
             return views.of((rows - origin) / units)
 
-        points = known.means(view(values))
+        points = learning.means(view(values))
         points -= points.mean(axis=0)
-        first = len(views.names) * np.arange(size)[:, np.newaxis]
-        part_of_column = (first + views.part_of_column).ravel()
-        points[
-            :, is_only_rounding(view, values, part_of_column)[part_of_column]
-        ] = 0
+
+        # 2. Give all views the same variance, except that those that vary only
+        # by rounding become 0. Each coordinate has its own views.
+        first_view = len(views.names) * np.arange(n_coordinates)[:, np.newaxis]
+        part_of_column = (first_view + views.part_of_column).ravel()
+        is_constant = is_only_rounding(view, values, part_of_column)
+        points[:, is_constant[part_of_column]] = 0
         factors, shares = _even_scales(points.var(axis=0), part_of_column)
-        scores = standardized(known.means(targets[known.rows]))
+
+        # 3. Learn the weights and the kernel parameters.
+        scores = standardized(learning.means(targets[learning.rows]))
         if scores is None:
             scores = np.zeros((len(points), 1))
         points *= factors
@@ -122,18 +157,19 @@ class MultiViewDistance(LearntSemimetric):
             shares,
             points,
             scores,
-            known.weights,
+            learning.weights,
             self._batches(points, scores),
         )
 
         self._form = form
-        self.learnt_rows = known.rows
+        self.learnt_rows = learning.rows
         self._origin = origin
         self._units = units
+        # With sqrt(3 g) in the factors, the distance is the kernel's r.
         self._factors = factors * np.sqrt(3 * g * weights)
         self.covariance_ = Covariance(float(c / s), float(a / (3 * g) / s))
         names = [
-            f"{name or j}: {view}" if size > 1 else view
+            f"{name or j}: {view}" if n_coordinates > 1 else view
             for j, name in enumerate(curves.coordinate_names)
             for view in views.names
         ]
@@ -156,7 +192,10 @@ class MultiViewDistance(LearntSemimetric):
         return gridded_curves(self._form.conform(X, type(self).__name__))
 
     def _batches(self, points: Floats, y: Floats) -> list[Indices]:
-        """Return the samples that each step of the learning sees."""
+        """Return the indices of the samples that each step of Adam uses.
+
+        `points` has shape (samples, columns), and `y` (samples, q).
+        """
         return full_batches(len(y))
 
 
@@ -168,6 +207,7 @@ class RoughMultiViewDistance(MultiViewDistance):
     """
 
     def _batches(self, points: Floats, y: Floats) -> list[Indices]:
+        # This order depends on the samples' values, not on their positions.
         order = shuffled_by(squared_norms(points), y)
         return [
             np.sort(order[seeded_subset(len(y), _ROUGH_BATCH, step)])
@@ -178,39 +218,54 @@ class RoughMultiViewDistance(MultiViewDistance):
 def _even_scales(
     variances: Floats, part_of_column: Indices
 ) -> tuple[Floats, Floats]:
-    """Return factors that give all views one variance, and the columns' then.
+    """Return the factors that give all views the same total variance.
 
-    Within a view, the columns' variances are evened halfway, on the log scale.
+    Within a view, the columns' variances are evened halfway on the log scale.
+    If every view varies, the scaled variances of all columns sum to 1.
+
+    Args:
+        variances: The variance of each column, of shape (columns,).
+        part_of_column: The view of each column, ascending from 0.
+
+    Returns:
+        The factor of each column, and its variance after scaling.
     """
-    usual = (
+    view_means = (
         np.bincount(part_of_column, variances) / np.bincount(part_of_column)
     )[part_of_column]
-    varies = usual > ROUNDING**2
-    relative = variances / np.where(varies, usual, 1)
-    squares = varies / np.sqrt(relative.clip(_LEAST_VARIANCE))
-    totals = np.bincount(part_of_column, squares * variances)[part_of_column]
-    squares /= np.where(varies, totals, 1) * (part_of_column[-1] + 1)
-    return np.sqrt(squares), squares * variances
+    varies = view_means > ROUNDING**2
+    relative = variances / np.where(varies, view_means, 1)
+    squared_factors = varies / np.sqrt(relative.clip(_LEAST_VARIANCE))
+    totals = np.bincount(part_of_column, squared_factors * variances)[
+        part_of_column
+    ]
+    n_views = part_of_column[-1] + 1
+    squared_factors /= np.where(varies, totals, 1) * n_views
+    return np.sqrt(squared_factors), squared_factors * variances
 
 
 @lru_cache(maxsize=8)
 def weight_design(n_points: int, n_coordinates: int) -> sparse.csr_array:
     """Return the map from standard normal coefficients to log weights.
 
-    A column's weight has a part for its coordinate, one for its view, broken
-    lines along the domain that all views share, and a coarse one of its view.
+    The matrix has shape (columns, coefficients). A column's log weight is the
+    sum of a term for its coordinate, a term for its view, piecewise linear
+    functions of its place in the domain that all views share, and a coarse
+    such function for its own view.
     """
     views = views_on(n_points, n_coordinates)
-    own = sparse.csr_array(np.eye(len(views.names))[views.part_of_column])
-    coarse = _broken_lines(views.places, 4)
+    in_view = sparse.csr_array(np.eye(len(views.names))[views.part_of_column])
+    coarse = _hat_functions(views.places, _VIEW_KNOTS)
     parts = [
-        np.full((len(views.places), 1), 2.0),
-        2 * own,
-        *(_broken_lines(views.places, knots) for knots in (5, 17, 65)),
-        *(own * line[:, np.newaxis] for line in coarse.T),
+        np.full((len(views.places), 1), _PRIOR_SPREAD),
+        _PRIOR_SPREAD * in_view,
+        *(_hat_functions(views.places, knots) for knots in _SHARED_KNOTS),
+        *(in_view * line[:, np.newaxis] for line in coarse.T),
     ]
-    one = sparse.hstack([sparse.csr_array(part) for part in parts])
-    return sparse.csr_array(sparse.block_diag([one] * n_coordinates))
+    one_coordinate = sparse.hstack([sparse.csr_array(part) for part in parts])
+    return sparse.csr_array(
+        sparse.block_diag([one_coordinate] * n_coordinates)
+    )
 
 
 def loss_gradient(
@@ -221,24 +276,39 @@ def loss_gradient(
     y: Floats,
     noise: Floats,
 ) -> tuple[Floats, Floats] | None:
-    """Return the gradient of `posterior`, and the rows' misfits.
+    """Return the gradient of minus the log posterior, and the misfits.
+
+    The gradient leaves out the prior on the design's coefficients.
 
     Args:
-        logs: Those that `posterior` takes, then the design's coefficients.
-        design: Gives the logarithms of the weights.
-        shares: The variance of each column; the weighted sum is kept at 1.
-        points: The columns, a row for each sample.
-        y: The standardised responses.
-        noise: The relative noise variance of each row.
+        logs: The logarithms of a, c, g and s, then the design's coefficients.
+        design: Maps those coefficients to log weights, of shape (columns,
+            coefficients).
+        shares: The variance of each column, of shape (columns,). The weights
+            are scaled so that the weighted sum of these is 1.
+        points: The columns of each sample, of shape (n, columns).
+        y: The standardised responses, of shape (n, q).
+        noise: The relative noise variance of each sample, of shape (n,).
+
+    Returns:
+        The gradient in `logs`, and each sample's misfit: its expected squared
+        residual over its noise variance. None if the covariance is singular.
     """
     weights = _weights(logs, design, shares)
-    scaled = points * (roots := np.sqrt(weights))
-    found = posterior(logs[:4], lower_cells(scaled @ scaled.T), y, noise)
+    roots = np.sqrt(weights)
+    scaled = points * roots
+    found = posterior(
+        logs[:_N_KERNEL], lower_cells(scaled @ scaled.T), y, noise
+    )
     if found is None:
         return None
+
+    # Chain rule, from the Gram matrix to each column's log weight. The
+    # gradient in the Gram matrix is unpacked into a triangular matrix first.
     upper = lapack.dtpttr(len(y), found.by_linear)[0]
     product = blas.dtrmm(1, upper, scaled.T, side=1, overwrite_b=True)
     by_columns = roots * np.einsum("ji,ij->j", product, points)
+    # Account for the scaling that keeps the weighted variance at 1.
     by_columns -= by_columns.sum() * weights * shares
     return np.append(found.by_logs, by_columns @ design), found.misfits
 
@@ -258,38 +328,68 @@ def learn_view_weights(
     row_weights: Floats,
     batches: list[Indices],
 ) -> tuple[Floats, Floats]:
-    """Return the columns' weights, and a, c, g and s of the covariance."""
+    """Learn the weights of the columns and the kernel parameters, by Adam.
+
+    Args:
+        design: Maps standard normal coefficients to log weights, of shape
+            (columns, coefficients).
+        shares: The variance of each column, of shape (columns,).
+        points: The centred columns of each sample, of shape (n, columns).
+        y: The standardised responses, of shape (n, q).
+        row_weights: How much each sample counts, of shape (n,).
+        batches: The samples that each step uses.
+
+    Returns:
+        The weights, of shape (columns,), and the kernel parameters a, c, g and
+        s of the module's docstring.
+    """
     logs = np.append(START, np.zeros(design.shape[1]))
     n, q = y.shape
-    rates = np.where(np.arange(len(logs)) < 4, _COVARIANCE_RATE, _RATE)
+    is_kernel = np.arange(len(logs)) < _N_KERNEL
+    rates = np.where(is_kernel, _COVARIANCE_RATE, _RATE)
     moments = np.zeros((2, len(logs)))
-    trust = np.ones(n)
-    path = []
+    robust_weights = np.ones(n)
+    iterates = []
     for step, rows in enumerate(batches):
-        noise = row_weights.mean() / (row_weights * trust)[rows]
+        # 1. The gradient on this batch, with the batch's share of the prior.
+        noise = row_weights.mean() / (row_weights * robust_weights)[rows]
         batch = points if len(rows) == n else points[rows]
         while not (
             found := loss_gradient(logs, design, shares, batch, y[rows], noise)
         ):
-            logs[3] += 1  # Too little noise for rounding.
+            # The covariance is numerically singular: raise the noise.
+            logs[_LOG_NOISE] += 1
         gradient, misfits = found
-        gradient[4:] += logs[4:] * len(rows) / n
+        gradient[_N_KERNEL:] += logs[_N_KERNEL:] * len(rows) / n
+
+        # 2. Down-weight large residuals, as EM does for Student's t noise.
         if step >= _FIRST_REWEIGHTING:
-            trust[rows] = (_FREEDOM + q) / (_FREEDOM + misfits / trust[rows])
-        moments += (1 - _MEMORIES) * ([gradient, gradient**2] - moments)
-        mean, square = moments / (1 - _MEMORIES ** (step + 1))
-        logs = logs - rates * mean / (np.sqrt(square) + _DAMPING)
-        logs[:4] = logs[:4].clip(*BOUNDS.T)
-        path.append(logs)
-    logs = np.mean(path[-_AVERAGED:], axis=0)
-    return _weights(logs, design, shares), np.exp(logs[:4])
+            unweighted = misfits / robust_weights[rows]
+            robust_weights[rows] = (_DEGREES_OF_FREEDOM + q) / (
+                _DEGREES_OF_FREEDOM + unweighted
+            )
+
+        # 3. Take an Adam step, within the bounds of the kernel parameters.
+        moments += (1 - _ADAM_DECAYS) * ([gradient, gradient**2] - moments)
+        mean, square = moments / (1 - _ADAM_DECAYS ** (step + 1))
+        logs = logs - rates * mean / (np.sqrt(square) + _ADAM_EPSILON)
+        logs[:_N_KERNEL] = logs[:_N_KERNEL].clip(*BOUNDS.T)
+        iterates.append(logs)
+    logs = np.mean(iterates[-_AVERAGED_STEPS:], axis=0)
+    return _weights(logs, design, shares), np.exp(logs[:_N_KERNEL])
 
 
 def _weights(logs: Floats, design: sparse.csr_array, shares: Floats) -> Floats:
-    weights = np.exp(design @ logs[4:])
-    return np.asarray(weights / (weights @ shares or 1))
+    """Return the columns' weights, scaled so that weights @ shares is 1."""
+    weights = np.exp(design @ logs[_N_KERNEL:])
+    scaled: Floats = weights / (weights @ shares or 1)
+    return scaled
 
 
-def _broken_lines(places: Floats, n_knots: int) -> Floats:
+def _hat_functions(places: Floats, n_knots: int) -> Floats:
+    """Evaluate the linear B-splines on even knots over [0, 1] at `places`.
+
+    The result has shape (len(places), n_knots).
+    """
     offsets = places[:, np.newaxis] * (n_knots - 1) - np.arange(n_knots)
     return (1 - np.abs(offsets)).clip(0)

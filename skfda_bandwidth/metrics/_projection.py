@@ -1,4 +1,8 @@
-"""The distances between principal or partial least squares scores."""
+"""The distances between principal or partial least squares scores.
+
+Both map a curve to its L2 coordinates, a vector whose Euclidean norm is the
+curve's L2 norm, and project that vector on a few learnt directions.
+"""
 
 import abc
 import warnings
@@ -21,6 +25,14 @@ from ._l2 import L2Distance
 from ._learnt import LearntSemimetric, sees_only_rounding
 
 _DEFAULT_COMPONENTS = 3
+# A covariance below this share of the responses' spread counts as 0.
+_LEAST_COVARIANCE = 1e-12
+# Singular values below this share of the largest do not add to the rank.
+_RANK_TOLERANCE = 1e-7
+# With several responses each direction is found by iteration (NIPALS). These
+# settings run it much closer to convergence than scikit-learn's defaults.
+_PLS_TOLERANCE = 1e-20
+_PLS_ITERATIONS = 10_000
 
 
 class ProjectionDistance(LearntSemimetric):
@@ -33,7 +45,15 @@ class ProjectionDistance(LearntSemimetric):
     def _directions(
         self, scaled: Floats, y: DataLike | None, size: int, weights: Floats
     ) -> Floats:
-        """Return up to `size` directions of centred points, as columns."""
+        """Return up to `size` directions, as the columns of a (p, k) matrix.
+
+        Args:
+            scaled: The centred L2 coordinates, of shape (n, p), scaled so that
+                the widest column has a range of 1.
+            y: The responses, if any were given.
+            size: The number of directions wanted.
+            weights: How much each row counts, of shape (n,).
+        """
 
     def fit(
         self,
@@ -56,7 +76,8 @@ class ProjectionDistance(LearntSemimetric):
             np.ones(len(points)) if held_out is None else held_out.weights
         )
         mean = points.mean(axis=0)
-        # scikit-learn's thresholds are absolute, so units must not reach it.
+        # scikit-learn's thresholds are absolute, so the points are scaled to
+        # make the result independent of the curves' units.
         spread = np.ptp(points, axis=0).max()
         self.directions_ = (
             self._directions((points - mean) / spread, y, size, weights)
@@ -140,23 +161,32 @@ class FPLSDistance(ProjectionDistance):
     ) -> Floats:
         targets, spread = centered(Response.from_any(y, len(scaled)).matrix)
         if np.ptp(weights):
-            # Mirrored, so that scikit-learn's own centring changes nothing.
-            roots = np.sqrt(weights)[:, np.newaxis]
-            scaled, targets = (
-                np.kron(
-                    [[1], [-1]],
-                    roots * (part - weights @ part / weights.sum()),
-                )
-                for part in (scaled, targets)
-            )
+            scaled = _weighted_and_mirrored(scaled, weights)
+            targets = _weighted_and_mirrored(targets, weights)
         covariance = scaled.T @ (targets - targets.mean(axis=0))
-        if np.abs(covariance).max() <= 1e-12 * spread:
+        if np.abs(covariance).max() <= _LEAST_COVARIANCE * spread:
             return np.zeros((scaled.shape[1], 1))
-        size = min(size, int(np.linalg.matrix_rank(scaled, rtol=1e-7)))
-        model = PLSRegression(size, scale=False, tol=1e-20, max_iter=10_000)
+        rank = int(np.linalg.matrix_rank(scaled, rtol=_RANK_TOLERANCE))
+        size = min(size, rank)
+        model = PLSRegression(
+            size, scale=False, tol=_PLS_TOLERANCE, max_iter=_PLS_ITERATIONS
+        )
         with warnings.catch_warnings():
-            # Once y is explained the other directions are 0, as they should.
+            # Once y is fully explained the remaining directions are 0. That is
+            # the right result, and needs no warning.
             warnings.filterwarnings("ignore", "y residual is constant")
             model.fit(scaled, targets / spread)
         directions: Floats = model.x_rotations_
         return directions
+
+
+def _weighted_and_mirrored(rows: Floats, weights: Floats) -> Floats:
+    """Return 2 n rows on which an unweighted PLS fit is the weighted one.
+
+    The `rows`, of shape (n, p), are centred at their weighted mean and scaled
+    by the square roots of the `weights`, of shape (n,). Their negatives are
+    appended, so that the mean is 0 and scikit-learn's centring has no effect.
+    """
+    roots = np.sqrt(weights)[:, np.newaxis]
+    weighted_mean = weights @ rows / weights.sum()
+    return np.kron([[1], [-1]], roots * (rows - weighted_mean))

@@ -1,5 +1,15 @@
-"""A curve, its standardised form, and their derivatives at three widths."""
+"""The views of a curve: the pretreatments that MultiViewDistance weighs.
 
+The plain views are local means of the curve, and its first and second
+Savitzky-Golay derivatives at up to three window widths. Each is also given for
+the standardised curve (the standard normal variate). The two derivatives of
+the middle width are given once more, each scaled to unit size. A view has one
+column for each position of its filter.
+
+See "All views at once" in docs/methods.md.
+"""
+
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,13 +19,16 @@ from scipy.signal import savgol_coeffs
 
 from .._numerics.arrays import Floats, Indices, squared_norms
 
-# A curve is seen at up to this many points, and all its coordinates together
-# at up to ten times as many.
+# Each coordinate is averaged down to at most this many points.
 _POINTS = 240
-# The derivatives' windows span this many of those points, and at least this
-# many of the grid.
+# The limit on those points over all coordinates together.
+_POINTS_IN_ALL = 10 * _POINTS
+# For each derivative window: its width in averaged points, and its least width
+# in grid points.
 _WINDOWS = (3, 5), (8, 7), (20, 11)
-# Values are about 1 in size, so less than this is rounding.
+# A derivative is kept at about this many positions per window width.
+_POSITIONS_PER_WIDTH = 3
+# The caller scales values to about 1, so a size below this is rounding error.
 ROUNDING = 1e-9
 
 
@@ -23,12 +36,14 @@ class Views(NamedTuple):
     """The filters that give the views of one coordinate.
 
     Attributes:
-        filters: A row for each plain column; first the local means.
-        n_means: The number of those.
-        normalized: The filters that are also given with a norm of 1.
+        filters: Maps a curve to its plain views, the local means first; of
+            shape (plain columns, grid points).
+        n_means: The number of local means.
+        normalized: The plain columns of each view that is also given scaled to
+            a root mean square of 1.
         names: The name of each view.
-        part_of_column: The view of each column.
-        places: Where each column lies, from 0 to 1.
+        part_of_column: The index of the view that each column belongs to.
+        places: Where in the domain each column lies, from 0 to 1.
     """
 
     filters: sparse.csr_array
@@ -39,66 +54,87 @@ class Views(NamedTuple):
     places: Floats
 
     def of(self, values: Floats) -> Floats:
-        """Map values by curve, point and coordinate to a row of columns."""
+        """Return all views of some curves, side by side.
+
+        `values` has shape (curves, points, coordinates), and the result
+        (curves, coordinates * columns).
+        """
         series = np.ascontiguousarray(values.mT).reshape(-1, values.shape[1])
         levels = series.mean(axis=1, keepdims=True)
         series = series - levels
         plain = np.ascontiguousarray((self.filters @ series.T).T)
-        parts = [
-            plain,
-            plain * _inverse_size(series),
-            *(
-                plain[:, s] * _inverse_size(plain[:, s])
-                for s in self.normalized
-            ),
+        standardized = plain * _inverse_size(series)
+        normalized = [
+            plain[:, columns] * _inverse_size(plain[:, columns])
+            for columns in self.normalized
         ]
+        # The plain local means keep the curve's level.
         plain[:, : self.n_means] += levels
-        return np.hstack(parts).reshape(len(values), -1)
+        joined = np.hstack([plain, standardized, *normalized])
+        return joined.reshape(len(values), -1)
 
 
 @lru_cache(maxsize=8)
 def views_on(n_points: int, n_coordinates: int) -> Views:
     """Return the views of curves with this many points and coordinates."""
-    step = n_points / min(_POINTS, max(10 * _POINTS // n_coordinates, 1))
+    # 1. List the plain views as (name, filter taps, step between positions).
+    n_averaged = min(_POINTS, max(_POINTS_IN_ALL // n_coordinates, 1))
+    step = n_points / n_averaged
     width = int(np.ceil(step))
     kinds = [("values", np.full(width, 1 / width), width)]
+    # A derivative's window must be odd ("| 1"), and fit within the curve.
     longest = n_points - 1 + n_points % 2
-    widths = sorted(
-        {min(max(int(k * step) | 1, least), longest) for k, least in _WINDOWS}
-    )
-    for width in widths if longest >= 3 else []:
-        for order in 1, 2:
-            taps = savgol_coeffs(width, 2, deriv=order, use="dot")
-            name = f"derivative {order} over {width} points"
-            kinds.append((name, taps / np.linalg.norm(taps), round(width / 3)))
+    widths = {
+        min(max(int(span * step) | 1, least), longest)
+        for span, least in _WINDOWS
+    }
+    if longest >= 3:  # A quadratic needs three points.
+        for width in sorted(widths):
+            spacing = round(width / _POSITIONS_PER_WIDTH)
+            for order in 1, 2:
+                taps = savgol_coeffs(width, 2, deriv=order, use="dot")
+                name = f"derivative {order} over {width} points"
+                kinds.append((name, taps / np.linalg.norm(taps), spacing))
 
+    # 2. Slide each filter along the grid.
     blocks, places = zip(
-        *(_sliding(t, s, n_points) for _, t, s in kinds), strict=True
+        *(_sliding(taps, spacing, n_points) for _, taps, spacing in kinds),
+        strict=True,
     )
     ends = np.cumsum([0, *map(len, places)])
-    # The derivatives of the middle width.
-    middle = [2 * (len(kinds) // 4) + order for order in (1, 2)] * (
-        len(kinds) > 1
-    )
-    every = [*range(len(kinds))]
+
+    # 3. Name the views in the order of `Views.of`: all plain ones, all
+    # standardised ones, and the two derivatives of the middle width.
+    every = list(range(len(kinds)))
+    middle = []
+    if len(kinds) > 1:
+        middle_width = len(widths) // 2
+        middle = [2 * middle_width + order for order in (1, 2)]
     forms = ("", every), (", standardized", every), (", normalized", middle)
-    used = [places[k] for _, some in forms for k in some]
+    places_by_view = [places[k] for _, some in forms for k in some]
+    sizes = [len(each) for each in places_by_view]
     return Views(
-        sparse.vstack(blocks, format="csr"),
-        len(places[0]),
-        [slice(ends[k], ends[k + 1]) for k in middle],
-        [kinds[k][0] + form for form, some in forms for k in some],
-        np.repeat(range(len(used)), [*map(len, used)]),
-        np.concatenate(used),
+        filters=sparse.vstack(blocks, format="csr"),
+        n_means=len(places[0]),
+        normalized=[slice(ends[k], ends[k + 1]) for k in middle],
+        names=[kinds[k][0] + suffix for suffix, some in forms for k in some],
+        part_of_column=np.repeat(range(len(sizes)), sizes),
+        places=np.concatenate(places_by_view),
     )
 
 
 def _sliding(
     taps: Floats, step: int, n_points: int
 ) -> tuple[sparse.csr_array, Floats]:
-    """Return a filter at about every `step` points, and where it lies."""
+    """Return a matrix that applies a filter at about every `step` points.
+
+    Returns:
+        The matrix, of shape (positions, n_points), and the centre of each
+        position as a share of the domain, of shape (positions,).
+    """
     room = n_points - len(taps)
-    starts = np.linspace(0, room, -(-room // step) + 1).round().astype(np.intp)
+    n_positions = math.ceil(room / step) + 1
+    starts = np.linspace(0, room, n_positions).round().astype(np.intp)
     columns = starts[:, np.newaxis] + np.arange(len(taps))
     pointers = len(taps) * np.arange(len(starts) + 1)
     matrix = sparse.csr_array(
@@ -109,6 +145,10 @@ def _sliding(
 
 
 def _inverse_size(rows: Floats) -> Floats:
-    """Return what scales each row to a size of 1; 0 for one of rounding."""
+    """Return 1 over each row's root mean square, of shape (rows, 1).
+
+    A row that holds only rounding errors gets 0.
+    """
     sizes = np.sqrt(squared_norms(rows) / rows.shape[1])[:, np.newaxis]
-    return np.asarray((sizes > ROUNDING) / sizes.clip(ROUNDING))
+    inverses: Floats = (sizes > ROUNDING) / sizes.clip(ROUNDING)
+    return inverses

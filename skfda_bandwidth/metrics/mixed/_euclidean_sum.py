@@ -1,4 +1,8 @@
-"""A Euclidean distance over several covariates."""
+"""A Euclidean distance over several covariates.
+
+Each covariate (a column of a frame, or a coordinate of the curves) is mapped
+to coordinates by its own metric. These are scaled and put side by side.
+"""
 
 from typing import Literal
 
@@ -9,7 +13,7 @@ from typing_extensions import Self
 from ..._data.covariates import Column
 from ..._data.inputs import read_training
 from ..._dependence.inferred_rule import targets_and_rule
-from ..._numerics.arrays import Floats, Seed, squared_norms
+from ..._numerics.arrays import Floats, Indices, Seed, squared_norms
 from ..._typing import DataLike
 from ...selection._held_out import HeldOutRule
 from .._learnt import check_euclidean
@@ -76,23 +80,28 @@ class EuclideanSumDistance(CovariateSum[Floats]):
             targets, held_out = targets_and_rule(X, data, y, held_out)
         covariates, operands = self._fit_covariates(data, targets, held_out)
         names = [covariate.name for covariate in covariates]
+
+        # 1. Take the weights as given, or learn them.
         if self.weights is None:
             factors = np.ones(len(names))
         elif isinstance(self.weights, str) and self.weights == "learnt":
-            teacher = WeightedSumDistance(
+            weighted_sum = WeightedSumDistance(
                 metrics=self.metrics, random_state=self.random_state
             )
             factors = np.array(
-                teacher.fit(data, targets, held_out=held_out).weights_
+                weighted_sum.fit(data, targets, held_out=held_out).weights_
             )
         else:
             factors = self._given_weights(self.weights, names)
         weights = pd.Series(factors.copy(), index=names, name="weight")
+
+        # 2. Divide each by its covariate's standard deviation. A constant
+        # covariate gets a factor of 0.
         for j in np.flatnonzero(factors):
             covariate = covariates[j]
             check_euclidean(covariate.metric)
             points = _coordinates(covariate, operands[j])
-            points = points - points[0]  # An offset would only cost digits.
+            points = points - points[0]  # An offset would cost precision.
             variance = squared_norms(points - points.mean(axis=0)).mean()
             varies = variance > 0 and not covariate.is_constant(operands[j])
             factors[j] /= variance**0.5 if varies else np.inf
@@ -100,16 +109,10 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         self._covariates = covariates
         self.factors_ = factors
         self.weights_ = weights
-        seen = [
-            getattr(c.metric, "learnt_rows", None)
-            for c in covariates
-            if c.metric.uses_response
-        ]
-        known = [rows for rows in seen if rows is not None]
-        is_known = 0 < len(known) == len(seen) and not isinstance(
-            self.weights, str
+        # Learnt weights may depend on the response of any row.
+        self.learnt_rows = (
+            None if isinstance(self.weights, str) else _learnt_rows(covariates)
         )
-        self.learnt_rows = np.concatenate(known) if is_known else None
         return self
 
     def embed(self, X: DataLike) -> Floats:
@@ -124,4 +127,22 @@ class EuclideanSumDistance(CovariateSum[Floats]):
 
 
 def _coordinates(covariate: Covariate, values: Column) -> Floats:
+    """Return a covariate's Euclidean coordinates, of shape (n, p)."""
     return covariate.metric.coordinates(covariate.embed(values))
+
+
+def _learnt_rows(covariates: list[Covariate]) -> Indices | None:
+    """Return the rows whose responses the covariates' metrics learnt from.
+
+    The result is None if no metric learns from y, or if one that does has
+    not recorded its rows.
+    """
+    by_metric = [
+        getattr(covariate.metric, "learnt_rows", None)
+        for covariate in covariates
+        if covariate.metric.uses_response
+    ]
+    recorded = [rows for rows in by_metric if rows is not None]
+    if not recorded or len(recorded) < len(by_metric):
+        return None
+    return np.concatenate(recorded)

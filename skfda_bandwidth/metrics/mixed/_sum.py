@@ -1,4 +1,9 @@
-"""What the sums over mixed covariates share: a distance for each column."""
+"""The base class of the sums over mixed covariates, and its parts.
+
+A covariate is a column of a frame (curves, numbers or categories) or one
+coordinate of vector-valued curves. Each has a metric of its own. Its "operand"
+is its values in the form that this metric takes.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +37,7 @@ Weights: TypeAlias = Sequence[float] | Floats | Mapping[Hashable, float]
 
 
 class NumberDistance(Semimetric):
-    """The absolute difference."""
+    """The absolute difference between two numbers."""
 
     is_euclidean = True
 
@@ -40,12 +45,17 @@ class NumberDistance(Semimetric):
         return np.asarray(X, dtype=np.float64).reshape(-1, 1)
 
     def compare(self, a: Floats, b: Floats) -> Floats:
-        gaps = a - b.T
-        return np.abs(gaps, out=gaps)
+        differences = a - b.T
+        return np.abs(differences, out=differences)
 
 
 class CategoryDistance(Semimetric):
-    """0 or 1, or the difference of ranks; an unseen level differs from all."""
+    """The distance between the levels of a categorical covariate.
+
+    It is 0 or 1 for unordered levels, and the difference of ranks for ordered
+    ones. A level not seen in fit is at the largest distance from all seen
+    ones.
+    """
 
     is_euclidean = True
 
@@ -71,6 +81,11 @@ class CategoryDistance(Semimetric):
         return np.where((a < 0) != (b.T < 0), farthest, np.abs(a - b.T))
 
     def coordinates(self, codes: Floats) -> Floats:
+        """Return ranks for ordered levels, and otherwise one-hot vectors.
+
+        The vectors are scaled so that two seen levels are 1 apart. An unseen
+        level gets the middle rank, or the zero vector.
+        """
         size = len(self.levels_)
         if self.ordered_:
             return np.where(codes < 0, (size - 1) / 2, codes)
@@ -114,7 +129,17 @@ class CovariateSum(LearntSemimetric[Embedding]):
     def _fit_covariates(
         self, data: Data, y: Floats | None, rule: HeldOutRule | None
     ) -> tuple[list[Covariate], list[Column]]:
-        """Return the covariates of X, and the values of each."""
+        """Fit a copy of each covariate's metric.
+
+        Args:
+            data: The training frame or curves.
+            y: The encoded responses, of shape (n, q), if there are any.
+            rule: Which rows are hidden from each row, for the metrics that
+                learn.
+
+        Returns:
+            The fitted covariates, and the operand of each.
+        """
         columns = _split(data)
         chosen = self.metrics if isinstance(self.metrics, Mapping) else {}
         _check_names(chosen, list(columns), "metrics")
@@ -134,6 +159,7 @@ class CovariateSum(LearntSemimetric[Embedding]):
         return covariates, operands
 
     def _default_metric(self, values: Column) -> MetricLike:
+        """Return the metric of a covariate that `metrics` does not name."""
         if isinstance(values, pd.Categorical):
             return CategoryDistance()
         if not isinstance(values, FData):
@@ -145,17 +171,21 @@ class CovariateSum(LearntSemimetric[Embedding]):
     @property
     def takes_any_length(self) -> bool:  # type: ignore[override]
         """Whether a covariate's metric compares series as they are."""
-        return any(as_semimetric(m).takes_any_length for m in self._chosen())
+        return any(
+            as_semimetric(m).takes_any_length for m in self._given_metrics()
+        )
 
     def _metrics_use_response(self) -> bool:
-        return any(map(learns_from_y, self._chosen()))
+        return any(map(learns_from_y, self._given_metrics()))
 
-    def _chosen(self) -> list[MetricLike]:
+    def _given_metrics(self) -> list[MetricLike]:
+        """Return the metrics that the user passed, as a list."""
         metrics = self.metrics
         given = metrics.values() if isinstance(metrics, Mapping) else [metrics]
         return [metric for metric in given if metric is not None]
 
     def _given_weights(self, given: Weights, names: list[Hashable]) -> Floats:
+        """Check the user's weights; return them in the order of `names`."""
         weights = given
         if isinstance(weights, Mapping | pd.Series):
             weights = dict(weights)
@@ -209,6 +239,7 @@ def _split(data: Data) -> dict[Hashable, Column]:
     if len(names) == 1:
         return {names[0]: data}
     parts = [data.coordinates[i] for i in range(len(names))]
+    # Series that were resampled to a grid also carry their original values.
     if isinstance(data, Resampled):
         parts = [
             Resampled.of(part, [s[:, [i]] for s in data.series])
@@ -218,7 +249,10 @@ def _split(data: Data) -> dict[Hashable, Column]:
 
 
 def _as_operand(values: Column, metric: MetricLike) -> Column:
-    """Show a number to a metric for curves as a curve of one point."""
+    """Return a covariate's values in the form that `metric` takes.
+
+    For a metric between curves, each number becomes a curve of one point.
+    """
     if isinstance(values, np.ndarray) and not isinstance(
         metric, NumberDistance | CategoryDistance
     ):
@@ -229,6 +263,7 @@ def _as_operand(values: Column, metric: MetricLike) -> Column:
 def _check_names(
     given: Iterable[Hashable], names: list[Hashable], of: str
 ) -> None:
+    """Refuse a key of the argument called `of` that names no covariate."""
     unknown = [name for name in given if name not in names]
     if unknown:
         raise ValueError(

@@ -1,4 +1,10 @@
-"""A weighted sum of distances, with weights learnt by leave-one-out."""
+"""A weighted sum of distances, with weights learnt by leave-one-out.
+
+Each covariate has its own metric and its own embedding: what that metric
+computes once for each row. The weights minimise the cross-validated error of a
+Nadaraya-Watson fit with the kernel exp(-d), by L-BFGS-B. The held-out rule
+says which rows are hidden from each row in that error.
+"""
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace
@@ -30,15 +36,24 @@ from ...selection._splits import as_published, rule_among
 from .._learnt import AnySemimetric
 from ._sum import CovariateSum, MetricsByCovariate, Weights
 
-# Learning holds all distances: 2,000 curves at most, and 512 MiB.
+# Learning holds all distances in memory, so it uses a subset of at most this
+# many rows, and at most this many distances (512 MiB).
 _LEARNING_CURVES = 2000
 _LEARNING_VALUES = 2**26
-# A value with more rows than this is unlikely to miss a random sample.
+# The subset keeps up to this many unusual rows of each covariate. A value with
+# more rows is unlikely to be missed by a random subset.
 _RARE_ROWS = 100
+# At most about one row in this many of the subset is kept for being unusual.
+_SUBSET_PER_RARE = 4
+# A row is unusual if its mean distance to this many random rows is large.
 _PIVOTS = 16
-# From a large start every weight but the nearest is 0, and so is the gradient.
+# The sum of the starting weights. If it were large, only the nearest neighbour
+# would have any kernel weight, and the gradient would be 0.
 _START = 1.0
+# The upper bound of a weight, in units of one over a typical distance.
 _LARGEST_WEIGHT = 1e4
+# When L-BFGS-B stops.
+_STOPPING = {"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200}
 # A block this small is still in the cache when the gradient reads it again.
 _BLOCK_VALUES = 2**17
 
@@ -137,28 +152,34 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
             else self._given_weights(self.weights, names)
         )
 
-        room = min(
+        # 1. Compute each covariate's distances within a subset of the rows.
+        most_rows = min(
             int((_LEARNING_VALUES / len(names)) ** 0.5), _LEARNING_CURVES
         )
-        among = [
+        embedded = [
             (c.metric, c.embed(values))
             for c, values in zip(covariates, operands, strict=True)
         ]
-        rows, counts = _representatives(among, room, self.random_state)
+        rows, counts = _representatives(embedded, most_rows, self.random_state)
         distances = np.zeros((len(rows), len(names), len(rows)))
-        for j, (metric, embedding) in enumerate(among):
+        for j, (metric, embedding) in enumerate(embedded):
             if covariates[j].is_constant(operands[j]):
                 continue
             distances[:, j] = dense_matrix(
                 metric.measure_to(embedding[rows]),
                 embedding[rows],
                 len(rows),
-                True,
+                is_symmetric=True,
             )
+
+        # 2. Estimate each covariate's mean distance over all pairs of rows.
         n_pairs = float(n**2 - counts @ counts)
         scales = counts @ (distances @ counts) / max(n_pairs, 1)
-        # A constant covariate tells no training curves apart.
+        # A constant covariate has a scale of 0, and gets a factor of 0.
         inverses = 1 / np.where(scales > 0, scales, np.inf)
+
+        # 3. Learn the weights, unless they are given. As in the published
+        # method, a few exact copies are left out one row at a time.
         weights = given
         if weights is None:
             assert targets is not None and held_out is not None
@@ -206,36 +227,49 @@ class WeightedSumDistance(CovariateSum[_Embeddings]):
         return super(WeightedSumDistance, fitted).pairwise(X, Y)
 
     def scaled_by(self, X: DataLike) -> Self:
-        """Return itself or, if it lacks only scales, a copy with X's."""
+        """Return itself or, if it lacks only scales, a copy fitted on X."""
         is_complete = hasattr(self, "weights_") or self.uses_response
         if is_complete or len(cast(Sized, X)) < 2:
             return self
-        return cast(Self, clone(self).fit(X))
+        fitted: Self = clone(self).fit(X)
+        return fitted
 
 
 def _representatives(
     covariates: list[tuple[AnySemimetric, Any]], size: int, seed: Seed
 ) -> tuple[Indices, Floats]:
-    """Return a sample of rows, and how many rows each stands for.
+    """Choose a stratified subset of about `size` rows.
 
-    It holds each covariate's most unusual rows, so that a rare flag counts.
+    It holds each covariate's most unusual rows, so that a rare value is not
+    missed, and a random subset of the other rows.
+
+    Args:
+        covariates: The fitted metric of each covariate, and its embedding of
+            all n rows.
+        size: The number of rows wanted.
+        seed: Seeds the random choices.
+
+    Returns:
+        The rows in ascending order, and how many of the n each stands for.
     """
     n = len(covariates[0][1])
     if n <= size:
         return np.arange(n), np.ones(n)
     pivots = seeded_subset(n, _PIVOTS, seed)
     is_rare = np.zeros(n, dtype=bool)
-    most = max(min(_RARE_ROWS, size // (4 * len(covariates))), 1)
+    most = max(
+        min(_RARE_ROWS, size // (_SUBSET_PER_RARE * len(covariates))), 1
+    )
     for metric, embedding in covariates:
-        far = metric.measure_to(embedding[pivots])(
-            embedding, slice(None)
-        ).mean(axis=1)
-        # Strictly, so that a common value is not taken in the order of rows.
-        is_rare |= far > np.partition(far, -most - 1)[-most - 1] * (1 + TIE)
+        to_pivots = metric.measure_to(embedding[pivots])
+        remoteness = to_pivots(embedding, slice(None)).mean(axis=1)
+        cutoff = np.partition(remoteness, -most - 1)[-most - 1]
+        # Rows tied at the cutoff are all left out, so that the choice does
+        # not depend on the order of the rows.
+        is_rare |= remoteness > cutoff * (1 + TIE)
     common = np.flatnonzero(~is_rare)
-    drawn = common[
-        seeded_subset(len(common), max(size - is_rare.sum(), 2), seed)
-    ]
+    n_drawn = max(size - is_rare.sum(), 2)
+    drawn = common[seeded_subset(len(common), n_drawn, seed)]
     rows = np.union1d(np.flatnonzero(is_rare), drawn)
     return rows, np.where(is_rare[rows], 1, len(common) / len(drawn))
 
@@ -246,6 +280,18 @@ def _add_terms(
     a: _Embeddings,
     columns: slice,
 ) -> Floats:
+    """Return the weighted sum of distances from `a` to some reference rows.
+
+    Args:
+        terms: For each covariate in use: its index, its factor, and the
+            function that gives its distances to the reference rows.
+        n_columns: The number of reference rows.
+        a: The embedded rows to measure from.
+        columns: The reference rows to measure to.
+
+    Returns:
+        The distances, of shape (len(a), selected columns).
+    """
     total = np.zeros((len(a), len(range(n_columns)[columns])))
     for j, factor, measure in terms:
         block = measure(a.parts[j], columns)
@@ -260,18 +306,21 @@ def loss_and_gradient(
     """Return the mean leave-one-out error under exp(-d), and its gradient.
 
     Args:
-        weights: One for each covariate.
-        distances: Of shape (n, covariates, n).
+        weights: The factor on each covariate, of shape (covariates,).
+        distances: The distances by covariate, of shape (n, covariates, n).
         y: The responses, of shape (n, q).
-        rule: What each row may not see.
+        rule: Which rows are hidden from each row, and how much each counts.
     """
     n = len(y)
     row_weights = rule.weights[:, np.newaxis]
+    # With a column of ones, one product gives the fit's denominator too.
     values = np.column_stack([y, np.ones(n)]) * row_weights
     loss = 0.0
     gradient = np.zeros(len(weights))
     step = max(1, _BLOCK_VALUES // distances[0].size)
     for rows in in_batches(n, step):
+        # 1. The held-out Nadaraya-Watson fits. Subtracting each row's largest
+        # exponent keeps its kernel weights from all underflowing.
         block = distances[rows]
         kernel = -weights @ block
         kernel[rule.hidden(np.arange(rows.start, rows.stop))] = -np.inf
@@ -280,8 +329,10 @@ def loss_and_gradient(
         fitted = sums[:, :-1] / sums[:, -1:]
         residuals = y[rows] - fitted
         loss += float(np.vdot(residuals * row_weights[rows], residuals))
-        residuals *= row_weights[rows]
+
+        # 2. The gradient. With W the kernel weights, normalised by row,
         # d fitted_i / d w_j = -sum_l W_il D_ijl (y_l - fitted_i).
+        residuals *= row_weights[rows]
         offsets = -(residuals * fitted).sum(axis=1, keepdims=True)
         kernel *= (np.hstack([residuals, offsets]) / sums[:, -1:]) @ values.T
         gradient += (block @ kernel[..., np.newaxis]).sum(axis=(0, 2))
@@ -289,7 +340,14 @@ def loss_and_gradient(
 
 
 def learn_weights(distances: Floats, y: Floats, rule: HeldOutRule) -> Floats:
-    """Return the non-negative factors on `distances`, which it overwrites."""
+    """Return the non-negative factors that minimise the held-out error.
+
+    Args:
+        distances: The distances by covariate, of shape (n, covariates, n).
+            They are overwritten.
+        y: The responses, of shape (n, q).
+        rule: Which rows are hidden from each row, and how much each counts.
+    """
     # The search runs in units of the median distance from the most central
     # curve, which no outlier can inflate. A constant covariate has no
     # gradient, and stays at 0.
@@ -312,7 +370,7 @@ def learn_weights(distances: Floats, y: Floats, rule: HeldOutRule) -> Floats:
         method="L-BFGS-B",
         jac=True,
         bounds=[(0, _LARGEST_WEIGHT)] * len(start),
-        options={"ftol": 1e-10, "gtol": 1e-7, "maxiter": 200},
+        options=_STOPPING,
     )
-    # A step to the bound may stop short by rounding.
+    # A weight that reached the bound 0 may miss it by a rounding error.
     return np.where(result.x > TIE, result.x, 0) / units

@@ -1,4 +1,8 @@
-"""A distance between the quantiles of curves within intervals."""
+"""A distance between the quantiles of curves within dyadic intervals.
+
+The features follow the QUANT classifier. The base class scales the curves, and
+passes them as `values` of shape (curves, points, coordinates).
+"""
 
 from collections.abc import Iterator
 
@@ -12,8 +16,10 @@ from ._features import FeatureDistance
 # One quantile for this many points of an interval, up to a limit.
 _POINTS_PER_QUANTILE = 4
 _MOST_QUANTILES = 64
+# The width of the moving average that smooths the first differences.
 _SMOOTHING_POINTS = 5
-# Quantiles have long tails, which are bent in at this many deviations.
+# Quantiles have long tails, so a tanh bounds the standardised features at this
+# many standard deviations.
 _LIMIT = 2
 
 
@@ -43,9 +49,11 @@ class IntervalDistance(FeatureDistance):
         self.depth = depth
 
     def _draw(self, values: Floats) -> None:
+        """Check `depth`; the intervals are fixed, so nothing is drawn."""
         self._depth = check_integer(self.depth, "depth")
 
     def _features(self, values: Floats) -> Floats:
+        """Return the quantiles, of shape (curves, coordinates, features)."""
         values = np.ascontiguousarray(values.mT)
         slopes = uniform_filter1d(
             np.diff(values), _SMOOTHING_POINTS, mode="nearest"
@@ -66,6 +74,11 @@ class IntervalDistance(FeatureDistance):
 
 
 def _intervals(length: int, depth: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and stop of dyadic intervals over `length` points.
+
+    Level k cuts the points into 2**k intervals. If these have more than two
+    points on average, it adds the intervals shifted by half their length.
+    """
     for level in range(min(depth, length.bit_length())):
         halves = 2 ** (level + 1)
         is_shifted = length > halves
@@ -74,6 +87,11 @@ def _intervals(length: int, depth: int) -> Iterator[tuple[int, int]]:
 
 
 def _quantiles(values: Floats) -> Floats:
+    """Return evenly spaced quantiles along the last axis.
+
+    The mean is subtracted from every second quantile. An interval too short
+    for two quantiles gives its median.
+    """
     m = values.shape[-1]
     size = min(1 + (m - 1) // _POINTS_PER_QUANTILE, _MOST_QUANTILES)
     ranks = (
@@ -82,8 +100,8 @@ def _quantiles(values: Floats) -> Floats:
     ordered = np.sort(values)
     below = ranks.astype(np.intp)
     above = np.minimum(below + 1, m - 1)
-    found = ordered[..., below] + (ranks - below) * (
-        ordered[..., above] - ordered[..., below]
-    )
+    # Interpolate linearly between the order statistics.
+    rise = ordered[..., above] - ordered[..., below]
+    found: Floats = ordered[..., below] + (ranks - below) * rise
     found[..., 1::2] -= values.mean(axis=-1, keepdims=True)
-    return np.asarray(found)
+    return found

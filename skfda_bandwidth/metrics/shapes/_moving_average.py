@@ -1,4 +1,9 @@
-"""A distance between the quantiles of curves' moving averages."""
+"""A distance between summary statistics of curves' moving averages.
+
+A summary is one statistic of one coordinate at one window width. Its weight is
+learnt by the marginal likelihood of a Gaussian process, on the mean of each
+sample's scans. See "Moving averages" in docs/methods.md.
+"""
 
 from typing import NamedTuple
 
@@ -19,6 +24,7 @@ from .._learnt import LearningSet, LearntSemimetric
 from .._multi_view import full_batches, learn_view_weights
 from ._features import SUBSET_CURVES
 
+# The quantiles that are taken: the extremes and the quartiles.
 _LEVELS = np.linspace(0, 1, 5)
 # A window moves on by this share of its width.
 _STEP = 1 / 4
@@ -26,9 +32,13 @@ _STEP = 1 / 4
 _STRETCHES = 2, 4, 8, 16
 # A summary that varies by less than this share of the values is constant.
 _ROUNDING = 1e-12
-# The prior standard deviation of a log weight's part for its coordinate, its
-# width, its kind of series and its statistic. That of its own part is 1.
+# A summary's log weight is a sum of normal terms. These are the prior standard
+# deviations of the terms for its coordinate, its width, its kind of series and
+# its statistic. A last term is its own, with a deviation of 1.
 _PRIOR_SPREADS = 2, 1.5, 2, 2
+# The kinds of series are 0 for moving averages, 1 for their changes, and this
+# for the means of stretches.
+_STRETCH_KIND = 2
 
 
 class MovingAverageDistance(LearntSemimetric):
@@ -87,13 +97,15 @@ class MovingAverageDistance(LearntSemimetric):
         if self.uses_response:
             assert y is not None
             targets, rule = targets_and_rule(X, data, y, held_out)
-            known = LearningSet.of(rule)
-            rows = known.rows
+            learning = LearningSet.of(rule)
+            rows = learning.rows
         values = on_even_steps(take_rows(data, rows), type(self).__name__)
 
         with fresh_fit(self):
             self._form = form
             summaries, traits = _summaries(values)
+            # Standardise robustly, and compress the tails with arcsinh. A
+            # constant summary gets an infinite spread, and so becomes 0.
             self._medians = np.median(summaries, axis=0)
             spreads = np.abs(summaries - self._medians).mean(axis=0)
             sizes = np.abs(values).max(axis=(0, 1))[traits[:, 0]]
@@ -101,10 +113,11 @@ class MovingAverageDistance(LearntSemimetric):
                 spreads > _ROUNDING * sizes, spreads, np.inf
             )
             points = np.arcsinh((summaries - self._medians) / self._spreads)
+            # Give the summaries equal variances, which sum to at most 1.
             scales = points.std(axis=0) * points.shape[1] ** 0.5
             self.factors_ = 1 / np.where(scales > 0, scales, np.inf)
             if self.uses_response:
-                self._learn(points * self.factors_, traits, targets, known)
+                self._learn(points * self.factors_, traits, targets, learning)
         return self
 
     def embed(self, X: DataLike) -> Floats:
@@ -116,25 +129,40 @@ class MovingAverageDistance(LearntSemimetric):
         return np.arcsinh(moved / self._spreads) * self.factors_
 
     def _learn(
-        self, points: Floats, traits: Indices, y: Floats, known: LearningSet
+        self, points: Floats, traits: Indices, y: Floats, learning: LearningSet
     ) -> None:
-        points = known.means(points)
+        """Learn the weights; update `factors_`, and set `covariance_`.
+
+        Args:
+            points: The scaled summaries of the learning rows, of shape (rows,
+                summaries).
+            traits: The codes of each summary's coordinate, width, kind of
+                series and statistic, of shape (summaries, 4).
+            y: The responses of all training rows, of shape (n, q).
+            learning: The rows to learn from, and the sample of each.
+        """
+        points = learning.means(points)
         points -= points.mean(axis=0)
+        # The design maps standard normal coefficients to log weights. It has
+        # one coefficient for each value of each trait, and for each summary.
         parts = [
             spread * sparse.eye_array(codes.max() + 1, format="csr")[codes]
             for spread, codes in zip(_PRIOR_SPREADS, traits.T, strict=True)
         ]
         design = sparse.hstack([*parts, sparse.eye_array(len(traits))])
-        scores = standardized(known.means(y[known.rows]))
+        scores = standardized(learning.means(y[learning.rows]))
+        # The kernel is a L + c (1 + r) exp(-r), with noise variance s. L is
+        # the Gram matrix, D the squared distances, and r = sqrt(3 g D).
         weights, (a, c, g, s) = learn_view_weights(
             sparse.csr_array(design),
             points.var(axis=0),
             points,
             np.zeros((len(points), 1)) if scores is None else scores,
-            known.weights,
+            learning.weights,
             full_batches(len(points)),
         )
-        self.learnt_rows = known.rows
+        self.learnt_rows = learning.rows
+        # With sqrt(3 g) in the factors, the distance is the kernel's r.
         self.factors_ *= np.sqrt(3 * g * weights)
         self.covariance_ = Covariance(float(c / s), float(a / (3 * g) / s))
 
@@ -156,13 +184,15 @@ def _summaries(values: Floats) -> _Summaries:
     """Summarise curves, given as (curves, points, coordinates)."""
     series = np.ascontiguousarray(values.mT)
     n_points = series.shape[2]
-    # Sums about each curve's own level, so that an offset costs no digits.
+    # Cumulative sums give every moving average. Each curve is centred first,
+    # so that a large offset costs no precision.
     levels = series.mean(axis=2, keepdims=True)
     sums = np.zeros((*series.shape[:2], n_points + 1))
     np.cumsum(series - levels, axis=2, out=sums[..., 1:])
 
     blocks = []
     traits = []
+    # Statistics of the moving averages and of their changes, at each width.
     for power in range(max(n_points.bit_length() - 1, 1)):
         width = 2**power
         step = max(int(_STEP * width), 1)
@@ -174,13 +204,16 @@ def _summaries(values: Floats) -> _Summaries:
                 traits += [
                     (power, kind, j) for j in range(blocks[-1].shape[2])
                 ]
+
+    # The means of equal stretches of the domain, which count as one more
+    # statistic.
     n_statistics = blocks[0].shape[2]
     for count in _STRETCHES:
         if 2 * count <= n_points:
             ends = np.linspace(0, n_points, count + 1).round().astype(np.intp)
             blocks.append(levels + np.diff(sums[..., ends]) / np.diff(ends))
             power = (n_points // count).bit_length() - 1
-            traits += [(power, 2, n_statistics)] * count
+            traits += [(power, _STRETCH_KIND, n_statistics)] * count
     return _Summaries(
         np.concatenate(blocks, axis=2).reshape(len(values), -1),
         np.array([(j, *t) for j in range(series.shape[1]) for t in traits]),
@@ -188,7 +221,12 @@ def _summaries(values: Floats) -> _Summaries:
 
 
 def _statistics(series: Floats, step: int) -> Floats:
-    """Return nine statistics of every `step`-th value on the last axis."""
+    """Return nine statistics of each series, along the last axis.
+
+    They are the five `_LEVELS` quantiles, the mean and the standard deviation
+    of every `step`-th value, and the first and last value. `series` has shape
+    (curves, coordinates, points), and the result (curves, coordinates, 9).
+    """
     ordered = np.sort(series[..., ::step])
     ranks = (_LEVELS * (ordered.shape[2] - 1)).round().astype(np.intp)
     others = [

@@ -1,4 +1,10 @@
-"""A distance between how often curves show local shapes."""
+"""A distance based on random convolutions, as in ROCKET and MultiRocket.
+
+A pattern is a random filter with a threshold. The filter reads `_TAPS` points
+("taps") that lie `step` grid points apart. Its outputs along a curve are
+pooled into features, such as the share that exceed the threshold. Throughout,
+`values` has shape (curves, points, coordinates).
+"""
 
 import itertools
 from typing import Literal, NamedTuple
@@ -20,20 +26,29 @@ from ._features import (
     typical_curves,
 )
 
-# A multiple of 3, which is how many the compiled filter takes at a time.
+# It must be a multiple of 3, as `_shares` takes three taps at a time.
 _TAPS = 9
+# The number of thresholds of each filter.
 _THRESHOLDS = 8
+# Rich pooling uses fewer, as the three features of close thresholds would
+# mostly repeat each other.
+_RICH_THRESHOLDS = 2
 _MOST_PATTERNS = 100_000
 # Thresholds are random, so they need not come from every point of a curve.
 _THRESHOLD_POINTS = 128
-# The rounding of a filter's output is far below this share of the offset.
+# The rounding error of a filter's output is far below this share of the offset
+# that was subtracted from the curves.
 _ROUNDING = 1e-13
 
 
 class PatternBank(NamedTuple):
-    """The patterns of one scale: `step` grid points lie between two taps.
+    """The patterns that share a dilation and an order of differences.
 
-    They act on the curve's differences of this `order`.
+    Attributes:
+        filters: The weights, of shape (filters, coordinates * _TAPS).
+        step: The number of grid points from one tap to the next.
+        thresholds: Of shape (levels, filters).
+        order: 0 to filter the curve, 1 to filter its first differences.
     """
 
     filters: Floats
@@ -100,12 +115,12 @@ class PatternDistance(FeatureDistance):
         kinds = list(
             itertools.product(orders, scale_steps(values.shape[1], _TAPS))
         )
-        # Three features a pattern would mostly repeat those of the next level.
-        n_levels = _THRESHOLDS // 4 if self._is_rich else _THRESHOLDS
+        n_levels = _RICH_THRESHOLDS if self._is_rich else _THRESHOLDS
         n_filters = max(size // (n_levels * len(kinds)), 1)
         rounding = _ROUNDING * np.abs(self._origin / self._units).max()
         self._banks = []
         for order, step in kinds:
+            # Draw zero-sum filters, each on a few of the coordinates.
             filters = generator.normal(
                 size=(n_filters, values.shape[2], _TAPS)
             )
@@ -114,6 +129,7 @@ class PatternDistance(FeatureDistance):
             bank = PatternBank(
                 filters.reshape(n_filters, -1), step, np.empty(0), order
             )
+            # Draw their thresholds from their outputs on typical curves.
             stride = 1 + values.shape[1] // _THRESHOLD_POINTS
             outputs = _filtered(examples, bank, stride)
             levels = _draw_thresholds(generator, outputs, n_levels, rounding)
@@ -146,6 +162,7 @@ class PatternDistance(FeatureDistance):
 
     def _scales(self, features: Floats, n_points: int) -> Floats:
         scales = super()._scales(features, n_points)
+        # A share moves in steps of 1 / n_points, so that is its least scale.
         scales[0] = np.maximum(features[:, 0].std(axis=0), 1 / n_points)
         return scales
 
@@ -156,7 +173,17 @@ def _draw_thresholds(
     n_levels: int,
     rounding: float,
 ) -> Floats:
-    """Return random quantiles of each filter's outputs, spread evenly."""
+    """Return random quantiles of each filter's outputs, as (levels, filters).
+
+    One quantile is drawn from each of `n_levels` equal strata, and raised
+    slightly so that it is not tied with an output.
+
+    Args:
+        generator: The source of randomness.
+        outputs: The filtered curves, of shape (curves, points, filters).
+        n_levels: The number of thresholds of each filter.
+        rounding: Outputs below this size are rounding errors.
+    """
     pooled = np.sort(np.ascontiguousarray(np.vstack(list(outputs)).T))
     n_filters, size = pooled.shape
     levels = generator.random_sample((n_filters, n_levels))
@@ -171,8 +198,8 @@ def _draw_thresholds(
 
 
 def _filtered(values: Floats, bank: PatternBank, stride: int = 1) -> Floats:
-    """Return the outputs, of shape (curves, points, filters)."""
-    # The filters ignore an offset, which would only cost digits.
+    """Apply a bank's filters; the result is (curves, positions, filters)."""
+    # Remove the offset, which the filters ignore but which costs precision.
     values = np.diff(values - values[:, :1], bank.order, axis=1)
     stride = max(stride, stride_at(values.shape[1], bank.step))
     windows = tapped(values, _TAPS, bank.step, slice(0, None, stride))
@@ -188,12 +215,26 @@ def _shares(
     thresholds: Floats,
     out: Floats,
 ) -> None:
-    """Filter and count in one go, so that the outputs stay in the cache."""
+    """Compute the share of each filter's outputs above each threshold.
+
+    Filtering and counting are done together, so that the outputs stay in the
+    processor's cache.
+
+    Args:
+        series: The curves, of shape (curves, coordinates, points).
+        filters: The weights, of shape (filters, coordinates * _TAPS).
+        step: The number of grid points from one tap to the next.
+        stride: The number of grid points from one position to the next.
+        thresholds: Of shape (levels, filters).
+        out: Receives the shares, of shape (curves, 1, levels, filters).
+    """
     n, n_coordinates, length = series.shape
     m = (length - 1) // stride + 1
     taps = np.empty((n_coordinates * _TAPS, m))
     outputs = np.empty(m)
     for row in range(n):
+        # 1. Gather what each tap reads at each position; the curve is extended
+        # by its end values.
         for k in range(len(taps)):
             shift = (k % _TAPS - _TAPS // 2) * step
             for t in range(m):
@@ -202,6 +243,7 @@ def _shares(
                     k // _TAPS,
                     min(max(t * stride + shift, 0), length - 1),
                 ]
+        # 2. Apply each filter, three taps at a time.
         for j in range(len(filters)):
             for t in range(m):
                 outputs[t] = 0.0
@@ -215,35 +257,45 @@ def _shares(
                 if a != 0:  # Otherwise the filter skips this coordinate.
                     for t in range(m):
                         outputs[t] += a * x[t] + b * y[t] + c * z[t]
+            # 3. Count the outputs above each threshold.
             for level in range(len(thresholds)):
-                bar = thresholds[level, j]
+                threshold = thresholds[level, j]
                 count = 0
                 for t in range(m):
-                    count += outputs[t] > bar
+                    count += outputs[t] > threshold
                 out[row, 0, level, j] = count / m
 
 
 @compiled
 def _pool_richly(outputs: Floats, thresholds: Floats, out: Floats) -> None:
+    """Reduce the outputs along each curve to three features a pattern.
+
+    Args:
+        outputs: The filtered curves, of shape (curves, positions, filters).
+        thresholds: Of shape (levels, filters).
+        out: Zeros of shape (curves, 3, levels, filters). It receives the share
+            of the positions above the threshold, the mean excess at those
+            positions, and their longest run as a share of all positions.
+    """
     n, m, size = outputs.shape
     run = np.empty(size)
     for row in range(n):
         for level in range(len(thresholds)):
-            bar = thresholds[level]
+            threshold = thresholds[level]
             count = out[row, 0, level]
             excess = out[row, 1, level]
             longest = out[row, 2, level]
             for j in range(size):
                 run[j] = 0.0
-            # The filters come last, for the processor to take several at once.
+            # The inner loops run over the filters, so that they vectorise.
             for t in range(m):
                 now = outputs[row, t]
                 for j in range(size):
-                    over = now[j] - bar[j]
+                    over = now[j] - threshold[j]
                     count[j] += 1.0 if over > 0 else 0.0
                     excess[j] += over if over > 0 else 0.0
                 for j in range(size):
-                    length = run[j] + 1 if now[j] > bar[j] else 0.0
+                    length = run[j] + 1 if now[j] > threshold[j] else 0.0
                     run[j] = length
                     longest[j] = length if length > longest[j] else longest[j]
             for j in range(size):

@@ -1,4 +1,10 @@
-"""A distance between how well and how often snippets match curves."""
+"""A distance based on the random dilated shapelet transform (RDST).
+
+A shapelet is a snippet of a training curve: `_TAPS` points ("taps") that lie
+`step` grid points apart. It is compared with a window of the same form at each
+position of a curve. Throughout, `values` has shape (curves, points,
+coordinates).
+"""
 
 import math
 from typing import NamedTuple
@@ -21,18 +27,33 @@ from ._features import (
 )
 
 _TAPS = 11
+# Shapelets are cut from at most this many training curves.
 _SOURCE_CURVES = 256
 _MOST_SHAPELETS = 100_000
 # The share of the shapelets that ignore level and size.
 _NORMALIZED = 0.8
-# A match is among this share of the best places in some training curve.
+# A shapelet's threshold for a match is a quantile of its distances along one
+# training curve. The level of that quantile is drawn from this range.
 _MATCHES = (0.05, 0.1)
-# A window this flat, beside the curves' usual spread of 1, has no shape.
+# A centred window with a smaller norm counts as flat, and is not scaled up to
+# a norm of 1. The curves have a typical spread of 1.
 _FLAT = 1e-4
+# Added to a squared distance before its root is taken. The root would
+# otherwise magnify the rounding error of a perfect match.
+_ROOT_OFFSET = 1e-4
 
 
 class ShapeletBank(NamedTuple):
-    """The shapelets of one scale, as linear forms of `_windows`."""
+    """The shapelets that share a dilation and a normalisation.
+
+    Attributes:
+        forms: A row for each shapelet. Its inner product with a row of
+            `_windows` is the squared distance between shapelet and window.
+        step: The number of grid points from one tap to the next.
+        is_normalized: Whether shapelets and windows have mean 0 and norm 1.
+        thresholds: For each shapelet, the squared distance below which a
+            window matches it.
+    """
 
     forms: Floats
     step: int
@@ -102,9 +123,13 @@ class ShapeletDistance(FeatureDistance):
 
 
 def _windows(values: Floats, step: int, is_normalized: bool) -> Floats:
-    """Return at each place the taps, their squared norm and 1, by coordinate.
+    """Return the window at each position of each curve.
 
-    The squared distance to a shapelet is linear in these.
+    For each coordinate a window holds its taps x, their squared norm, and 1.
+    The squared distance to a shapelet s, which is -2 s.x + |x|^2 + |s|^2, is
+    linear in these, so one matrix product gives all distances.
+
+    The result has shape (curves, positions, coordinates * (_TAPS + 2)).
     """
     m = values.shape[1]
     reach = min(step * (_TAPS // 2), (m - 1) // 2)
@@ -127,20 +152,31 @@ def _draw_bank(
     step: int,
     is_normalized: bool,
 ) -> ShapeletBank:
-    """Cut shapelets from some curves, and take thresholds from others."""
-    donors, judges = generator.randint(len(sources), size=(2, size))
-    used, places = np.unique([donors, judges], return_inverse=True)
+    """Draw `size` shapelets, and a threshold for each.
+
+    `sources` are training curves, of shape (curves, points, coordinates). Each
+    shapelet is cut from a random one, and gets its threshold from another
+    random draw.
+    """
+    # 1. Draw two curves for each shapelet, and compute their windows.
+    cut_from, tested_on = generator.randint(len(sources), size=(2, size))
+    used, places = np.unique([cut_from, tested_on], return_inverse=True)
     windows = _windows(sources[used], step, is_normalized)
-    donors, judges = places.reshape(2, size)
+    cut_from, tested_on = places.reshape(2, size)
+
+    # 2. Cut each shapelet s at a random position, and store it as (-2 s, 1,
+    # |s|^2). Only a few of its coordinates are kept.
     m = windows.shape[1]
-    cut = windows[donors, generator.randint(m, size=size)].reshape(
+    cut = windows[cut_from, generator.randint(m, size=size)].reshape(
         size, -1, _TAPS + 2
     )
     forms = np.concatenate([-2 * cut[..., :_TAPS], cut[..., [-1, -2]]], axis=2)
     forms[~coordinate_masks(generator, *forms.shape[:2])] = 0
     forms = forms.reshape(size, -1)
+
+    # 3. Take a low quantile of its squared distances along the other curve.
     squares = np.sort(
-        [windows[j] @ f for j, f in zip(judges, forms, strict=True)]
+        [windows[j] @ f for j, f in zip(tested_on, forms, strict=True)]
     )
     ranks = (m * generator.uniform(*_MATCHES, size)).astype(np.intp)
     thresholds = squares[np.arange(size), ranks] + CLEARANCE
@@ -149,6 +185,14 @@ def _draw_bank(
 
 @compiled
 def _pool(squares: Floats, thresholds: Floats, out: Floats) -> None:
+    """Reduce the distances along each curve to two features a shapelet.
+
+    Args:
+        squares: Squared distances, of shape (curves, positions, shapelets).
+        thresholds: The squared distance of a match, of shape (shapelets,).
+        out: Zeros of shape (curves, 2, shapelets). It receives the least
+            distance, and the share of the positions that match.
+    """
     n, m, size = squares.shape
     for row in range(n):
         least = out[row, 0]
@@ -161,6 +205,5 @@ def _pool(squares: Floats, thresholds: Floats, out: Floats) -> None:
                 least[j] = now[j] if now[j] < least[j] else least[j]
                 count[j] += 1.0 if now[j] < thresholds[j] else 0.0
         for j in range(size):
-            # The root would magnify the rounding of a perfect match.
-            least[j] = np.sqrt(least[j] + 1e-4)
+            least[j] = np.sqrt(least[j] + _ROOT_OFFSET)
             count[j] /= m
