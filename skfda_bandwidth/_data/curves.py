@@ -30,7 +30,7 @@ from .._numerics.grids import same_grid
 from .._typing import DataLike
 from .._validation import LARGEST_MAGNITUDE, check_finite
 from .recordings import Resampled, as_table, have_times, read_recordings
-from .scattered import Scattered
+from .scattered import Scattered, check_real
 from .tables import as_pandas, holds_curves, table_to_curves
 
 
@@ -175,11 +175,7 @@ def _checked(X: Curves, name: str) -> Curves | Scattered:
     Curves on a 1-D grid may hold NaN, and are then returned as `Scattered`.
     """
     values = values_of(X)
-    if np.iscomplexobj(values):
-        raise ValueError(
-            f"Complex data not supported: make the real and imaginary parts "
-            f"of {name} two coordinates."
-        )
+    check_real(values, name)
     if values.dtype != np.float64:
         X = with_values(X, values.astype(np.float64))
     has_missing = (

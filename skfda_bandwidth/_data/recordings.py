@@ -14,6 +14,7 @@ from typing_extensions import Self
 
 from .._numerics.arrays import Floats, Indices, Mask
 from .headers import whole_run
+from .scattered import check_real
 
 
 class Resampled(FDataGrid):
@@ -115,11 +116,9 @@ def read_recordings(
                     f" and row 0 has {channels}. Give all the same."
                 )
             item = item if list(item.columns) == channels else item[channels]
+        check_real(cast(Floats, item), name)
         if isinstance(item, pd.Series | pd.DataFrame):
             series.append(item.to_numpy(dtype=np.float64, na_value=np.nan))
-        elif np.iscomplexobj(cast(Floats, item)):
-            # Left complex, for the check of arrays to refuse.
-            series.append(np.asarray(item))
         else:
             series.append(np.ma.asarray(item, np.float64).filled(np.nan))
     points = (

@@ -68,6 +68,7 @@ class Scattered:
                     "(points,) or (points, coordinates); transpose aeon's "
                     "(channels, time)."
                 )
+            check_real(values, name)
             is_seen = ~np.isnan(values.reshape(len(t) or 1, -1))
             if not (len(t) and is_seen.any()):
                 raise ValueError(
@@ -243,3 +244,12 @@ def _holes(points: Floats, grid: Floats, spare: int) -> Mask:
         is_long = steps > HOLE_STEPS * np.median(windows, axis=1)
         holes[1:-1] &= is_long & (skipped[1:-1] > 1)
     return holes
+
+
+def check_real(values: Floats, name: str) -> None:
+    """Refuse complex values, whose imaginary parts a cast would drop."""
+    if np.iscomplexobj(values):
+        raise ValueError(
+            f"Complex data not supported: make the real and imaginary parts "
+            f"of {name} two coordinates."
+        )

@@ -46,6 +46,11 @@ _SUSPECT = 6
 # The limit is higher where no test checks that dropping the row helps.
 _SUSPECT_UNTESTED = 8
 _MOST_REFITS = 4
+# The local error is the median of this many neighbours' errors. If a fifth of
+# all rows are wrong, fewer than 1 in 100 of those medians are. The neighbours
+# are sought among a subset of the rows, to save time.
+_NEIGHBORS = 15
+_NEIGHBOR_CANDIDATES = 2000
 # Extreme responses are right if the curves explain this share of the variance
 # that they add. Slips grow with the response, so the curves explain a little
 # of them too: at most about their share of the rows.
@@ -113,6 +118,15 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
         if np.array_equal(is_small, is_kept):
             break
         is_kept = is_small
+        predicted = judge.predict(y, is_kept)
+    # Some kinds of curve have noisier responses than others. So a suspect is
+    # cleared unless it also stands out among the rows that resemble it.
+    errors = _norms(y - predicted)
+    suspects = np.flatnonzero(~is_kept)
+    local_errors = judge.median_of_neighbors(errors, suspects)
+    cleared = suspects[errors[suspects] <= _SUSPECT * local_errors]
+    if len(cleared):
+        is_kept[cleared] = True
         predicted = judge.predict(y, is_kept)
     if not (_error_ratios(y, predicted, is_kept) > _SUSPECT)[~is_kept].any():
         return ~all_rows
@@ -280,6 +294,26 @@ class _Judge:
         )
         predicted[rows] = y[rows] - residuals[:, best]
         return predicted
+
+    def median_of_neighbors(self, errors: Floats, rows: Indices) -> Floats:
+        """Return, for each of `rows`, the median error of its nearest samples.
+
+        `errors` has one value for each training row. One scan stands for each
+        sample, and a row's own sample is left out.
+        """
+        samples = self._rule.samples
+        scans = np.unique(samples, return_index=True)[1]
+        scans = scans[seeded_subset(len(scans), _NEIGHBOR_CANDIDATES)]
+        measure = EuclideanMeasure(self._features[scans])
+        medians = np.empty(len(rows))
+        for block in row_blocks(len(rows), len(scans)):
+            distances = measure(self._features[rows[block]], slice(None))
+            is_own = samples[rows[block], np.newaxis] == samples[scans]
+            distances[is_own] = np.inf
+            count = min(_NEIGHBORS, len(scans) - 1)
+            nearest = distances.argpartition(count)[:, :count]
+            medians[block] = np.median(errors[scans[nearest]], axis=1)
+        return medians
 
 
 class GrossErrorWarning(UserWarning):

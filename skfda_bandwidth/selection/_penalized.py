@@ -87,7 +87,9 @@ class PenalizedSelector(SingleBandwidthSelector):
         # Try the penalty on two small weights, where any must be positive.
         small = np.array([[1e-3, 1e-2]])
         check_returned(penalty(small), small.shape, "penalty", positive=True)
-        as_in_paper = self.bandwidths is not None or self.quantile_range
+        as_in_paper = (
+            self.bandwidths is not None or self.quantile_range is not None
+        )
         limit = 1 if as_in_paper else _MOST_OWN_WEIGHT
         return partial(_penalized_factor, penalty, limit)
 

@@ -87,7 +87,8 @@ def test_a_few_gaps_cost_little(model):
 def test_a_gap_gets_its_conditional_expectation():
     model, centered = GapModel.fit(WHOLE[:60]), WHOLE[:60] - WHOLE[:60].mean(0)
     prior = model.roughness.toarray() + 1e-8 * np.eye(25)
-    covariance = centered.T @ centered + model.prior.penalty * np.linalg.inv(prior)
+    covariance = centered.T @ centered
+    covariance += model.prior.penalty * np.linalg.inv(prior)
     for curve, gap in zip(GAPPED[60:], IS_GAP[60:], strict=True):
         pull = np.linalg.solve(
             covariance[~gap][:, ~gap], (curve - model.mean)[~gap]

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from skfda import FDataGrid
 
 from skfda_bandwidth import AutoKernelRegressor
-from skfda_bandwidth._ensemble import race
-from skfda_bandwidth._ensemble.candidates import default_metrics
+from skfda_bandwidth._ensemble import screening
+from skfda_bandwidth._ensemble.candidates import _frame_metrics
 from skfda_bandwidth._smoothers.ridge import Whitening
 from skfda_bandwidth.metrics import FPLSDistance, L2Distance, SpectrumDistance
 from skfda_bandwidth.metrics._multi_view import RoughMultiViewDistance
@@ -74,8 +74,8 @@ def test_a_metric_without_weight_stops_at_the_semifinal(monkeypatch, capsys):
         metrics={"L2": L2Distance(), "phaseless": SpectrumDistance()}
     )
     expected = model.fit(X[:300], y[:300]).predict(X[300:])
-    monkeypatch.setattr(race, "_SEMIFINAL_CURVES", 150)
-    monkeypatch.setattr(race, "_FEWEST_FOR_SEMIFINAL", 300)
+    monkeypatch.setattr(screening, "_SEMIFINAL_CURVES", 150)
+    monkeypatch.setattr(screening, "_FEWEST_FOR_SEMIFINAL", 300)
     model.set_params(verbose=1).fit(X[:300], y[:300])
     assert "100%" in capsys.readouterr().err
     reached = model.report_.groupby("metric")["curves"].max()
@@ -88,7 +88,7 @@ def test_a_column_of_few_ways_gets_no_rich_views(ways, is_rich):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(40, ways)) @ rng.normal(size=(ways, 30))
     frame = pd.DataFrame({"curve": FDataGrid(100 + values), "age": range(40)})
-    bank = default_metrics(frame, 0, classifies=True)
+    bank = _frame_metrics(frame, 0, classifies=True)
     assert "Wasserstein of values, all columns" in bank
     assert ("shapes, all columns" in bank) == is_rich
 

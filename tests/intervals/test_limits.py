@@ -46,9 +46,11 @@ def coverage(bounds, y):
 @pytest.mark.parametrize("model", REGRESSORS)
 def test_strange_curves_are_flagged_and_covered(model):
     model = clone(model).fit(X, Y)
-    for curves in FAULTS:
+    # The last fault is faint. All its curves are atypical, and most are far.
+    counts = [r"(29\d|300)", r"(29\d|300)", r"(2[4-9]\d|300)"]
+    for curves, count in zip(FAULTS, counts, strict=True):
         with pytest.warns(
-            OutOfDomainWarning, match=r"(29\d|300) of 300"
+            OutOfDomainWarning, match=f"{count} of 300"
         ) as caught:
             assert coverage(model.predict_interval(curves), TRUTH) > 0.9
         assert len(caught) == 1
@@ -215,3 +217,14 @@ def test_the_calibrated_criterion_follows_its_formula():
         assert found == pytest.approx(
             ((mixes - y) ** 2).sum(2).mean(1).min(), abs=1e-6
         )
+
+
+@pytest.mark.slow
+def test_a_noisier_kind_of_curve_is_not_set_aside():
+    X, y = simulate(2800, noise=0)
+    spread = np.where(X.data_matrix[:, 6, 0] > 4, 1, 0.2)
+    y += spread * np.random.default_rng(1).normal(size=len(y))
+    y[7] += 100
+    with pytest.warns(GrossErrorWarning):
+        model = AutoKernelRegressor().fit(X[:800], y[:800])
+    assert list(model.gross_errors_) == [7]

@@ -155,6 +155,7 @@ def test_the_automatic_model_tries_only_views_that_see_something():
     lost = views_tried(bent) - views_tried(LINES)
     assert lost == {
         "derivative 1, normalized",
+        "derivative 1, normalized, autoscaled",
         "derivative 2",
         "derivative 2, normalized",
     }

@@ -70,7 +70,7 @@ class EuclideanSumDistance(CovariateSum[Floats]):
         held_out: HeldOutRule | None = None,
     ) -> Self:
         """Compute the spread of each covariate."""
-        if isinstance(self.weights, str) and self._keeps_its_fit(y):
+        if self._keeps_its_fit(y):
             return self
         data, form = read_training(
             X, by_column=True, as_series=self.takes_any_length
