@@ -13,7 +13,7 @@ from .._ensemble.ensemble import Ensemble
 from .._estimators.adapted_fit import AdaptedFit, Line, Way
 from .._estimators.auto import AutoKernelClassifier, AutoKernelRegressor
 from .._estimators.base import KernelEstimator
-from .._estimators.hedged_fit import HedgedFit, LenientShare
+from .._estimators.blended_fit import BlendedFit, LenientShare
 from .._estimators.kernel_ridge import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
@@ -133,7 +133,7 @@ _SKETCH = Layout(
 
 def _write_fit(fit: TargetFit) -> Fields:
     lenient = None
-    if isinstance(fit, HedgedFit):
+    if isinstance(fit, BlendedFit):
         sketcher = fit.share.sketcher
         lenient = Record(
             _SHARE.write(fit.share),
@@ -169,7 +169,7 @@ def _read_fit(
         None if scales is None else Sketcher(list(map(_SKETCH.read, scales)))
     )
     share = _SHARE.read(lenient, sketcher=sketcher)
-    return HedgedFit.of(fit, cast(TargetFit, lenient["fit"]), share)
+    return BlendedFit.of(fit, cast(TargetFit, lenient["fit"]), share)
 
 
 _ADAPTED = Layout(
@@ -397,7 +397,7 @@ MODEL_KINDS = [
         _write_estimator,
         _read_estimator,
     ),
-    Kind("fit", exactly(TargetFit, HedgedFit), _write_fit, _read_fit),
+    Kind("fit", exactly(TargetFit, BlendedFit), _write_fit, _read_fit),
     Kind("adapted fit", exactly(AdaptedFit), _write_adapted, _read_adapted),
     Kind(
         "metric model",

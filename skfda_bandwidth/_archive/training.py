@@ -13,7 +13,7 @@ from .._data.inputs import MatrixForm
 from .._data.responses import Response
 from .._dependence.training import Source, TrainingSet
 from .._numerics.arrays import Floats
-from .._numerics.missing_points import GapPrior
+from .._numerics.missing_points import CompletionPrior
 from .._numerics.sparse_visits import SplineLaw, VisitModel
 from .._typing import Data, Precomputed
 from ..selection._held_out import HeldOutRule
@@ -74,7 +74,9 @@ _FORM_TYPES: dict[type, str] = {
     FrameForm: "table",
     MatrixForm: "distances",
 }
-_GAP_PRIOR = Layout(GapPrior, in_use="rows", order="order", penalty="penalty")
+_GAP_PRIOR = Layout(
+    CompletionPrior, in_use="rows", order="order", penalty="penalty"
+)
 _SPLINES = Layout(BSpline, knots="t", coefficients="c", degree="k")
 _LAW = Layout(
     SplineLaw, means="mean", covariance="covariance", noise_variance="noise"

@@ -2,7 +2,7 @@
 
 Each coordinate is modelled as a Gaussian process, in one of two ways. Sparse
 curves, with a few observations ("visits") each, are estimated everywhere by a
-`VisitModel`. Dense curves keep their observed values, and a `GapModel`
+`VisitModel`. Dense curves keep their observed values, and a `CompletionModel`
 predicts only the missing points. See "Completing curves" in docs/methods.md.
 """
 
@@ -17,8 +17,8 @@ from .._fdata.curves import with_values
 from .._fitted_state import memo
 from .._numerics.arrays import Floats
 from .._numerics.missing_points import (
-    GapModel,
-    GapPrior,
+    CompletionModel,
+    CompletionPrior,
     completed_rows,
     mean_curve,
 )
@@ -48,15 +48,15 @@ class Completion:
         visits: A model for each coordinate if the curves were sparse;
             otherwise empty.
         set_aside: The training rows that have no weight or a gross error.
-        priors: The prior of each coordinate's `GapModel`, if it has already
-            been chosen.
+        priors: The prior of each coordinate's `CompletionModel`, if it has
+            already been chosen.
     """
 
     curves: FDataGrid
     unseen: Floats
     visits: list[VisitModel]
     set_aside: tuple[int, ...] = ()
-    priors: list[GapPrior] | None = None
+    priors: list[CompletionPrior] | None = None
 
     @classmethod
     def fit(cls, given: Scattered, like: FDataGrid) -> "Completion":
@@ -89,7 +89,9 @@ class Completion:
         parts = [m.complete(*s) for m, s in zip(visits, series, strict=True)]
         return cls(*_as_curves(parts, like), visits)
 
-    def __call__(self, given: Scattered) -> tuple[FDataGrid, "Gaps"]:
+    def __call__(
+        self, given: Scattered
+    ) -> tuple[FDataGrid, "CompletionRecords"]:
         """Return new curves on the grid, and where they were observed."""
         series = [given.coordinate(j) for j in range(given.dim_codomain)]
         if self.visits:
@@ -109,16 +111,17 @@ class Completion:
         return cast(FDataGrid, curves), [Completed(None, self, seen)]
 
     @memo
-    def gap_models(self) -> list[GapModel]:
+    def gap_models(self) -> list[CompletionModel]:
         """The model of each coordinate's missing points.
 
         It is fitted on first use, since most data never need it.
         """
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
         if self.priors is not None:
-            return list(map(GapModel.under, self.priors, by_coordinate))
+            return list(map(CompletionModel.under, self.priors, by_coordinate))
         return [
-            GapModel.fit(v, set_aside=self.set_aside) for v in by_coordinate
+            CompletionModel.fit(v, set_aside=self.set_aside)
+            for v in by_coordinate
         ]
 
     @memo
@@ -158,7 +161,7 @@ class Completed(NamedTuple):
 
 
 # An entry for each column of curves that was completed.
-Gaps: TypeAlias = list[Completed]
+CompletionRecords: TypeAlias = list[Completed]
 
 
 def _complete_or_mean(

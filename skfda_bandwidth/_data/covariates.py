@@ -2,9 +2,9 @@
 
 A column holds curves, numbers or categories. `FrameForm` records what each
 column held in fit, and converts new frames to match. `Design` codes numbers
-and categories for a linear model. `Gaps` records where curves were observed
-before their missing points were filled in, and `owner` is the estimator's
-name, for error messages.
+and categories for a linear model. `CompletionRecords` records where curves
+were observed before their missing points were filled in, and `owner` is the
+estimator's name, for error messages.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -22,7 +22,7 @@ from .._numerics.components import is_only_rounding
 from .._typing import Data, DataLike
 from .._validation import check_finite, warn
 from .alignment import regular_curves
-from .completion import Completed, Completion, Gaps, Seen
+from .completion import Completed, Completion, CompletionRecords, Seen
 from .form import CurveForm, InputForm
 from .headers import check_columns, quoted
 from .tables import (
@@ -112,7 +112,9 @@ class FrameForm(InputForm):
         """Return a new table with the training columns, each in its form."""
         return self.observe(X, owner)[0]
 
-    def observe(self, X: DataLike, owner: str) -> tuple[pd.DataFrame, Gaps]:
+    def observe(
+        self, X: DataLike, owner: str
+    ) -> tuple[pd.DataFrame, CompletionRecords]:
         """Return a new table in this form, and where its curves were seen."""
         frame = self._matched(X)
         if not isinstance(frame, pd.DataFrame):
@@ -121,7 +123,7 @@ class FrameForm(InputForm):
                 f"DataFrame. Pass one with the columns {self.columns}."
             )
         columns: dict[Hashable, Column] = {}
-        gaps: Gaps = []
+        gaps: CompletionRecords = []
         for label, column in frame.items():
             if label in self.curves and (
                 holds_curves(column) or _is_absent(column).all()
@@ -227,7 +229,7 @@ def _read_curves(
 
 def _observe_curves(
     form: CurveForm, column: pd.Series, owner: str
-) -> tuple[Curves, Gaps]:
+) -> tuple[Curves, CompletionRecords]:
     """Return a column of new curves, and a record of any completion.
 
     An empty cell gets the mean training curve, and is recorded as observed at
@@ -237,7 +239,7 @@ def _observe_curves(
     if not is_absent.any():
         return form.observe(column, owner, _name(column))
     values = values_of(form.like)[:0]
-    gaps: Gaps = []
+    gaps: CompletionRecords = []
     if not is_absent.all():
         present, gaps = form.observe(column[~is_absent], owner, _name(column))
         values = values_of(present)

@@ -2,8 +2,8 @@
 
 A form is the layout of the training data: its grid or basis, and its column
 labels. New curves are matched to it, interpolated, and completed (their
-missing points are filled in) where needed. `Gaps` records where completed
-curves were observed.
+missing points are filled in) where needed. `CompletionRecords` records where
+completed curves were observed.
 
 X is "bare" if it is plain numbers without a grid. A `Run` is a set of column
 labels that differ only by a number or a date, and so give a grid. `owner` is
@@ -33,7 +33,7 @@ from .alignment import (
     pooled_template,
     regular_curves,
 )
-from .completion import Completion, Gaps
+from .completion import Completion, CompletionRecords
 from .curves import (
     check_not_vanishing,
     is_bare,
@@ -70,7 +70,9 @@ class InputForm(abc.ABC):
     def conform(self, X: DataLike, owner: str) -> Data:
         """Return a new X in this form, for the estimator named `owner`."""
 
-    def observe(self, X: DataLike, owner: str) -> tuple[Data, Gaps]:
+    def observe(
+        self, X: DataLike, owner: str
+    ) -> tuple[Data, CompletionRecords]:
         """Return a new X in this form, and a record of any completion."""
         return self.conform(X, owner), []
 
@@ -229,7 +231,7 @@ class CurveForm(InputForm):
 
     def observe(
         self, X: DataLike, owner: str, name: str = "X"
-    ) -> tuple[Curves, Gaps]:
+    ) -> tuple[Curves, CompletionRecords]:
         """Return new curves in this form, and a record of any completion."""
         # Read the curves, matching columns and coordinates by name.
         as_trained = self._as_trained(X)
@@ -237,7 +239,7 @@ class CurveForm(InputForm):
         X = self._with_all_coordinates(as_trained)
         given = read_curves(X, name, self.like.dim_codomain)
         lacks_grid = is_bare(X)
-        gaps: Gaps = []
+        gaps: CompletionRecords = []
         if self.as_series and (self.is_bare or not lacks_grid):
             # The metric compares the original series. The values on the grid
             # serve only to detect outlying curves, so any range is accepted.
@@ -327,7 +329,7 @@ class CurveForm(InputForm):
 
     def _completed(
         self, given: FDataGrid | Scattered, name: str, *, is_one_grid: bool
-    ) -> tuple[Curves, Gaps]:
+    ) -> tuple[Curves, CompletionRecords]:
         """Put new curves on the training grid, filling in missing points.
 
         `is_one_grid` says that the curves came with one explicit grid. If that

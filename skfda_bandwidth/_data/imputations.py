@@ -22,10 +22,10 @@ from skfda import FDataGrid
 
 from .._fdata.curves import with_values
 from .._numerics.arrays import Floats, Indices, row_blocks
-from .._numerics.missing_points import GapErrors, donor_rows
+from .._numerics.missing_points import CompletionErrors, donor_rows
 from .._numerics.normal_draws import N_DRAWS, balanced_draws
 from .._typing import Data
-from .completion import Completion, Gaps, Seen
+from .completion import Completion, CompletionRecords, Seen
 from .curves import own_series
 from .inputs import take_rows
 from .recordings import Resampled
@@ -58,7 +58,7 @@ class _CompletionError(NamedTuple):
 
 
 def imputations(
-    data: Data, gaps: Gaps, groups: Indices
+    data: Data, gaps: CompletionRecords, groups: Indices
 ) -> Iterator[tuple[Indices, Data]]:
     """Yield blocks of incomplete rows, with `N_DRAWS` imputations of each.
 
@@ -127,7 +127,9 @@ def _moved_curves(curves: FDataGrid, moves: Floats) -> FDataGrid:
     return result
 
 
-def _draws_by_row(gaps: Gaps, groups: Indices) -> Iterator[tuple[int, Moves]]:
+def _draws_by_row(
+    gaps: CompletionRecords, groups: Indices
+) -> Iterator[tuple[int, Moves]]:
     """Yield the index of each incomplete row, and its `N_DRAWS` errors.
 
     `groups` holds the group of each training row; a donor is held out with its
@@ -193,7 +195,7 @@ class _ColumnErrors:
         self._completion = completion
         self._donors = donors
         self._groups = groups
-        self._by_coordinate: dict[int, GapErrors] = {}
+        self._by_coordinate: dict[int, CompletionErrors] = {}
 
     def errors_to_draw(self, seen: Seen) -> Iterator[_CompletionError]:
         """Yield the error distribution of each incomplete coordinate.
@@ -212,10 +214,10 @@ class _ColumnErrors:
                 root = self._donor_errors(j)(at) / len(self._donors) ** 0.5
                 yield _CompletionError(self._label, j, at, root, True)
 
-    def _donor_errors(self, j: int) -> GapErrors:
+    def _donor_errors(self, j: int) -> CompletionErrors:
         """Return the cached source of the donors' errors in coordinate j."""
         if j not in self._by_coordinate:
-            self._by_coordinate[j] = GapErrors(
+            self._by_coordinate[j] = CompletionErrors(
                 self._completion.gap_models[j],
                 self._completion.curves.data_matrix[..., j],
                 self._donors,

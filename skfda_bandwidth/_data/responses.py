@@ -49,9 +49,9 @@ class Response:
 
     @classmethod
     def from_targets(
-        cls, y: DataLike | None, n_curves: int, *, gaps: bool = False
+        cls, y: DataLike | None, n_curves: int, *, allow_missing: bool = False
     ) -> "Response":
-        """Read numbers, vectors or curves; `gaps` allows NaN in numbers."""
+        """Read numbers, vectors or curves; only numbers may be missing."""
         y = unwrap_column(_required(y))
         curves = (
             None
@@ -64,7 +64,7 @@ class Response:
             values = values_of(curves).reshape(len(curves), -1).copy()
             response = cls(values, template=copy.deepcopy(curves[:1]))
         else:
-            numbers = _read_numbers(y, gaps)
+            numbers = _read_numbers(y, allow_missing)
             response = cls(
                 numbers.reshape(len(numbers), -1), is_flat=numbers.ndim == 1
             )
@@ -170,7 +170,7 @@ class Response:
             )
             check(seen, self.template, "y")
             y = align(seen, self.template, "y")
-        return Response.from_targets(y, n_rows, gaps=True).values
+        return Response.from_targets(y, n_rows, allow_missing=True).values
 
     def score(self, true: Floats, predicted: Floats, weights: Floats) -> float:
         """Return the accuracy, or the mean R^2 of the targets.

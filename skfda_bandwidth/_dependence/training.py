@@ -68,19 +68,22 @@ class Source(NamedTuple):
         rows: Rows,
         *,
         classifies: bool,
-        gaps: bool,
+        allow_missing: bool,
     ) -> "Source":
         """Encode y, and gather it with the rest of the input.
 
-        With `gaps`, a numeric y may be NaN where it was not measured. If there
-        is a single target, such rows get the weight 0, with a warning.
+        With `allow_missing`, a numeric y may be NaN where it was not measured.
+        If there is a single target, such rows get the weight 0, with a
+        warning.
         """
         n = len(data)
         weights = rows.weights
         if classifies:
             response = Response.from_labels(rows.y, n)
         else:
-            response = Response.from_targets(rows.y, n, gaps=gaps)
+            response = Response.from_targets(
+                rows.y, n, allow_missing=allow_missing
+            )
             is_absent = np.isnan(response.values).all(axis=1) & (weights > 0)
             if response.n_targets == 1 and is_absent.any():
                 absent = listed(rows.labels[is_absent])

@@ -25,7 +25,7 @@ from .._numerics.workers import Workers
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._typing import Data, DataLike, MetricLike
 from ..metrics import EuclideanSumDistance, JointDistance, Semimetric
-from ..metrics._learnt import sees_only_rounding
+from ..metrics._learnt import differs_only_by_rounding
 from .candidates import curve_metrics
 
 # The automatic models' views that are cheap, and differ most from each other.
@@ -85,7 +85,7 @@ def _views(curves: Curves) -> dict[str, MetricLike]:
         views["places and values"] = JointDistance(
             metrics=[bank["L2"], bank["Wasserstein of values"]]
         )
-    if "derivative 1" in bank and not sees_only_rounding(
+    if "derivative 1" in bank and not differs_only_by_rounding(
         StepDistance(), curves
     ):
         views["steps"] = StepDistance()

@@ -51,7 +51,7 @@ from ..metrics._foreign import as_semimetric, learns_from_y
 from ..metrics._learnt import (
     AnySemimetric,
     LearntSemimetric,
-    sees_only_rounding,
+    differs_only_by_rounding,
 )
 from ..selection import KNeighborsSelector
 
@@ -92,7 +92,7 @@ def default_metrics(training: TrainingSet, seed: int) -> dict[str, MetricLike]:
     if isinstance(data, pd.DataFrame):
         return _frame_metrics(data, seed, classifies)
     curves = regular_curves(data)
-    if sees_only_rounding(L2Distance(), curves):
+    if differs_only_by_rounding(L2Distance(), curves):
         # Unlike L2 by itself, a sum can give such curves no weight.
         return {"L2": EuclideanSumDistance()}
     metrics: dict[str, MetricLike] = {
@@ -171,7 +171,7 @@ def curve_metrics(
         bank[f"derivative {q}"] = DerivativeDistance(order=q, n_knots=fine)
         # Normalizing a constant derivative leaves only its sign, so rounding
         # would decide which curves are near. Skip that case.
-        if not has_derivative(curves, q + 1) or not sees_only_rounding(
+        if not has_derivative(curves, q + 1) or not differs_only_by_rounding(
             DerivativeDistance(order=q + 1, n_knots=0), curves
         ):
             bank[f"derivative {q}, normalized"] = DerivativeDistance(
@@ -214,7 +214,7 @@ def curve_metrics(
         for name, metric in bank.items()
         if name == "L2"
         or isinstance(metric, LearntSemimetric)
-        or not sees_only_rounding(metric, curves)
+        or not differs_only_by_rounding(metric, curves)
     }
 
 

@@ -24,7 +24,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from typing_extensions import Self
 
-from .._data.completion import Gaps
+from .._data.completion import CompletionRecords
 from .._data.form import InputForm
 from .._data.inputs import among_rows
 from .._data.rows import class_factors, read_rows
@@ -43,7 +43,7 @@ from .._validation import check_flag, check_memory, check_number
 from ..metrics._foreign import is_precomputed, read_for
 from .adaptation import adapt
 from .adapted_fit import AdaptedFit
-from .hedged_fit import HedgedFit, lenient_alternative
+from .blended_fit import BlendedFit, lenient_alternative
 from .missing_variance import add_missing_variance
 from .reporting import (
     Columns,
@@ -327,7 +327,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         )
         classifies = is_classifier(self)
         source = Source.read(
-            data, form, rows, classifies=classifies, gaps=True
+            data, form, rows, classifies=classifies, allow_missing=True
         )
         if not classifies:
             return source
@@ -395,7 +395,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             return fit
         lenient, share = other
         model, held_out = method.fit(lenient, lenient.scored, self._workers)
-        return HedgedFit.of(fit, TargetFit(lenient, model, held_out), share)
+        return BlendedFit.of(fit, TargetFit(lenient, model, held_out), share)
 
     def _set_fitted_state(self, source: Source, fits: list[TargetFit]) -> Self:
         """Store the data and the fits, and set all the fitted attributes."""
@@ -424,7 +424,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 clone(self)._set_fitted_state(part, [fit])
                 for part, fit in parts
             ]
-        elif isinstance(fit := fits[0], HedgedFit):
+        elif isinstance(fit := fits[0], BlendedFit):
             self.lenient_ = clone(self)._set_fitted_state(
                 source, [fit.lenient]
             )
@@ -442,7 +442,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         """Return the user's gap in rows, or None if it is to be inferred."""
         return self.gap
 
-    def _observe(self, X: DataLike) -> tuple[Data, Gaps]:
+    def _observe(self, X: DataLike) -> tuple[Data, CompletionRecords]:
         """Read new X in the training layout, and complete missing points.
 
         It also returns a record of the points that were missing.

@@ -9,7 +9,7 @@ See "Completing curves" in docs/methods.md.
 
 import numpy as np
 
-from .._data.completion import Gaps
+from .._data.completion import CompletionRecords
 from .._data.imputations import imputations, moved, usual_moves
 from .._data.inputs import take_rows
 from .._dependence.training import Source
@@ -31,7 +31,7 @@ def add_missing_variance(
     source: Source,
     fits: list[TargetFit],
     found: list[Assessment],
-    missing: Gaps,
+    missing: CompletionRecords,
     workers: Workers,
 ) -> list[Assessment]:
     """Add to each fit's assessment the variance due to missing points.

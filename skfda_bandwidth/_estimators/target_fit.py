@@ -37,7 +37,7 @@ from .._outliers.domain import (
     Domain,
     DomainScales,
     Novelty,
-    Scatter,
+    StrangenessDistribution,
     judged_rows,
 )
 from .._outliers.gross_errors import (
@@ -155,10 +155,10 @@ class TargetFit:
         return model.main if isinstance(model, WithRareClasses) else model
 
     @memo
-    def scatter(self) -> Scatter:
+    def scatter(self) -> StrangenessDistribution:
         """The distribution of strangeness among held-out training curves."""
         rows = judged_rows(self.training.rule)
-        return Scatter(
+        return StrangenessDistribution(
             self.own_strangeness(rows), rule_among(self.training.rule, rows)
         )
 
@@ -329,7 +329,7 @@ class TargetFit:
         )
 
 
-def joint_scatter(fits: list[TargetFit]) -> Scatter:
+def joint_scatter(fits: list[TargetFit]) -> StrangenessDistribution:
     """Return each training curve's largest strangeness under any of the fits.
 
     Ranking a new curve's largest among these is one test for all targets,
@@ -338,7 +338,7 @@ def joint_scatter(fits: list[TargetFit]) -> Scatter:
     fullest = max(fits, key=lambda fit: len(fit.training))
     rows = fullest.training.rows[judged_rows(fullest.training.rule)]
     largest = np.max([fit.row_strangeness[rows] for fit in fits], axis=0)
-    return Scatter(largest, fullest.scatter.rule)
+    return StrangenessDistribution(largest, fullest.scatter.rule)
 
 
 def split_targets(source: Source, separates: bool) -> list[Source]:

@@ -130,7 +130,7 @@ def check_kind(model: BaseEstimator) -> KernelEstimator:
     return model
 
 
-def check_estimator(model: BaseEstimator) -> KernelEstimator:
+def check_fitted_model(model: BaseEstimator) -> KernelEstimator:
     """Return `model` if it is a fitted estimator of this package."""
     estimator = check_kind(model)
     check_is_fitted(estimator)

@@ -22,7 +22,7 @@ from ..selection._global import GlobalSelector
 from ..selection._local import LocalSelector
 from .base import (
     Display,
-    check_estimator,
+    check_fitted_model,
     confusion_counts,
     confusion_inches,
     draw_confusion,
@@ -105,7 +105,7 @@ class BandwidthDisplay(Display):
         if isinstance(model, BandwidthSearch):
             check_is_fitted(model)
             return cls._of_fit(model, X).plot(ax)
-        fit = leading_fit(check_estimator(model))
+        fit = leading_fit(check_fitted_model(model))
         return cls._of_fit(fit, X).plot(ax)._titled(first_target(model))
 
     @classmethod
@@ -228,7 +228,7 @@ class DiagnosticsDisplay(Display):
             target: One of several targets; by default the first.
             ax: The axes to draw on.
         """
-        names = target_names(check_estimator(model))
+        names = target_names(check_fitted_model(model))
         name = names[0] if target is None else target
         if hasattr(model, "by_target_") and name in names:
             # A row is a suspect of the whole model if it is one of any target.

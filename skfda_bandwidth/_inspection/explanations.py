@@ -17,7 +17,7 @@ from .._validation import check_integer
 from ..metrics._foreign import as_semimetric
 from .base import (
     Display,
-    check_estimator,
+    check_fitted_model,
     curves_to_draw,
     draw_bands,
     first_target,
@@ -99,7 +99,7 @@ class NeighborsDisplay(Display):
                 automatic model, the metric of its heaviest estimator.
             ax: The axes to draw on.
         """
-        target = first_target(check_estimator(model))
+        target = first_target(check_fitted_model(model))
         model = target_estimators(model)[0]
         new = model.conform(X)
         if len(new) != 1:

@@ -19,7 +19,13 @@ from .._numerics.arrays import Floats, Seed
 from .._numerics.workers import SERIAL
 from .._typing import Data, DataLike
 from .._validation import check_integer
-from .base import Display, check_estimator, curves_to_draw, draw_bands, literal
+from .base import (
+    Display,
+    check_fitted_model,
+    curves_to_draw,
+    draw_bands,
+    literal,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,7 +70,7 @@ def band_importance(
         >>> bool(0.6 in rises.idxmax())
         True
     """
-    model = check_estimator(estimator)
+    model = check_fitted_model(estimator)
     data = model.conform(X)
     curves, column = curves_to_draw(data, covariate)
     n = len(curves)

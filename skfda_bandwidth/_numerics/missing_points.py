@@ -1,12 +1,12 @@
 """Complete the missing points of curves on a grid, from the other curves.
 
-The curves are taken for a Gaussian process (`GapModel`), and a gap in a curve
-is filled with its conditional expectation given the other points. With P the
-precision matrix and x a centred curve, P x is the gradient of x' P x / 2.
+The curves are taken for a Gaussian process (`CompletionModel`), and a gap in a
+curve is filled with its conditional expectation given the other points. With P
+the precision matrix and x a centred curve, P x is the gradient of x' P x / 2.
 Whatever values x has at the missing points m, subtracting ``inverse(P[m, m])
 (P x)[m]`` from them gives that expectation.
 
-`GapErrors` cross-validates the completion. See "Completing curves" in
+`CompletionErrors` cross-validates the completion. See "Completing curves" in
 docs/methods.md.
 """
 
@@ -36,8 +36,8 @@ _PENALTIES = np.logspace(-8, 1, 10)
 _ROUNDS = 3
 
 
-class GapPrior(NamedTuple):
-    """What was chosen for a `GapModel`.
+class CompletionPrior(NamedTuple):
+    """What was chosen for a `CompletionModel`.
 
     Attributes:
         rows: The training curves that it is fitted on.
@@ -50,7 +50,7 @@ class GapPrior(NamedTuple):
     penalty: float
 
 
-class GapModel(NamedTuple):
+class CompletionModel(NamedTuple):
     """A normal law: the curves' own covariance, plus a prior on roughness.
 
     The prior is white noise in the values or in their first or second
@@ -70,10 +70,12 @@ class GapModel(NamedTuple):
     roughness: sparse.csr_array
     bands: Floats
     loadings: Floats
-    prior: GapPrior
+    prior: CompletionPrior
 
     @classmethod
-    def under(cls, prior: GapPrior, values: Floats) -> "GapModel":
+    def under(
+        cls, prior: CompletionPrior, values: Floats
+    ) -> "CompletionModel":
         """Return the law of curves, given as (curves, points), by a prior."""
         return _Differences(values, prior.rows, prior.order).model(
             prior.penalty
@@ -85,7 +87,7 @@ class GapModel(NamedTuple):
         values: Floats,
         is_seen: Mask | bool = True,
         set_aside: Sequence[int] = (),
-    ) -> "GapModel":
+    ) -> "CompletionModel":
         """Choose the prior that best predicts a point of a held-out curve.
 
         Wild curves, the lone outliers that would dominate the covariance, are
@@ -173,9 +175,9 @@ def mean_curve(values: Floats, set_aside: Sequence[int] = ()) -> Floats:
 def donor_rows(groups: Indices, rows: Indices) -> Indices:
     """Choose the donors: the curves on which completion is cross-validated.
 
-    They are about `_DONORS` of the `rows` that a `GapModel` was fitted on,
-    taken in whole groups. `groups` has an entry for each training curve. The
-    rows of the group -1 are left out, unless there are no others.
+    They are about `_DONORS` of the `rows` that a `CompletionModel` was fitted
+    on, taken in whole groups. `groups` has an entry for each training curve.
+    The rows of the group -1 are left out, unless there are no others.
     """
     if (groups[rows] >= 0).any():
         rows = rows[groups[rows] >= 0]
@@ -184,7 +186,7 @@ def donor_rows(groups: Indices, rows: Indices) -> Indices:
     return rows[np.isin(groups[rows], names[seeded_subset(len(names), size)])]
 
 
-class GapErrors:
+class CompletionErrors:
     """Cross-validates the completion of any set of points, on training curves.
 
     Args:
@@ -195,7 +197,11 @@ class GapErrors:
     """
 
     def __init__(
-        self, model: GapModel, values: Floats, donors: Indices, groups: Indices
+        self,
+        model: CompletionModel,
+        values: Floats,
+        donors: Indices,
+        groups: Indices,
     ) -> None:
         self._model = model
         self._n_fitted = len(model.prior.rows)
@@ -242,7 +248,7 @@ def completed_rows(values: Floats) -> Floats:
     subset = seeded_subset(len(values), _MOST_CURVES)
     is_in_subset = np.isin(np.arange(len(values)), subset)
     for is_last in [False] * (_ROUNDS - 1) + [True]:
-        model = GapModel.fit(filled, ~is_missing)
+        model = CompletionModel.fit(filled, ~is_missing)
         # Until the last round, only the rows that the next fit uses matter.
         asked = is_missing & (is_last | is_in_subset)[:, np.newaxis]
         filled = model.refill(filled, asked, model.prior.rows)
@@ -262,7 +268,8 @@ def interpolated(values: Floats) -> Floats:
 class _Differences:
     """The singular value decomposition of some curves' differences.
 
-    One decomposition gives the `GapModel` and its error under every penalty.
+    One decomposition gives the `CompletionModel` and its error under every
+    penalty.
 
     Args:
         values: Complete curves, of shape (curves, points).
@@ -289,14 +296,14 @@ class _Differences:
         self._bands = lower_bands(self._roughness)
         self._prior_gradients = self._centered @ self._roughness
 
-    def model(self, penalty: float) -> GapModel:
+    def model(self, penalty: float) -> CompletionModel:
         """Return the law under a prior of this weight."""
         loadings = (
             np.sqrt(self._explained_shares(penalty)[:, np.newaxis])
             * self._axes
         )
-        prior = GapPrior(self._rows, self._order, penalty)
-        return GapModel(
+        prior = CompletionPrior(self._rows, self._order, penalty)
+        return CompletionModel(
             self._mean, self._roughness, self._bands, loadings, prior
         )
 

@@ -2,9 +2,9 @@
 
 The domain is the region that the training curves cover. The strangeness of a
 curve is its distance from them, scaled so that 95% of the held-out training
-curves stay within 1. `Domain` measures it. `Scatter` ranks it among that of
-the training curves, which gives a conformal p-value called the typicality.
-`strange_regions` finds the part of a curve that departs most.
+curves stay within 1. `Domain` measures it. `StrangenessDistribution` ranks it
+among that of the training curves, which gives a conformal p-value called the
+typicality. `strange_regions` finds the part of a curve that departs most.
 
 See "Strangeness" and "Typicality and scans" in docs/methods.md.
 """
@@ -349,7 +349,7 @@ def stretch(excess: Floats, reach: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Scatter:
+class StrangenessDistribution:
     """The distribution of strangeness among held-out training curves.
 
     Attributes:

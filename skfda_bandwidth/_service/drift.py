@@ -35,7 +35,7 @@ from .._ensemble.ensemble import Ensemble
 from .._estimators.base import KernelEstimator
 from .._estimators.target_fit import common_groups
 from .._fdata.curves import Curves, values_of, with_values
-from .._inspection.base import check_estimator
+from .._inspection.base import check_fitted_model
 from .._models.base import Model
 from .._models.partially_linear import PartiallyLinear
 from .._numerics.arrays import TIE, Floats, Indices, Seed, seeded_subset
@@ -147,7 +147,7 @@ def drift_test(
         >>> 933 in drift_test(model, batch).region
         True
     """
-    estimator = check_estimator(model)
+    estimator = check_fitted_model(model)
     count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
     generator = check_random_state(random_state)
     data, missing_points = estimator._observe(X)

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from .._data.rows import read_rows
 from .._dependence.inferred_rule import DependentRowsWarning
 from .._dependence.replicates import batch_samples, labelled_samples
-from .._inspection.base import check_estimator
+from .._inspection.base import check_fitted_model
 from .._numerics.arrays import (
     Indices,
     Measure,
@@ -74,7 +74,7 @@ def select_samples(
         >>> select_samples([[0, 0], [1, 1], [4, 4], [9, 9], [10, 10]], 3)
         array([0, 4, 2])
     """
-    known = None if model is None else check_estimator(model).X_fit_
+    known = None if model is None else check_fitted_model(model).X_fit_
     data = read_for([metric], X)[0] if model is None else model.conform(X)
     if known is not None and isinstance(data, Precomputed):
         raise ValueError(

@@ -18,7 +18,7 @@ from .._data.headers import listed, quoted
 from .._data.responses import Response
 from .._estimators.base import KernelEstimator
 from .._estimators.reporting import of_target
-from .._inspection.base import check_estimator, confusion_counts
+from .._inspection.base import check_fitted_model, confusion_counts
 from .._numerics.arrays import Floats, Mask
 from .._typing import DataLike
 from .._validation import check_number
@@ -88,7 +88,7 @@ def validate(
         >>> bool(validate(model, X[160:], y[160:, 0]).scores["rpd"] > 3)
         True
     """
-    estimator = check_estimator(model)
+    estimator = check_fitted_model(model)
     level = check_number(confidence_level, "confidence_level", below=1)
     if (X is None) != (y is None):
         raise ValueError(

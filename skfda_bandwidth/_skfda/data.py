@@ -77,7 +77,7 @@ class WindowData:
         n = len(data)
         rows = read_rows(X, n, y, sample_weight=weights, groups=groups)
         source = Source.read(
-            data, form, rows, classifies=classifies, gaps=False
+            data, form, rows, classifies=classifies, allow_missing=False
         )
         training = TrainingSet.assemble(source, gap, merge=merge)
         # One bandwidth cannot be a compromise between two held-out rules. So a

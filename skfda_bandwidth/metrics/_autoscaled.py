@@ -14,7 +14,7 @@ from ._learnt import (
     LEARNING_CURVES,
     LearntSemimetric,
     check_euclidean,
-    sees_only_rounding,
+    differs_only_by_rounding,
 )
 
 # Each column's scale is at least this share of the mean scale, so that a
@@ -53,7 +53,7 @@ class AutoscaledDistance(LearntSemimetric):
         curves = gridded_curves(take_rows(data, rows))
         points = self._inner.coordinates(self._inner.embed(curves))
         scales = (points - points[0]).std(axis=0)
-        if sees_only_rounding(self._inner, curves):
+        if differs_only_by_rounding(self._inner, curves):
             scales[:] = np.inf  # All distances are then 0.
         with fresh_fit(self):
             self._form = form

@@ -34,7 +34,7 @@ from .._validation import check_flag, check_integer
 from ..selection._held_out import HeldOutRule
 from ._derivative import DerivativeDistance
 from ._l2 import L2Distance
-from ._learnt import LearningSet, LearntSemimetric, sees_only_rounding
+from ._learnt import LearningSet, LearntSemimetric, differs_only_by_rounding
 
 _DEFAULT_BANDS = 20
 _MOST_BANDS = 200
@@ -135,7 +135,7 @@ class BandWeightedDistance(LearntSemimetric):
         responses = learning.means(targets[learning.rows])
         points = points - points[0]
         points -= points.mean(axis=0)
-        is_constant = sees_only_rounding(metric, curves[learning.rows])
+        is_constant = differs_only_by_rounding(metric, curves[learning.rows])
         unit = np.inf if is_constant else np.abs(points).max() or 1
         points /= unit
 

@@ -18,7 +18,11 @@ from .._numerics.arrays import Floats, Seed, seeded_subset
 from .._typing import DataLike, MetricLike
 from ..selection._held_out import HeldOutRule
 from ._foreign import as_semimetric, fit_and_embed, learns_from_y
-from ._learnt import LearntSemimetric, check_euclidean, sees_only_rounding
+from ._learnt import (
+    LearntSemimetric,
+    check_euclidean,
+    differs_only_by_rounding,
+)
 from .shapes._features import SUBSET_CURVES
 from .shapes._interval import IntervalDistance
 from .shapes._pattern import PatternDistance
@@ -117,7 +121,7 @@ class JointDistance(LearntSemimetric):
             [(part - part[0]).var(axis=0).sum() for part in parts]
         )
         for j, fitted_metric in enumerate(fitted):
-            if sees_only_rounding(
+            if differs_only_by_rounding(
                 as_semimetric(fitted_metric), regular_curves(curves)
             ):
                 spreads[j] = 0

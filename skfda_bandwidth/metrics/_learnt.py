@@ -86,7 +86,9 @@ def check_euclidean(metric: AnySemimetric) -> None:
         )
 
 
-def sees_only_rounding(metric: AnySemimetric, X: Curves | Floats) -> bool:
+def differs_only_by_rounding(
+    metric: AnySemimetric, X: Curves | Floats
+) -> bool:
     """Whether the rows of X differ only by rounding, under a fitted metric.
 
     X holds curves or numbers. The test perturbs their last digits, and

@@ -22,7 +22,7 @@ from .._numerics.euclidean import map_rows
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
 from ._l2 import L2Distance
-from ._learnt import LearntSemimetric, sees_only_rounding
+from ._learnt import LearntSemimetric, differs_only_by_rounding
 
 _DEFAULT_COMPONENTS = 3
 # A covariance below this share of the responses' spread counts as 0.
@@ -81,7 +81,8 @@ class ProjectionDistance(LearntSemimetric):
         spread = np.ptp(points, axis=0).max()
         self.directions_ = (
             self._directions((points - mean) / spread, y, size, weights)
-            if spread > 0 and not sees_only_rounding(L2Distance(), curves)
+            if spread > 0
+            and not differs_only_by_rounding(L2Distance(), curves)
             else np.zeros((points.shape[1], 1))
         )
         self._mean = mean

@@ -22,7 +22,10 @@ from skfda_bandwidth._numerics.banded import (
     bands_among,
     lower_bands,
 )
-from skfda_bandwidth._numerics.missing_points import GapErrors, GapModel
+from skfda_bandwidth._numerics.missing_points import (
+    CompletionErrors,
+    CompletionModel,
+)
 from skfda_bandwidth._numerics.sparse_visits import VisitModel
 from tests.registry import ESTIMATORS
 from tests.samples import simulate
@@ -85,7 +88,10 @@ def test_a_few_gaps_cost_little(model):
 
 
 def test_a_gap_gets_its_conditional_expectation():
-    model, centered = GapModel.fit(WHOLE[:60]), WHOLE[:60] - WHOLE[:60].mean(0)
+    model, centered = (
+        CompletionModel.fit(WHOLE[:60]),
+        WHOLE[:60] - WHOLE[:60].mean(0),
+    )
     prior = model.roughness.toarray() + 1e-8 * np.eye(25)
     covariance = centered.T @ centered
     covariance += model.prior.penalty * np.linalg.inv(prior)
@@ -100,7 +106,7 @@ def test_a_gap_gets_its_conditional_expectation():
 
 
 def test_a_training_curve_has_no_say_in_its_own_gap():
-    model = GapModel.fit(WHOLE)
+    model = CompletionModel.fit(WHOLE)
     found = model.refill(WHOLE, IS_GAP, np.arange(80))
     assert 0.005 < (found - WHOLE)[IS_GAP].std() < 0.02  # The noise is 0.01.
 
@@ -122,10 +128,10 @@ def test_the_banded_solver_is_the_dense_one(size):
 
 
 def test_the_errors_of_a_gap_are_those_of_refitting_without_each_group():
-    model = GapModel.fit(WHOLE[:20])
+    model = CompletionModel.fit(WHOLE[:20])
     groups = np.arange(20) // 3
     gap = abs(T - 0.5) < 0.2
-    found = GapErrors(model, WHOLE[:20], np.arange(20), groups)(
+    found = CompletionErrors(model, WHOLE[:20], np.arange(20), groups)(
         np.flatnonzero(gap)
     )
     prior = np.linalg.inv(model.roughness.toarray() + 1e-8 * np.eye(25))
@@ -281,7 +287,9 @@ def test_rare_peaks_among_blanks_still_complete_one_another():
     peak = np.exp(-(((T - 0.5) / 0.15) ** 2))
     values = rng.normal(0, 0.01, (60, len(T)))
     values[:4] += np.outer([10, 12, 15, 20], peak)
-    found = GapModel.fit(values).complete(with_hole(14 * peak)[np.newaxis])
+    found = CompletionModel.fit(values).complete(
+        with_hole(14 * peak)[np.newaxis]
+    )
     assert_allclose(found[0], 14 * peak, atol=0.1)
 
 

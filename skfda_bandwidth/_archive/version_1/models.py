@@ -19,7 +19,7 @@ from ..._dependence.training import Source, TrainingSet
 from ..._ensemble.ensemble import Ensemble
 from ..._estimators.adapted_fit import AdaptedFit, Way
 from ..._estimators.base import KernelEstimator
-from ..._estimators.hedged_fit import HedgedFit, LenientShare
+from ..._estimators.blended_fit import BlendedFit, LenientShare
 from ..._estimators.target_fit import TargetFit
 from ..._intervals.probabilities import ClassCalibration
 from ..._models.base import Model
@@ -130,7 +130,7 @@ def _fit(
                 lenient.error_factor / correction.error_factor,
                 way.strangeness_unit / correction.strangeness_factor,
             )
-        fit = HedgedFit.of(fit, lenient, share)
+        fit = BlendedFit.of(fit, lenient, share)
     return fit if correction is None else _adapted(fit, *correction)
 
 

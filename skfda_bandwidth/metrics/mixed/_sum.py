@@ -30,7 +30,7 @@ from .._foreign import (
     learns_from_y,
 )
 from .._l2 import L2Distance
-from .._learnt import AnySemimetric, LearntSemimetric, sees_only_rounding
+from .._learnt import AnySemimetric, LearntSemimetric, differs_only_by_rounding
 
 MetricsByCovariate: TypeAlias = MetricLike | Mapping[Hashable, MetricLike]
 Weights: TypeAlias = Sequence[float] | Floats | Mapping[Hashable, float]
@@ -115,7 +115,7 @@ class Covariate:
         """Whether nothing but rounding tells these values apart."""
         if isinstance(values, pd.Categorical):
             return len(values.unique()) < 2
-        return sees_only_rounding(self.metric, values)
+        return differs_only_by_rounding(self.metric, values)
 
 
 class CovariateSum(LearntSemimetric[Embedding]):

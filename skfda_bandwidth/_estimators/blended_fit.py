@@ -168,7 +168,7 @@ def lenient_alternative(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HedgedFit(TargetFit):
+class BlendedFit(TargetFit):
     """The fit under the strict rule, blended with one that holds less out.
 
     Attributes:
@@ -182,7 +182,7 @@ class HedgedFit(TargetFit):
     @classmethod
     def of(
         cls, strict: TargetFit, lenient: TargetFit, share: LenientShare
-    ) -> "HedgedFit":
+    ) -> "BlendedFit":
         """Build the blend, taking the inherited fields from the strict fit."""
         own = {f.name: getattr(strict, f.name) for f in fields(TargetFit)}
         return cls(**own, lenient=lenient, share=share)
@@ -228,7 +228,7 @@ class HedgedFit(TargetFit):
 
     def __reduce__(self) -> tuple[object, ...]:
         strict = TargetFit(*(getattr(self, f.name) for f in fields(TargetFit)))
-        return HedgedFit.of, (strict, self.lenient, self.share)
+        return BlendedFit.of, (strict, self.lenient, self.share)
 
 
 def _blend(strict: Floats, lenient: Floats, shares: Floats) -> Floats:
