@@ -282,7 +282,11 @@ def _verified(archive: zipfile.ZipFile, member: str, digest: str) -> bytes:
 
 
 def _array_reader(members: dict[str, bytes]) -> Callable[[str], Array]:
-    """Return what gives the array of a checksum, the same one each time."""
+    """Return a function that reads a stored array, given its SHA-256 digest.
+
+    `members` maps the names of the files in the zip archive to their bytes.
+    Each array is read once, so equal digests give the same object.
+    """
 
     @functools.cache
     def fetch(digest: str) -> Array:

@@ -204,7 +204,12 @@ def _checked(X: Curves, name: str) -> Curves | Scattered:
 
 
 def _join(parts: list[Curves | Scattered], name: str) -> Curves | Scattered:
-    """Join a list of FData, which may each have their own grid."""
+    """Stack the curves of several parts, in order, as one set of curves.
+
+    If all parts share a basis, or a grid and an interpolation, the result has
+    that form too. Otherwise it is `Scattered`: each curve keeps its own
+    points, and the domain spans those of all the parts.
+    """
     first = parts[0]
     names = parts[0].coordinate_names
     if len({(part.dim_domain, part.dim_codomain) for part in parts}) > 1:

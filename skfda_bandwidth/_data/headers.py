@@ -446,8 +446,9 @@ def _with_one_number(labels: tuple[str, ...]) -> tuple[str, ...]:
     """Rewrite labels that hold two numbers to keep only the grid point.
 
     An underscore may stand for a decimal point: ``x852_02`` becomes
-    ``x852.02``. Or one number may only count the columns: of ``band3 920nm``,
-    the 3 is dropped. Other labels are returned unchanged.
+    ``x852.02``. Or one number may only count the columns. It is dropped, and
+    the other moves to the end: ``band3 920nm`` becomes ``band nm 920``. Each
+    rule needs `SHORTEST_RUN` such labels. Other labels are returned unchanged.
     """
     # Step 1: turn underscores into decimal points.
     decimal = re.compile(r"^(\D*\d\d+)_(\d+)$")

@@ -229,7 +229,12 @@ class CovariateSum(LearntSemimetric[Embedding]):
 
 
 def _split(data: Data) -> dict[Hashable, Column]:
-    """Return the columns of a frame, or the coordinates of curves."""
+    """Return each covariate's values for all the rows, by its name.
+
+    A frame gives its columns, as curves, floats or a Categorical. Curves give
+    one FData for each coordinate. If a coordinate's name is missing or
+    repeated, the keys are the positions 0, 1, ... instead.
+    """
     if isinstance(data, pd.DataFrame):
         return {label: read_column(column) for label, column in data.items()}
     assert isinstance(data, FData)

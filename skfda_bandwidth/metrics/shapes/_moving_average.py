@@ -151,8 +151,9 @@ class MovingAverageDistance(LearntSemimetric):
         ]
         design = sparse.hstack([*parts, sparse.eye_array(len(traits))])
         scores = standardized(learning.means(y[learning.rows]))
-        # The kernel is a L + c (1 + r) exp(-r), with noise variance s. L is
-        # the Gram matrix, D the squared distances, and r = sqrt(3 g D).
+        # Learn the weights, and the numbers a, c, g and s of the kernel
+        # a * L + c * (1 + r) * exp(-r), whose noise variance is s. L is the
+        # Gram matrix, D the squared distances, and r = sqrt(3 g D).
         weights, (a, c, g, s) = learn_view_weights(
             sparse.csr_array(design),
             points.var(axis=0),
@@ -164,6 +165,8 @@ class MovingAverageDistance(LearntSemimetric):
         self.learnt_rows = learning.rows
         # With sqrt(3 g) in the factors, the distance is the kernel's r.
         self.factors_ *= np.sqrt(3 * g * weights)
+        # `Covariance` is in units of s, and writes the linear kernel as
+        # -r^2 / 2. As r^2 = 3 g D, its factor a becomes a / (3 g).
         self.covariance_ = Covariance(float(c / s), float(a / (3 * g) / s))
 
 
