@@ -46,9 +46,9 @@ _SUSPECT = 6
 # The limit is higher where no test checks that dropping the row helps.
 _SUSPECT_UNTESTED = 8
 _MOST_REFITS = 4
-# The local error is the median of this many neighbours' errors. If a fifth of
-# all rows are wrong, fewer than 1 in 100 of those medians are. The neighbours
-# are sought among a subset of the rows, to save time.
+# The local error is the median of this many neighbours' errors, which gives it
+# to within about a third. The neighbours are sought among a subset of the
+# rows, to save time.
 _NEIGHBORS = 15
 _NEIGHBOR_CANDIDATES = 2000
 # Extreme responses are right if the curves explain this share of the variance
@@ -123,7 +123,7 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # cleared unless it also stands out among the rows that resemble it.
     errors = _norms(y - predicted)
     suspects = np.flatnonzero(~is_kept)
-    local_errors = judge.median_of_neighbors(errors, suspects)
+    local_errors = judge.local_errors(errors, is_kept)
     cleared = suspects[errors[suspects] <= _SUSPECT * local_errors]
     if len(cleared):
         is_kept[cleared] = True
@@ -295,23 +295,25 @@ class _Judge:
         predicted[rows] = y[rows] - residuals[:, best]
         return predicted
 
-    def median_of_neighbors(self, errors: Floats, rows: Indices) -> Floats:
-        """Return, for each of `rows`, the median error of its nearest samples.
+    def local_errors(self, errors: Floats, is_kept: Mask) -> Floats:
+        """Return, for each row that is not kept, its neighbours' median error.
 
-        `errors` has one value for each training row. One scan stands for each
-        sample, and a row's own sample is left out.
+        `errors` and `is_kept` have the shape (n,). The neighbours are the
+        nearest kept rows of other samples, with one scan for each sample.
         """
         samples = self._rule.samples
-        scans = np.unique(samples, return_index=True)[1]
+        suspects = np.flatnonzero(~is_kept)
+        kept = np.flatnonzero(is_kept)
+        scans = kept[np.unique(samples[kept], return_index=True)[1]]
         scans = scans[seeded_subset(len(scans), _NEIGHBOR_CANDIDATES)]
+        count = min(_NEIGHBORS, len(scans))
         measure = EuclideanMeasure(self._features[scans])
-        medians = np.empty(len(rows))
-        for block in row_blocks(len(rows), len(scans)):
-            distances = measure(self._features[rows[block]], slice(None))
-            is_own = samples[rows[block], np.newaxis] == samples[scans]
-            distances[is_own] = np.inf
-            count = min(_NEIGHBORS, len(scans) - 1)
-            nearest = distances.argpartition(count)[:, :count]
+        medians = np.empty(len(suspects))
+        for block in row_blocks(len(suspects), len(scans)):
+            rows = suspects[block]
+            distances = measure(self._features[rows], slice(None))
+            distances[samples[rows, np.newaxis] == samples[scans]] = np.inf
+            nearest = distances.argpartition(count - 1)[:, :count]
             medians[block] = np.median(errors[scans[nearest]], axis=1)
         return medians
 
