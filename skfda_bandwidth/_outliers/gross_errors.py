@@ -121,11 +121,14 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
         predicted = judge.predict(y, is_kept)
     # Some kinds of curve have noisier responses than others. So a suspect is
     # cleared unless it also stands out among the rows that resemble it.
-    errors = _norms(y - predicted)
-    suspects = np.flatnonzero(~is_kept)
-    local_errors = judge.local_errors(errors, is_kept)
-    cleared = suspects[errors[suspects] <= _SUSPECT * local_errors]
-    if len(cleared):
+    # Cleared rows then count as neighbours of the remaining suspects.
+    for _ in range(_MOST_REFITS):
+        errors = _norms(y - predicted)
+        suspects = np.flatnonzero(~is_kept)
+        local_errors = judge.local_errors(errors, is_kept)
+        cleared = suspects[errors[suspects] <= _SUSPECT * local_errors]
+        if not len(cleared):
+            break
         is_kept[cleared] = True
         predicted = judge.predict(y, is_kept)
     if not (_error_ratios(y, predicted, is_kept) > _SUSPECT)[~is_kept].any():
