@@ -151,8 +151,9 @@ def _wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # Step 4: drop the worst suspects first, for as long as that helps.
     is_wrong = ~all_rows
     while (is_left := ~is_kept & ~is_wrong).any():
-        # Chance often gives one suspect, which thus needs its own evidence.
-        margin = 2 * stats.sem(gains) if is_left.sum() == 1 else 0
+        # Chance often gives a few suspects, but seldom many. So the fewer are
+        # left, the more evidence they need.
+        margin = 2 * stats.sem(gains) / is_left.sum()
         if gains.mean() <= margin:
             break
         # Rank by the lesser of the errors without and with the other suspects,
