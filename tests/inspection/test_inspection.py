@@ -122,7 +122,7 @@ def test_every_display_takes_every_estimator(model, form):
 
 @pytest.mark.filterwarnings("ignore::skfda_bandwidth.GrossErrorWarning")
 def test_suspects_are_named_by_the_index():
-    y = pd.Series(Y, [f"$s{i}$" for i in range(60)])
+    y = pd.Series(Y.copy(), [f"$s{i}$" for i in range(60)])
     y.iloc[4] = 500
     display = DiagnosticsDisplay.from_estimator(
         LocalLinearRegressor().fit(X, y)
