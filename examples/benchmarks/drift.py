@@ -3,11 +3,12 @@
 Usage: python examples/benchmarks/drift.py FOLDER [PART ...] [--repeats N]
 
 FOLDER is as for transfer.py. The parts are clean batches of simulated curves
-and of Tecator, other instruments, and adapted models.
+and of Tecator, curves in time order, other instruments, and adapted models.
 """
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +38,36 @@ INSTRUMENTS = {
 }
 
 
-def simulated(rng, n, memory=0):
-    scores = lfilter([1], [1, -memory], rng.normal(size=(n + 50, 5)), axis=0)
-    scores = scores[50:] * np.sqrt(1 - memory**2)
+def independent(rng, n):
+    return rng.normal(size=(n, 5))
+
+
+def wandering(memory, rng, n):
+    shocks = rng.normal(0, np.sqrt(1 - memory**2), (n + 100, 5))
+    return lfilter([1], [1, -memory], shocks, axis=0)[100:]
+
+
+def slow_and_own(rng, n):
+    """Half of the variance wanders slowly, and half is each sample's own."""
+    return (wandering(0.9, rng, n) + independent(rng, n)) / np.sqrt(2)
+
+
+def by_day(rng, n):
+    """Five samples a day share half of the variance."""
+    days = independent(rng, n)[np.arange(n) // 5]
+    return (days + independent(rng, n)) / np.sqrt(2)
+
+
+TIME_ORDERS = {
+    "correlation 0.8": partial(wandering, 0.8),
+    "correlation 0.95": partial(wandering, 0.95),
+    "slow and own": slow_and_own,
+    "by day": by_day,
+}
+
+
+def simulated(rng, n, draw_scores=independent):
+    scores = draw_scores(rng, n)
     values = scores @ WAVES + rng.normal(0, 0.02, (n, len(GRID)))
     return FDataGrid(values, GRID), scores[:, 0] + rng.normal(0, 0.1, n)
 
@@ -80,8 +108,17 @@ def clean_batches(make, rng):
     model = make().fit(as_visits(X[BATCH:], rng), y[BATCH:])
     yield "five visits", model, as_visits(X[:BATCH], rng)
     yield "five visits in training only", model, X[:BATCH]
-    model = make().fit(*simulated(rng, 200, memory=0.8))
-    yield "time order, 60 rows", model, simulated(rng, 60, memory=0.8)[0]
+
+
+def batches_in_time_order(make, rng):
+    """Yield stretches of the training series' process, and one that moved."""
+    step = FDataGrid(0.1 * (GRID > 0.5), GRID)
+    for name, draw_scores in TIME_ORDERS.items():
+        model = make().fit(*simulated(rng, 200, draw_scores))
+        for n_rows in 3 * [BATCH, 60]:
+            batch = simulated(rng, n_rows, draw_scores)[0]
+            yield f"{name}, {n_rows} rows", model, batch
+        yield f"{name}, with a step", model, batch[:BATCH] + step
 
 
 def instruments(folder, rng):
@@ -102,8 +139,7 @@ def moved_batches(make, rng, folder):
             yield f"{name}: {key}", model, X[new]
     data = np.load(folder / "regression/milk_robot.npz")
     X, train, weeks = data["X"].astype(float), data["train"], data["period"]
-    rows = np.sort(rng.permutation(np.flatnonzero(train))[:400])
-    model = make().fit(X[rows], data["y"][rows, 0])
+    model = make().fit(X[train], data["y"][train, 0])
     for week in np.unique(weeks[~train]):
         batch = rng.permutation(X[weeks == week])[:BATCH]
         yield f"milk_robot: week {week}", model, batch
@@ -142,6 +178,7 @@ def report(batches, models, repeats):
 if __name__ == "__main__":
     parts = {
         "clean": clean_batches,
+        "ordered": batches_in_time_order,
         "moved": lambda *given: moved_batches(*given, arguments.folder),
         "adapted": lambda *given: adapted_batches(*given, arguments.folder),
     }

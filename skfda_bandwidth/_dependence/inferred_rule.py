@@ -310,7 +310,7 @@ def drift_gap(
     y = response.matrix
     probes = neighbors.probes
     widest = widest_gap(groups)
-    if widest == 0 or _is_sorted(response):
+    if widest == 0 or is_sorted(response):
         return 0
 
     def errors(gap: int) -> Floats:
@@ -359,7 +359,7 @@ def with_serial_gap(
         np.vdot(series, series) or 1
     )
     # 2 / sqrt(n) is two standard errors of the correlation of white noise.
-    if _is_sorted(response.subset(first)) or correlation < 2 / n**0.5:
+    if is_sorted(response.subset(first)) or correlation < 2 / n**0.5:
         return rule
     lags_to_fade = math.log(_FADED_CORRELATION) / math.log(correlation)
     lags = min(lags_to_fade, n / _GROUPS_PER_SERIAL_GAP)
@@ -369,7 +369,7 @@ def with_serial_gap(
     )
 
 
-def _is_sorted(response: Response) -> bool:
+def is_sorted(response: Response) -> bool:
     """Whether the table, or each of its parts, is sorted by a target."""
     steps = np.diff(response.values, axis=0)
     if response.classes is not None:

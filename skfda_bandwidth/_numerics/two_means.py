@@ -7,9 +7,11 @@ from a rotation test. All sets have the shape (points, coordinates).
 See "Testing for drift" in docs/methods.md.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.fft import dct
 
 from .arrays import TIE, Floats
 
@@ -17,9 +19,14 @@ from .arrays import TIE, Floats
 # the leading components. A small one detects a shift in a direction in which
 # the curves hardly vary, as a change of instrument may cause.
 _ALPHAS = np.array([1, 1e-2, 1e-4, 1e-6, 1e-8])
-# The median autocorrelation of the leading axes, one in this many, is the
-# least that any axis is given.
-_LEADING_DIVISOR = 4
+# Fewer waves say too little of the variance. More would take in waves that are
+# too fast to vary as much as the mean of a long batch does.
+_FEWEST_SLOW_WAVES = 4
+# Points count as dependent if this slowest share of their waves varies more
+# than the average, by this many standard errors. The bar is low: to overlook
+# dependence gives false alarms, whereas to assume it costs only some power.
+_TESTED_SHARE = 0.2
+_SERIAL_STANDARD_ERRORS = 1.5
 # A shift is measured against this quantile of the old points' own distances.
 _REFERENCE_QUANTILE = 0.95
 
@@ -37,157 +44,193 @@ def compare_means(
     further: Floats,
     new: Floats,
     *,
+    gap: int,
     least_alpha: float,
-    is_series: bool,
     n_resamples: int,
     generator: np.random.RandomState,
 ) -> Move:
     """Compare two means by Hotelling's T^2, with several ridges.
 
+    The means must differ by more than the scatter of the points explains. If
+    the points change slowly in their order, as a time series does, the means
+    must also differ by more than that explains: the larger p-value counts.
+
     Args:
         old: The reference, of shape (points, coordinates), in its own order.
         further: Points that vary as the old ones do, about any other mean.
         new: The points to test, in their own order.
+        gap: How many points on either side are known to depend on a point.
         least_alpha: Directions with a smaller share of the variance count as
             having this much.
-        is_series: Whether adjacent points are known to depend on each other.
-            If not, the points themselves must show it.
         n_resamples: The number of random rotations.
         generator: Draws them.
     """
     alphas = _ALPHAS.clip(least_alpha)
-    serial, excess = _serial_correction(old, new, is_series)
-    statistic, pvalue = _rotation_test(
-        old, further, new - serial, alphas, n_resamples, generator
+    tests = [_paired_contrasts(old, further, new, generator)]
+    slow, fast = _slow_and_fast_waves(old, further, new, gap, alphas)
+    if len(slow):
+        tests.append(_serial_contrasts(old, new, slow, fast))
+    pvalue, statistic = max(
+        _rotation_test(contrasts, alphas, n_resamples, generator)
+        for contrasts in tests
     )
-    return Move(
-        statistic,
-        pvalue,
-        _relative_distance(old, further, new, excess, alphas),
-    )
+    size = _relative_distance(old, further, new, slow, alphas)
+    return Move(statistic, pvalue, size)
 
 
-def _serial_correction(
-    old: Floats, new: Floats, is_series: bool
-) -> tuple[Floats, Floats]:
-    """Return what the dependence of adjacent points does to the two means.
+class _Contrasts(NamedTuple):
+    """The difference of two means, and what to compare it with.
 
-    Along each principal axis the points are taken for an AR(1) series, whose
-    mean varies more than that of independent points. With `is_series` they are
-    known to be dependent; otherwise their autocorrelation must show it.
+    A contrast is a weighted sum of the points whose weights add up to 0.
 
-    Returns:
-        The part of the difference of the means that is put down to dependence,
-        of shape (coordinates,). Also a matrix E of shape (axes, coordinates),
-        such that dependence adds E'E to the covariance of that difference.
+    Attributes:
+        move: The difference, scaled; of shape (coordinates,).
+        peers: Contrasts that vary as `move` does if the means are equal.
+        others: Contrasts that only help to estimate the covariance.
     """
-    rows = np.vstack([_centred(old), _centred(new)])
-    axes = np.linalg.svd(rows, full_matrices=False).Vh
-    old_scores, new_scores = np.split(rows @ axes.T, [len(old)])
 
-    # Step 1: the old points' autocorrelation along each axis. Add a standard
-    # error, as too low a value costs more than too high a one.
-    own, margin = _autocorrelations(old_scores)
-    error = np.sqrt((1 - own**2).clip(0) / len(old))
-    usual = np.where(is_series | (own > margin), own + error, 0)
-    # Slow changes gather in the leading axes, and leave the others looking
-    # more independent than they are.
-    usual = usual.clip(np.median(usual[: 1 + len(usual) // _LEADING_DIVISOR]))
-
-    # Step 2: the new points get the old ones' autocorrelation, as far as it
-    # lies within the margin of their own.
-    own, margin = _autocorrelations(new_scores)
-    batch = usual.clip(own - margin, own + margin)
-
-    # Step 3: the variance of the difference of the means along each axis, for
-    # independent points (plain) and for the AR(1) series (actual).
-    plain = np.zeros(len(axes))
-    actual = np.zeros(len(axes))
-    for scores, correlations in (old_scores, usual), (new_scores, batch):
-        n = len(scores)
-        if n > 1:
-            lags = np.arange(1, n)[:, np.newaxis]
-            powers = correlations.clip(0, 1 - 1 / (2 * n)) ** lags
-            # The share of a point's variance that stays in the mean.
-            share = (1 + 2 * ((1 - lags / n) * powers).sum(axis=0)) / n
-            plain += scores.var(axis=0) / (n - 1)
-            # A short stretch of a series may happen to vary little.
-            least = (correlations > 0) * old_scores.var(axis=0)
-            actual += share * (scores.var(axis=0) / (1 - share)).clip(least)
-
-    # Step 4: shrink the difference to the variance that independence gives.
-    kept = np.sqrt((plain + TIE**2) / (actual + TIE**2))
-    move = axes @ (new.mean(axis=0) - old.mean(axis=0))
-    excess = np.sqrt((actual - plain).clip(0))
-    return ((1 - kept) * move) @ axes, excess[:, np.newaxis] * axes
+    move: Floats
+    peers: Floats
+    others: Floats
 
 
-def _autocorrelations(scores: Floats) -> tuple[Floats, float]:
-    """Return the lag-1 correlations of centred columns, and a margin.
+def _paired_contrasts(
+    old: Floats, further: Floats, new: Floats, generator: np.random.RandomState
+) -> _Contrasts:
+    """Return the contrasts for independent points of any two covariances.
 
-    The margin is two standard errors of such a correlation in white noise.
+    The sets may scatter differently, for example from missing points, or from
+    a metric that was learnt on the old rows. A permutation test would mistake
+    that for a difference in the mean. So, much as in Scheffé's solution of the
+    Behrens-Fisher problem, each point of the smaller set is paired with the
+    mean of a random block of the larger. Their differences are independent.
     """
-    n = len(scores)
-    steps = np.square(np.diff(scores, axis=0)).sum(axis=0)
-    totals = np.square(scores).sum(axis=0)
-    # By von Neumann's ratio, which centring does not bias.
-    return 1 - (steps + TIE**2) / (2 * totals + TIE**2), 2 / np.sqrt(n)
-
-
-def _rotation_test(
-    old: Floats,
-    further: Floats,
-    new: Floats,
-    alphas: Floats,
-    n_resamples: int,
-    generator: np.random.RandomState,
-) -> tuple[float, float]:
-    """Return the statistic and the p-value of a test for equal means.
-
-    The two sets may have different covariances, for example from missing
-    points, or from a metric that was learnt on the old rows. A permutation
-    test would mistake that for a difference in the mean. So, much as in
-    Scheffé's solution of the Behrens-Fisher problem, each point of the smaller
-    set is paired with the mean of a block of the larger. Langsrud's rotation
-    test then asks whether these independent differences have the mean 0.
-
-    The `further` points only add to the covariance. `alphas` are the ridges.
-    """
-    # Step 1: pair the points with the means of random blocks.
     fewer, more = sorted([new, old], key=len)
     n_pairs = len(fewer)
     blocks = generator.permutation(len(more)) % n_pairs
     means = np.array([more[blocks == k].mean(axis=0) for k in range(n_pairs)])
+    differences = fewer - means
+    return _Contrasts(
+        move=differences.mean(axis=0) * np.sqrt(n_pairs),
+        peers=_cosine_waves(differences),
+        others=np.vstack([more - means[blocks], _centred(further)]),
+    )
 
-    # Step 2: decompose the paired differences with the other residuals. No
-    # rotation changes their sum of squares and products, so once is enough.
-    rows = np.vstack([fewer - means, more - means[blocks], _centred(further)])
+
+def _slow_and_fast_waves(
+    old: Floats, further: Floats, new: Floats, gap: int, alphas: Floats
+) -> tuple[Floats, Floats]:
+    """Return the cosine waves of all three sets, slowest first, in two parts.
+
+    A wave is slow if it keeps its sign over as many points as the smaller of
+    `old` and `new` has, and `gap` more on either side. The first part is empty
+    if the points seem independent under each of the ridges `alphas`.
+    """
+    sets = old, further, new
+    half_periods = np.concatenate(
+        [len(points) / np.arange(1, len(points)) for points in sets]
+    )
+    waves = np.vstack([_cosine_waves(points) for points in sets])
+    waves = waves[np.argsort(-half_periods, kind="stable")]
+    span = min(len(old), len(new)) + 2 * gap
+    n_slow = np.count_nonzero(half_periods >= span)
+    n_slow = max(n_slow, _FEWEST_SLOW_WAVES)
+    if n_slow >= len(waves) or not _are_dependent(waves, alphas):
+        n_slow = 0
+    return waves[:n_slow], waves[n_slow:]
+
+
+def _are_dependent(waves: Floats, alphas: Floats) -> bool:
+    """Whether the first waves vary more than the others, under any ridge.
+
+    All the cosine waves of independent points vary alike.
+    """
+    vectors, shares = _ridge_decomposition(waves, alphas)
+    leverages = vectors**2 @ shares
+    n_tested = math.ceil(_TESTED_SHARE * len(waves))
+    excess = _centred(leverages)[:n_tested].mean(axis=0)
+    errors = leverages.std(axis=0) / np.sqrt(n_tested)
+    return bool((excess > _SERIAL_STANDARD_ERRORS * errors + TIE).any())
+
+
+def _serial_contrasts(
+    old: Floats, new: Floats, slow: Floats, fast: Floats
+) -> _Contrasts:
+    """Return the contrasts for points that depend on their neighbours.
+
+    The mean of a stretch of a series varies as the series' slow cosine waves
+    do, whatever the kind of dependence. So those are the peers, as in Müller's
+    tests on a few low frequencies.
+    """
+    difference = new.mean(axis=0) - old.mean(axis=0)
+    # The slower of the other waves show best in which directions the points
+    # wander. They weigh more, so that a move in another direction stands out.
+    ranks = len(slow) + np.arange(1, len(fast) + 1)
+    return _Contrasts(
+        move=difference / np.sqrt(1 / len(old) + 1 / len(new)),
+        peers=slow,
+        others=fast * (ranks[-1] / ranks)[:, np.newaxis],
+    )
+
+
+def _cosine_waves(points: Floats) -> Floats:
+    """Return n - 1 orthonormal cosine contrasts of n points, slowest first."""
+    if points.size == 0:
+        return points[1:]
+    waves: Floats = dct(points, axis=0, norm="ortho")[1:]
+    return waves
+
+
+def _ridge_decomposition(
+    rows: Floats, alphas: Floats
+) -> tuple[Floats, Floats]:
+    """Return the left singular vectors, and the share of each that is kept.
+
+    The shares have a column for each ridge. The squared vectors times the
+    shares are the rows' leverages: their squared Mahalanobis norms.
+    """
     vectors, sizes, _ = np.linalg.svd(rows, full_matrices=False)
     variances = sizes[:, np.newaxis] ** 2
-    shares = variances / (variances + alphas * (variances.sum() or 1))
+    return vectors, variances / (variances + alphas * (variances.sum() or 1))
 
-    # Step 3: a rotation turns the mean of the differences into a random unit
-    # contrast of them. The first contrast is the observed mean itself.
-    contrasts = generator.normal(size=(1 + n_resamples, n_pairs))
-    contrasts[0] = 1
-    contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True)
-    table = (contrasts @ vectors[:n_pairs]) ** 2 @ shares
 
-    # Step 4: `table` has a statistic for each contrast and ridge. Standardise
-    # it within each ridge, and take the largest over the ridges.
+def _rotation_test(
+    contrasts: _Contrasts,
+    alphas: Floats,
+    n_resamples: int,
+    generator: np.random.RandomState,
+) -> tuple[float, float]:
+    """Return the p-value and the statistic of Langsrud's rotation test.
+
+    If the means are equal, the move is like any random unit combination of
+    itself and its peers. `alphas` are the ridges.
+    """
+    # Step 1: no rotation changes the sum of squares and products of all the
+    # contrasts, so it is decomposed only once.
+    n_rotated = 1 + len(contrasts.peers)
+    vectors, shares = _ridge_decomposition(np.vstack(contrasts), alphas)
+
+    # Step 2: a statistic for each combination and ridge. The first combination
+    # is the move itself.
+    combinations = generator.normal(size=(1 + n_resamples, n_rotated))
+    combinations[0] = np.arange(n_rotated) == 0
+    combinations /= np.linalg.norm(combinations, axis=1, keepdims=True)
+    table = (combinations @ vectors[:n_rotated]) ** 2 @ shares
+
+    # Step 3: standardise within each ridge, and take the largest over them.
     largest = (_centred(table) / table.std(axis=0).clip(TIE)).max(axis=1)
-    return (float(largest[0]), float(np.mean(largest >= largest[0] - TIE)))
+    return float(np.mean(largest >= largest[0] - TIE)), float(largest[0])
 
 
 def _relative_distance(
-    old: Floats, further: Floats, new: Floats, excess: Floats, alphas: Floats
+    old: Floats, further: Floats, new: Floats, waves: Floats, alphas: Floats
 ) -> float:
     """Return the distance between the means of `old` and `new` points.
 
     It is the Mahalanobis distance under a ridge, less what sampling error adds
     to it. Its unit is the distance that 95% of held-out old and `further`
     points stay within. The largest value over the ridges `alphas` is returned.
-    `excess` is the matrix E of `_serial_correction`.
+    `waves` are the slow cosine waves, if the points are dependent.
     """
     rows = np.vstack([_centred(old), _centred(further)])
     variances, axes = np.linalg.eigh(rows.T @ rows)
@@ -207,10 +250,11 @@ def _relative_distance(
     held_out = leverages / (1 - leverages).clip(TIE)
 
     # The expected squared distance without a shift: from the sampling error
-    # of each mean, and from the dependence of adjacent points.
+    # of each mean, or from the slow changes if those give more.
     chance = held_out[: len(old)].mean(axis=0) / len(old)
     chance += squares(_centred(new)).mean(axis=0) / max(len(new) - 1, 1)
-    chance += squares(excess).sum(axis=0)
+    wandering = squares(waves).sum(axis=0) / max(len(waves), 1)
+    chance = np.maximum(chance, wandering * (1 / len(old) + 1 / len(new)))
     move = squares(new.mean(axis=0) - old.mean(axis=0)) - chance
     limit = np.quantile(held_out, _REFERENCE_QUANTILE, axis=0).clip(TIE)
     return float(np.sqrt((move / limit).max().clip(0)))

@@ -29,6 +29,7 @@ from .._data.headers import whole_run
 from .._data.inputs import take_rows
 from .._data.rows import read_rows
 from .._data.tables import as_pandas, holds_curves
+from .._dependence.inferred_rule import is_sorted
 from .._dependence.neighbors import numbers_of
 from .._dependence.replicates import batch_samples, first_scans
 from .._ensemble.ensemble import Ensemble
@@ -49,6 +50,8 @@ from ..metrics._foreign import as_semimetric
 
 # The work grows with the cube of the samples; this many of each side serve.
 _MOST_SAMPLES = 400
+# So at least eight stretches stand for a large training set.
+_LONGEST_STRETCH = 50
 _MOST_RESAMPLES = 20_000
 # Above this p-value the largest departure is chance, and has no region.
 _SIGNIFICANCE = 0.05
@@ -113,9 +116,10 @@ def drift_test(
 
     It compares the batch's mean with that of the training curves by
     Hotelling's :math:`T^2`, with several ridges. What the metrics ignore is
-    no drift, and nor are gaps, rounding or another grid. An adapted model
-    compares the batch with its standards. A batch of other samples has moved
-    too, so a small p-value asks for reference values, not for a new model.
+    no drift, and nor are gaps, rounding, another grid, or slow changes such as
+    the training rows show in their own order. An adapted model compares the
+    batch with its standards. A batch of other samples has moved too, so a
+    small p-value asks for reference values, not for a new model.
 
     Args:
         model: A fitted estimator of this package.
@@ -123,8 +127,7 @@ def drift_test(
             at most 400. Of a mixed frame, the curves and numbers count. A
             single sample has its typicality as the p-value.
         groups: The sample of each row. By default scans are found as in
-            :func:`select_samples`, and adjacent rows are taken to depend on
-            each other as the training rows do.
+            :func:`select_samples`.
         n_resamples: The number of random rotations that give the p-value.
         random_state: Seeds them.
 
@@ -160,9 +163,9 @@ def drift_test(
         raise ValueError(
             "drift_test needs curves or numbers, but X has only categories."
         )
-    # Step 1: take independent rows of the batch and of the training data.
+    # Step 1: take one scan of each sample, of the batch and of training.
     new = take_rows(data, _batch_rows(estimator, X, data, groups))
-    reference, further = _training_rows(estimator)
+    reference, further = _training_rows(estimator, len(new))
     known = take_rows(estimator._source.data, np.append(reference, further))
     cuts = [len(reference), len(known)]
 
@@ -171,8 +174,8 @@ def drift_test(
     moves = [
         compare_means(
             *np.split(_coordinates(estimator, *sides), cuts),
+            gap=estimator.gap_,
             least_alpha=_imputed_share(form),
-            is_series=estimator.gap_ > 0,
             n_resamples=count,
             generator=generator,
         )
@@ -211,25 +214,27 @@ def _batch_rows(
     data: Data,
     groups: ArrayLike | None,
 ) -> Indices:
-    """Return rows of the batch that can be taken as independent.
+    """Return the row of one scan of each sample, for a limited number of them.
 
-    `data` is X as it was read. One scan of each sample is kept. Without
-    `groups`, the rows are first thinned by the training data's number of scans
-    of a sample, or by their gap.
+    `data` is X as it was read. Without `groups`, the rows are first thinned by
+    the training data's number of scans of a sample.
     """
     samples = batch_samples(data, read_rows(X, len(data), groups=groups))
     step = 1
     if groups is None:
-        scans = estimator._fits[0].training.rule.scans_per_sample
-        step = max(round(scans), 1 + estimator.gap_)
-    return _limited(step * first_scans(samples[::step]))
+        step = round(estimator._fits[0].training.rule.scans_per_sample)
+    rows = step * first_scans(samples[::step])
+    return rows[seeded_subset(len(rows), _MOST_SAMPLES)]
 
 
-def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
-    """Return independent rows to compare a batch with, and further ones.
+def _training_rows(
+    estimator: KernelEstimator, n_batch: int
+) -> tuple[Indices, Indices]:
+    """Return the rows to compare a batch with, and further ones.
 
-    The further rows are those that an adapted model has from the old
-    instrument. They show how curves vary, but not where their mean lies.
+    Each is one scan of a sample. The further rows are those that an adapted
+    model has from the old instrument. They show how curves vary, but not where
+    their mean lies. `n_batch` is the number of samples in the batch.
     """
     source = estimator._source
     trainings = [fit.training for fit in estimator._fits]
@@ -237,21 +242,31 @@ def _training_rows(estimator: KernelEstimator) -> tuple[Indices, Indices]:
         [np.append(t.rule.samples, -1)[t.representatives] for t in trainings]
     )
     rows = estimator.support_[first_scans(samples[estimator.support_])]
-    rows = rows[:: 1 + estimator.gap_]
+    if any(is_sorted(t.response) for t in trainings):
+        # The order is then not that of time, and would hide a move in y.
+        rows = np.random.default_rng(0).permutation(rows)
     standards = getattr(estimator, "standards_", rows[:0])
     if len(standards) == 0:
-        return _limited(rows), rows[:0]
+        return _stretches(rows, n_batch), rows[:0]
 
     groups = source.groups
     assert groups is not None  # Adapting a model always sets them.
     standards = standards[first_scans(groups[standards])]
-    is_other_sample = ~np.isin(groups[rows], groups[standards])
-    return _limited(standards), _limited(rows[is_other_sample])
+    others = rows[~np.isin(groups[rows], groups[standards])]
+    return _stretches(standards, n_batch), _stretches(others, n_batch)
 
 
-def _limited(rows: Indices) -> Indices:
-    """Return `rows`, or a random subset of `_MOST_SAMPLES` of them."""
-    return rows[seeded_subset(len(rows), _MOST_SAMPLES)]
+def _stretches(rows: Indices, n_batch: int) -> Indices:
+    """Return `rows`, or evenly spread stretches of them if they are too many.
+
+    A stretch of adjacent rows shows how far a batch may wander, which a random
+    subset would not.
+    """
+    if len(rows) <= _MOST_SAMPLES:
+        return rows
+    length = min(n_batch, _LONGEST_STRETCH)
+    parts = np.array_split(rows, _MOST_SAMPLES // length)
+    return np.concatenate([part[:length] for part in parts])
 
 
 def _comparable_pairs(

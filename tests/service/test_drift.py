@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -49,8 +50,8 @@ def compared(old, new):
         old,
         old[:0],
         new,
+        gap=0,
         least_alpha=0,
-        is_series=False,
         n_resamples=99,
         generator=np.random.RandomState(0),
     )
@@ -66,11 +67,62 @@ def test_p_values_are_uniform_whatever_the_scatters(n_new, scale):
     assert stats.kstest([m.pvalue for m in found], "uniform").pvalue > 0.01
 
 
-def test_points_in_time_order_keep_the_level():
+def wandering(memory, rng, shape):
+    """Return series of unit variance along the first axis."""
+    shocks = rng.normal(0, np.sqrt(1 - memory**2), (100 + shape[0], shape[1]))
+    return lfilter([1], [1, -memory], shocks, axis=0)[100:]
+
+
+SERIES = {
+    "autoregressive": partial(wandering, 0.8),
+    "slow and own": lambda rng, shape: (
+        wandering(0.9, rng, shape) + rng.normal(size=shape)
+    ),
+    "by day": lambda rng, shape: (
+        rng.normal(size=shape)[np.arange(shape[0]) // 5]
+        + rng.normal(size=shape)
+    ),
+    "one faint direction": lambda rng, shape: np.column_stack(
+        [rng.normal(size=shape)[:, 1:], wandering(0.9, rng, shape)[:, 0] / 50]
+    ),
+}
+
+
+@pytest.mark.parametrize("n_new", [20, 60])
+@pytest.mark.parametrize("kind", SERIES)
+def test_points_in_time_order_keep_the_level(kind, n_new):
     rng = np.random.default_rng(0)
-    series = lfilter([1], [1, -0.7], rng.normal(size=(100, 200, 10)), axis=1)
-    found = [compared(each[20:140], each[170:]).pvalue for each in series]
-    assert np.mean(np.array(found) <= 0.05) <= 0.1
+    pvalues = [
+        compared(*(SERIES[kind](rng, (n, 6)) for n in (200, n_new))).pvalue
+        for _ in range(200)
+    ]
+    assert np.mean(np.array(pvalues) <= 0.05) <= 0.1
+
+
+@pytest.mark.parametrize("n_training", [200, 2000])
+def test_a_series_drifts_only_beyond_its_own_slow_changes(n_training):
+    rng = np.random.default_rng(0)
+    waves = np.cos(np.pi * np.outer(range(4), GRID))
+
+    def series(n):
+        values = SERIES["slow and own"](rng, (n, 4)) @ waves
+        return FDataGrid(values + rng.normal(0, 0.02, values.shape), GRID)
+
+    old = series(n_training)
+    y = old.data_matrix[:, 0, 0] + rng.normal(0, 0.1, n_training)
+    model = sb.NadarayaWatsonRegressor().fit(old, y)
+    clean = [sb.drift_test(model, series(30)) for _ in range(12)]
+    assert sum(result.pvalue <= 0.05 for result in clean) <= 2
+    assert np.median([result.size for result in clean]) < 0.2
+    assert pvalue(model, plus(series(30), BUMP)) < 0.05
+
+
+def test_a_table_sorted_by_y_does_not_hide_a_move_in_y():
+    scores = np.random.default_rng(0).normal(size=(220, 1))
+    curves = FDataGrid(scores * np.ones(len(GRID)), GRID)
+    order = scores[:200, 0].argsort()
+    model = sb.NadarayaWatsonRegressor().fit(curves[order], scores[order, 0])
+    assert pvalue(model, curves[200:] + 1) < 0.02
 
 
 def test_the_size_is_in_units_of_the_95_percent_distance():
