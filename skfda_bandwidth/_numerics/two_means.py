@@ -133,7 +133,7 @@ def _slow_and_fast_waves(
     waves = np.vstack([_cosine_waves(points) for points in sets])
     waves = waves[np.argsort(-half_periods, kind="stable")]
     span = min(len(old), len(new)) + 2 * gap
-    n_slow = np.count_nonzero(half_periods >= span)
+    n_slow = int(np.count_nonzero(half_periods >= span))
     n_slow = max(n_slow, _FEWEST_SLOW_WAVES)
     if n_slow >= len(waves) or not _are_dependent(waves, alphas):
         n_slow = 0
