@@ -40,9 +40,7 @@ from .._outliers.domain import (
     StrangenessDistribution,
     judged_rows,
 )
-from .._outliers.gross_errors import (
-    suspect_responses,
-)
+from .._outliers.wrong_responses import suspect_responses
 from .._smoothers.embedding import plain_metric
 from .._typing import Data
 from ..selection._splits import effective_size, rule_among

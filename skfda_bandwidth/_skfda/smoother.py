@@ -29,7 +29,8 @@ from .._fdata.curves import check_not_surfaces
 from .._fitted_state import VersionedEstimator, fresh_fit
 from .._numerics.arrays import Floats, Indices, Measure
 from .._numerics.grids import grid_as_points
-from .._outliers.gross_errors import GrossErrorWarning, spiked_curves
+from .._outliers.gross_errors import GrossErrorWarning
+from .._outliers.wrong_curves import spiked_curves
 from .._smoothers.along_domain import (
     GridSmoother,
     LocalPolynomial,
