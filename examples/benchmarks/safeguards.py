@@ -5,7 +5,7 @@ Usage: python safeguards.py [--seeds N] [--real FOLDER] [KIND ...]
 Each figure is the test MSE of the defaults over that of the same model told
 the truth: which rows belong together, and which are wrong. The errors are
 summed over the seeds. The data are simulated; with ``--real``, the faults are
-planted in the training parts of the spectra in FOLDER instead.
+planted in the training parts of the regression tasks in FOLDER instead.
 """
 
 import argparse
@@ -209,32 +209,21 @@ def cost(model, make, seeds):
     return errors[0] / errors[1]
 
 
-SPECTRA = {
-    "tecator": "fat",
-    "cookie": "sucrose",
-    "regression/mash_nir": "Ethanol",
-    "regression/corn": "protein",
-    "regression/wheat_kernels": "protein",
-    "regression/leaf_ely": "N_g_m2",
-    "regression/soil_australia": "clay",
-    "regression/lime_sp231": "SOM",
-    "regression/diesel_swri": "D4052",
-    "regression/manure": "DM",
-}
 PLANTED = {
     "as they are": (CHANGES["codes of 0"], 0),
+    "one slipped point": (CHANGES["slipped points"], 1e-9),
     "5% codes of 0": (CHANGES["codes of 0"], 0.05),
     "5% slipped points": (CHANGES["slipped points"], 0.05),
     "20% graded slips": (CHANGES["graded slips"], 0.2),
 }
 
 
-def real_costs(folder, name):
+def real_costs(folder, name, target):
     """Return the automatic model's cost under each planted fault."""
     from accuracy import read_task
 
     warnings.simplefilter("ignore")
-    X, y, _, tests = read_task(folder, name, SPECTRA[name])
+    X, y, _, tests = read_task(folder, name, target)
     if len(tests) == 1:
         X, y = X[~tests[0]], y[~tests[0]]
     is_known = np.arange(len(y)) % 4 > 0
@@ -261,12 +250,13 @@ if __name__ == "__main__":
     parser.add_argument("--real", type=Path, metavar="FOLDER")
     options = parser.parse_args()
     if options.real:
-        jobs = (delayed(real_costs)(options.real, name) for name in SPECTRA)
-        print(
-            pd.DataFrame(Parallel(-1)(jobs), list(SPECTRA))
-            .round(2)
-            .to_string()
-        )
+        from accuracy import TASKS
+
+        tasks = [(name, target) for name in TASKS for target in TASKS[name]]
+        jobs = (delayed(real_costs)(options.real, *task) for task in tasks)
+        table = pd.DataFrame(Parallel(-1)(jobs), tasks)
+        print(table.round(2).to_string())
+        print(table.quantile([0.5, 0.9, 1]).round(2).to_string())
         parser.exit()
     models = {
         "automatic": AutoKernelRegressor(),

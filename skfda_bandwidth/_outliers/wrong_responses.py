@@ -116,7 +116,7 @@ def wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     while (is_left := ~is_kept & ~is_wrong).any():
         # Chance often gives a few suspects, but seldom many. So the fewer are
         # left, the more evidence they need.
-        if gains.mean() <= stats.sem(gains) / is_left.sum():
+        if gains.mean() <= 2 * stats.sem(gains) / is_left.sum():
             break
         # Rank by the lesser of the errors without and with the other suspects,
         # since a suspect that they predict well is a true extreme.

@@ -58,6 +58,24 @@ def test_a_code_goes_even_where_it_looks_right():
     assert_array_equal(model.gross_errors_, np.flatnonzero(~is_right))
 
 
+def test_codes_go_though_the_gain_is_not_significant():
+    data = real_data("regression/manure")
+    rows = np.flatnonzero(np.isfinite(data["y"][:, 0]))
+    rows = rows[np.arange(len(rows)) % 4 > 0]
+    is_code = np.random.default_rng(0).permutation(len(rows)) < len(rows) / 20
+    y = np.where(is_code, 0, data["y"][rows, 0])
+    with pytest.warns(UserWarning):
+        model = AutoKernelRegressor().fit(data["X"][rows], y)
+    assert set(np.flatnonzero(is_code)) <= set(model.gross_errors_)
+    assert len(model.gross_errors_) <= 1.25 * is_code.sum()
+
+
+@pytest.mark.parametrize("seed", [105, 108])
+def test_large_slips_do_not_hide_small_ones_by_spoiling_the_metric(seed):
+    make = FAULTS["20% graded slips"]
+    assert cost(AutoKernelRegressor(), make, [seed]) < 1.2
+
+
 def test_neither_of_two_values_is_an_error():
     X, y = simulate(100)
     labels = (y > 0.3).astype(float)
