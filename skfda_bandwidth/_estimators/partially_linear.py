@@ -120,7 +120,8 @@ class PartiallyLinearRegressor(Regressor):
         The columns are ``coefficient``, ``std_error``, the ends ``lower`` and
         ``upper`` of its confidence interval, and the ``p_value`` of its being
         0. The errors come from leaving out one group at a time, so they allow
-        for unequal noise and for dependence within a group.
+        for unequal noise and for dependence within a group. They also allow
+        for the bias that smoothing leaves.
 
         Curves that were completed, as from a few visits, can be adjusted for
         only as far as they were observed. A warning and a further column,

@@ -46,6 +46,9 @@ _MOST_STEPS = 6
 _LEVERAGE_ROWS = 200
 # The cap on that leverage; a fit above it is taken to interpolate its rows.
 _MOST_LEVERAGE = 0.3
+# About half of a well tuned fit's error is smoothing, which two fits share.
+# The rest is noise, which they do not.
+_BIAS_SHARE = 0.5
 
 
 class LeastSquares:
@@ -348,7 +351,14 @@ def _robinson(
     errors, freedom = _jackknife(matrix, column_residuals, residuals, rule)
     # Neighbours' held-out residuals are dependent, to the extent that both the
     # column's fit and y's follow single rows. Inflate the errors for that.
-    errors /= np.sqrt(1 - np.minimum(leverages, fit.leverage()))
+    leverages = np.minimum(leverages, fit.leverage())
+    errors /= np.sqrt(1 - leverages)
+
+    # Step 5: what both fits miss of the curves' effect biases the coefficient.
+    # By Cauchy and Schwarz that is at most the product of their errors, which
+    # in standard errors is the leverage times the root of the sample size.
+    largest_bias = errors * leverages * np.sqrt(len(shifts))
+    errors = np.hypot(errors, _BIAS_SHARE * largest_bias)
     inner_held_out = (
         fit.training.response.values - fit.residuals[:, np.newaxis]
     )
