@@ -137,6 +137,10 @@ FEATURES = {
     "value at a point": lambda walks: walks[:, 10],
     "integral of the square": lambda walks: np.square(walks).mean(axis=1),
     "place of the maximum": lambda walks: walks.argmax(axis=1),
+    "level and sine of the tilt": lambda walks: (
+        walks.mean(axis=1)
+        + np.sin(2 * (walks[:, :15] - walks[:, 15:]).mean(axis=1))
+    ),
 }
 
 

@@ -26,7 +26,7 @@ from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._typing import Data, DataLike, MetricLike
 from ..metrics import EuclideanSumDistance, JointDistance, Semimetric
 from ..metrics._learnt import differs_only_by_rounding
-from .candidates import curve_metrics
+from .candidates import curve_metrics, default_metrics
 
 # The automatic models' views that are cheap, and differ most from each other.
 _VIEWS = (
@@ -38,6 +38,9 @@ _VIEWS = (
 # Kernel ridge on this many landmarks (the rows on which its kernels are
 # centred) is enough to rank the metrics, at a cost that is linear in the rows.
 _RANKING_LANDMARKS = 200
+# If the curves explain a smaller share of a column's variance, as of a
+# randomised dose, a learnt metric is not worth its time.
+_LEAST_EXPLAINED = 0.05
 
 
 class StepDistance(Semimetric[Floats]):
@@ -121,3 +124,38 @@ class UnderBestMetric:
             errors[i] = training.rule.mean((y - held_out)[:, 0] ** 2, scored)
         best = self.metrics[first_minimum(errors, centered(y)[1])]
         return UnderMetric(best, [self.smoother]).fit(training, rows, workers)
+
+
+@dataclass(frozen=True, eq=False)
+class OrUnderLearntMetric:
+    """Fits a linear column as `plain` does, or better under a learnt metric.
+
+    A coefficient's bias is the product of what the column's fit misses and
+    what y's does. So it suffices that one of them finds a feature that no
+    fixed metric brings out, and the column's fit is needed only once.
+
+    Attributes:
+        plain: The fit under the best of the fixed metrics.
+    """
+
+    plain: UnderBestMetric
+
+    def fit(
+        self, training: TrainingSet, rows: Indices, workers: Workers
+    ) -> tuple[MetricModel, Floats]:
+        """Return the model, and its held-out predictions of `rows`."""
+        y = training.response.values[rows]
+
+        def error(predicted: Floats) -> float:
+            return float(training.rule.mean((y - predicted)[:, 0] ** 2, rows))
+
+        plain = self.plain.fit(training, rows, workers)
+        variance = error(training.rule.mean(y, rows))
+        if error(plain[1]) >= (1 - _LEAST_EXPLAINED) * variance:
+            return plain
+        metric = default_metrics(training, seed=0).get("moving averages")
+        if metric is None:
+            return plain
+        smoother = replace(self.plain.smoother, bandwidth="learnt")
+        learnt = UnderMetric(metric, [smoother]).fit(training, rows, workers)
+        return min(plain, learnt, key=lambda fit: error(fit[1]))

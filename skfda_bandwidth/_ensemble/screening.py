@@ -316,10 +316,12 @@ def _trials(
             # curve columns, so the sum needs no weights.
             assert isinstance(entry.metric, EuclideanSumDistance)
             metric = EuclideanSumDistance(metrics=entry.metric.metrics)
+            inner = UnderMetric(metric, [candidate.smoother])
             fit, held_out = Robinson(
                 linear=list(candidate.linear),
                 read=partial(read_for, [metric]),
-                inner=UnderMetric(metric, [candidate.smoother]),
+                inner=inner,
+                for_columns=inner,
                 infers_gap=False,
             ).fit(training, rows, SERIAL)
             trials.append(Trial(entry, candidate, fit, 0, held_out))

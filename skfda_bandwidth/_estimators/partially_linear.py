@@ -21,7 +21,11 @@ from .._data.inputs import read_training
 from .._data.responses import Response
 from .._data.tables import as_pandas, holds_covariates, holds_curves
 from .._dependence.training import TrainingSet
-from .._ensemble.adjustment import UnderBestMetric, adjusting_metrics
+from .._ensemble.adjustment import (
+    OrUnderLearntMetric,
+    UnderBestMetric,
+    adjusting_metrics,
+)
 from .._models.metric_model import MetricModel
 from .._models.partially_linear import (
     PartiallyLinear,
@@ -62,7 +66,8 @@ class PartiallyLinearRegressor(Regressor):
             :class:`KernelRidgeRegressor`, under whichever of seven metrics
             best predicts each linear column, and the response. They compare
             the curves' values and slopes, in place and sorted, and the
-            places of their extremes.
+            places of their extremes. A linear column may also take a learnt
+            :class:`~skfda_bandwidth.metrics.MovingAverageDistance`.
         linear: The names of the linear columns; by default all that do not
             hold curves. The estimator gets the others. A category is coded
             against the first of its column: the first in sorted order, or in
@@ -85,7 +90,7 @@ class PartiallyLinearRegressor(Regressor):
         >>> X = load_tecator(as_frame=True).frame
         >>> fat = X.pop("fat")
         >>> table = PartiallyLinearRegressor().fit(X, fat).summary()
-        >>> bool(table.loc["water", "upper"] < 0)
+        >>> bool(table.loc["water", "coefficient"] < 0)
         True
     """
 
@@ -200,14 +205,17 @@ class PartiallyLinearRegressor(Regressor):
             )
         rest, _ = without_columns(training, linear, read)
         inner = self._inner()._plan(rest)
+        for_columns = inner.method
         if self.estimator is None:
             ridge = KernelRidgeSmoother(max_landmarks=_LANDMARKS)
             best = UnderBestMetric(adjusting_metrics(rest.data), ridge)
             inner = inner._replace(method=best)
+            for_columns = OrUnderLearntMetric(best)
         method = Robinson(
             linear=linear,
             read=read,
             inner=inner.method,
+            for_columns=for_columns,
             infers_gap=self._given_gap() is None,
         )
         return Plan(inner.metrics, method, EuclideanSumDistance(), linear)

@@ -256,13 +256,15 @@ class Robinson:
     Attributes:
         linear: The names of the linear columns.
         read: Reads the other columns.
-        inner: Fits a model on those.
+        inner: Fits y, less the linear part, on those.
+        for_columns: Fits each linear column on those.
         infers_gap: Whether serial correlation may widen the standard errors.
     """
 
     linear: list[Hashable]
     read: Callable[[DataLike], tuple[Data, InputForm]]
     inner: Method
+    for_columns: Method
     infers_gap: bool
 
     def fit(
@@ -304,15 +306,15 @@ def _robinson(
     rule = training.rule
     y = training.response.values[:, 0]
 
-    def smooth(values: Floats, workers: Workers = SERIAL) -> _InnerFit:
-        """Fit the inner model to a response of shape (n,)."""
+    def smooth(by: Method, values: Floats, workers: Workers) -> _InnerFit:
+        """Fit a response of shape (n,) on the curves."""
         part = replace(curves, response=Response(values[:, np.newaxis], True))
-        model, held_out = method.inner.fit(part, np.arange(len(y)), workers)
+        model, held_out = by.fit(part, np.arange(len(y)), workers)
         return _InnerFit(part, model, values - held_out[:, 0])
 
     def column(values: Floats) -> tuple[Floats, float]:
         """Return a linear column's held-out residuals, and the leverage."""
-        fit = smooth(values)
+        fit = smooth(method.for_columns, values, SERIAL)
         return fit.residuals, fit.leverage()
 
     # Step 1: take from each linear column what the curves predict of it.
@@ -329,7 +331,7 @@ def _robinson(
     coefficients = np.zeros_like(step)
     for _ in range(_MOST_STEPS):
         coefficients += step
-        fit = smooth(y - matrix @ coefficients, workers.quiet)
+        fit = smooth(method.inner, y - matrix @ coefficients, workers.quiet)
         step = regression.solve(fit.residuals)
         residuals = fit.residuals - column_residuals @ step
         shifts = regression.shifts(residuals)

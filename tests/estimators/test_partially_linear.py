@@ -314,3 +314,24 @@ def test_a_fit_whose_only_category_is_lost():
         model = PartiallyLinearRegressor().fit(frame, Y_TRAIN)
     assert model.summary().empty
     assert np.isfinite(model.predict(frame[1:])).all()
+
+
+def test_a_feature_that_only_a_learnt_metric_finds_does_not_confound():
+    waves = np.cos(np.pi * np.outer(range(5), np.linspace(0, 1, 40)))
+    rows = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        scores = rng.normal(size=(150, 5))
+        values = scores / np.arange(1, 6) @ waves
+        curves = FDataGrid(values + rng.normal(0, 0.02, values.shape))
+        driver = scores[:, 0] + np.sin(2 * scores[:, 1])
+        dose = driver + rng.normal(0, 0.4, 150)
+        y = 0.5 * dose + driver + rng.normal(0, 0.25, 150)
+        frame = pd.DataFrame({"curve": curves, "dose": dose})
+        model = PartiallyLinearRegressor().fit(frame, y)
+        rows.append(model.summary().loc["dose"])
+    table = pd.DataFrame(rows)
+    # The fixed metrics alone leave a bias of 0.44.
+    assert abs(table["coefficient"].mean() - 0.5) < 0.2
+    assert ((table["lower"] < 0.5) & (table["upper"] > 0.5)).sum() >= 9
+    assert (table["lower"] > 0).sum() >= 7
