@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar, cast
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
-VERSION = "0.5.0"
+VERSION = "0.5.1"
 _VERSION_KEY = "_skfda_bandwidth_version"
 
 

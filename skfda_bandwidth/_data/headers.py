@@ -282,7 +282,7 @@ def _most_even_date_key(key: str, readings: list[dict[str, float]]) -> str:
         )
         # The coefficient of variation of the steps. It is rounded, so that the
         # unequal lengths of months and years do not decide.
-        unevenness = round(float(steps.std() / steps.mean()), 1)
+        unevenness = round(float(steps.std() / (steps.mean() or 1)), 1)
         return unevenness, not is_in_order, not are_months
 
     return min(keys, key=misfit)

@@ -52,13 +52,13 @@ def compare_means(
     """Compare two means by Hotelling's T^2, with several ridges.
 
     The means must differ by more than the scatter of the points explains. If
-    the points change slowly in their order, as a time series does, the means
-    must also differ by more than that explains: the larger p-value counts.
+    the old points change slowly in their order, as a time series does, the
+    means must also differ by more than that: the larger p-value counts.
 
     Args:
         old: The reference, of shape (points, coordinates), in its own order.
         further: Points that vary as the old ones do, about any other mean.
-        new: The points to test, in their own order.
+        new: The points to test.
         gap: How many points on either side are known to depend on a point.
         least_alpha: Directions with a smaller share of the variance count as
             having this much.
@@ -67,7 +67,9 @@ def compare_means(
     """
     alphas = _ALPHAS.clip(least_alpha)
     tests = [_paired_contrasts(old, further, new, generator)]
-    slow, fast = _slow_and_fast_waves(old, further, new, gap, alphas)
+    # The new points' own slow changes excuse nothing, as they may be drift.
+    span = min(len(old), len(new)) + 2 * gap
+    slow, fast = _slow_and_fast_waves([old, further], span, alphas)
     if len(slow):
         tests.append(_serial_contrasts(old, new, slow, fast))
     pvalue, statistic = max(
@@ -118,21 +120,18 @@ def _paired_contrasts(
 
 
 def _slow_and_fast_waves(
-    old: Floats, further: Floats, new: Floats, gap: int, alphas: Floats
+    series: list[Floats], span: int, alphas: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the cosine waves of all three sets, slowest first, in two parts.
+    """Return the cosine waves of some series, slowest first, in two parts.
 
-    A wave is slow if it keeps its sign over as many points as the smaller of
-    `old` and `new` has, and `gap` more on either side. The first part is empty
-    if the points seem independent under each of the ridges `alphas`.
+    A wave is slow if it keeps its sign over `span` points. The first part is
+    empty if the points seem independent under each of the ridges `alphas`.
     """
-    sets = old, further, new
     half_periods = np.concatenate(
-        [len(points) / np.arange(1, len(points)) for points in sets]
+        [len(points) / np.arange(1, len(points)) for points in series]
     )
-    waves = np.vstack([_cosine_waves(points) for points in sets])
+    waves = np.vstack([_cosine_waves(points) for points in series])
     waves = waves[np.argsort(-half_periods, kind="stable")]
-    span = min(len(old), len(new)) + 2 * gap
     n_slow = int(np.count_nonzero(half_periods >= span))
     n_slow = max(n_slow, _FEWEST_SLOW_WAVES)
     if n_slow >= len(waves) or not _are_dependent(waves, alphas):
