@@ -28,7 +28,7 @@ from .._smoothers.embedding import fit_metric, problem_under
 from .._smoothers.ridge import Ridge, Whitening
 from .._typing import MetricLike
 from ..kernels import matern
-from ..metrics._foreign import as_semimetric
+from ..metrics._foreign import learns_from_y
 from ..metrics._multi_view import MultiViewDistance, RoughMultiViewDistance
 from ..selection._splits import rule_among
 
@@ -103,7 +103,7 @@ def wrong_responses(training: TrainingSet, metric: MetricLike) -> Mask:
     # Step 4: even clipped, wrong responses spoil a metric that learns from
     # them. So learn it again with their predictions in their place. That bears
     # out any suspect, which is why it waits until some are known to be wrong.
-    if as_semimetric(metric).uses_response:
+    if learns_from_y(metric):
         mended = np.where(is_kept[:, np.newaxis], y, predicted)
         judge = _Judge(training, quick, mended)
         predicted = judge.predict(y, is_kept)
