@@ -24,9 +24,14 @@ from .._numerics.arrays import Floats, Indices, centered, first_minimum
 from .._numerics.workers import Workers
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._typing import Data, DataLike, MetricLike
-from ..metrics import EuclideanSumDistance, JointDistance, Semimetric
+from ..metrics import (
+    EuclideanSumDistance,
+    JointDistance,
+    MovingAverageDistance,
+    Semimetric,
+)
 from ..metrics._learnt import differs_only_by_rounding
-from .candidates import curve_metrics, default_metrics
+from .candidates import curve_metrics
 
 # The automatic models' views that are cheap, and differ most from each other.
 _VIEWS = (
@@ -96,6 +101,23 @@ def _views(curves: Curves) -> dict[str, MetricLike]:
     return views
 
 
+def _learnt_metric(data: Data) -> MetricLike | None:
+    """Return moving averages with learnt weights, if the curves suit them."""
+    if not isinstance(data, pd.DataFrame):
+        bank = curve_metrics(regular_curves(data), seed=0, classifies=False)
+        return MovingAverageDistance() if "all views" in bank else None
+    metrics = {
+        label: metric
+        for label, column in data.items()
+        if holds_curves(column) and (metric := _learnt_metric(column.array))
+    }
+    if not metrics:
+        return None
+    return EuclideanSumDistance(
+        metrics=metrics, weights="learnt", random_state=0
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class UnderBestMetric:
     """Fits kernel ridge under the metric with the least held-out error.
@@ -153,9 +175,10 @@ class OrUnderLearntMetric:
         variance = error(training.rule.mean(y, rows))
         if error(plain[1]) >= (1 - _LEAST_EXPLAINED) * variance:
             return plain
-        metric = default_metrics(training, seed=0).get("moving averages")
-        if metric is None:
+        if (metric := _learnt_metric(training.data)) is None:
             return plain
-        smoother = replace(self.plain.smoother, bandwidth="learnt")
+        smoother = self.plain.smoother
+        if isinstance(metric, MovingAverageDistance):
+            smoother = replace(smoother, bandwidth="learnt")
         learnt = UnderMetric(metric, [smoother]).fit(training, rows, workers)
         return min(plain, learnt, key=lambda fit: error(fit[1]))

@@ -351,16 +351,19 @@ def _robinson(
             rule, training.response, residuals[:, np.newaxis]
         )
     errors, freedom = _jackknife(matrix, column_residuals, residuals, rule)
-    # Neighbours' held-out residuals are dependent, to the extent that both the
-    # column's fit and y's follow single rows. Inflate the errors for that.
-    leverages = np.minimum(leverages, fit.leverage())
-    errors /= np.sqrt(1 - leverages)
 
     # Step 5: what both fits miss of the curves' effect biases the coefficient.
-    # By Cauchy and Schwarz that is at most the product of their errors, which
-    # in standard errors is the leverage times the root of the sample size.
-    largest_bias = errors * leverages * np.sqrt(len(shifts))
+    # That is at most the product of their errors, over the column's variance.
+    # A fit's squared error is about its leverage times its residual variance.
+    leverages = np.minimum(leverages, fit.leverage())
+    roots = np.sqrt(rule.weights)
+    noise = np.hypot.reduce(roots * residuals)
+    spreads = np.hypot.reduce(roots * column_residuals.T, axis=1)
+    largest_bias = leverages * noise / np.where(spreads > 0, spreads, np.inf)
     errors = np.hypot(errors, _BIAS_SHARE * largest_bias)
+    # Neighbours' held-out residuals are dependent, to the extent that both the
+    # column's fit and y's follow single rows. Inflate the errors for that.
+    errors /= np.sqrt(1 - leverages)
     inner_held_out = (
         fit.training.response.values - fit.residuals[:, np.newaxis]
     )

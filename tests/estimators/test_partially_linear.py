@@ -316,7 +316,8 @@ def test_a_fit_whose_only_category_is_lost():
     assert np.isfinite(model.predict(frame[1:])).all()
 
 
-def test_a_feature_that_only_a_learnt_metric_finds_does_not_confound():
+def confounded_by_a_sine(noise, with_other_curves=False):
+    """Return the summaries of ten studies in which the effect is 0.5."""
     waves = np.cos(np.pi * np.outer(range(5), np.linspace(0, 1, 40)))
     rows = []
     for seed in range(10):
@@ -325,13 +326,26 @@ def test_a_feature_that_only_a_learnt_metric_finds_does_not_confound():
         values = scores / np.arange(1, 6) @ waves
         curves = FDataGrid(values + rng.normal(0, 0.02, values.shape))
         driver = scores[:, 0] + np.sin(2 * scores[:, 1])
-        dose = driver + rng.normal(0, 0.4, 150)
-        y = 0.5 * dose + driver + rng.normal(0, 0.25, 150)
+        dose = driver + rng.normal(0, noise, 150)
+        y = 0.5 * dose + driver + rng.normal(0, 0.6 * noise, 150)
         frame = pd.DataFrame({"curve": curves, "dose": dose})
+        if with_other_curves:
+            frame["other"] = pd.Series(curves[rng.permutation(150)])
         model = PartiallyLinearRegressor().fit(frame, y)
         rows.append(model.summary().loc["dose"])
-    table = pd.DataFrame(rows)
+    return pd.DataFrame(rows)
+
+
+def test_a_feature_that_only_a_learnt_metric_finds_does_not_confound():
+    table = confounded_by_a_sine(noise=0.4)
     # The fixed metrics alone leave a bias of 0.44.
     assert abs(table["coefficient"].mean() - 0.5) < 0.2
     assert ((table["lower"] < 0.5) & (table["upper"] > 0.5)).sum() >= 9
     assert (table["lower"] > 0).sum() >= 7
+
+
+@pytest.mark.slow
+def test_the_metric_is_learnt_among_several_columns_of_curves_too():
+    table = confounded_by_a_sine(noise=1, with_other_curves=True)
+    # The fixed metrics alone leave a bias of 0.3.
+    assert abs(table["coefficient"].mean() - 0.5) < 0.2
