@@ -299,9 +299,11 @@ def test_distances_and_categories_cannot_be_tested():
 
 @pytest.mark.parametrize("memory", [0, 0.8])
 @pytest.mark.parametrize("n_new", [20, 150])
-def test_a_drift_that_sets_in_during_the_batch_is_found(n_new, memory):
+@pytest.mark.parametrize("spread", [1, 0.01])
+def test_a_drift_that_sets_in_during_the_batch_is_found(n_new, memory, spread):
     rng = np.random.default_rng(0)
     old, new = (wandering(memory, rng, (n, 6)) for n in (200, n_new))
     ramp = np.linspace(0, 12, n_new)[:, np.newaxis] * np.eye(6)[0]
-    assert compared(old, new + ramp).pvalue <= 0.05
-    assert compared(old, new + 12 * (ramp > 6)).pvalue <= 0.05
+    units = np.append(spread, np.ones(5))
+    for move in ramp, 12 * (ramp > 6):
+        assert compared(old * units, (new + move) * units).pvalue <= 0.05
