@@ -1,27 +1,30 @@
-"""Choose the metric under which a partially linear model adjusts for curves.
+"""Choose the metrics under which a partially linear model adjusts for curves.
 
 Such a model regresses the response and each linear column on the curves. If
 those fits miss a feature of the curves that drives both, the column's
-coefficient is biased. So each fit takes the metric that predicts best. A view
-is a metric by the aspect of the curves that it compares, such as their
-derivatives.
+coefficient is biased. So the response takes the metric that predicts best, and
+a column all those that help. A view is a metric by the aspect of the curves
+that it compares, such as their derivatives.
 
 See "Partially linear models" in docs/methods.md.
 """
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 
 from .._data.alignment import gridded_curves, regular_curves
 from .._data.tables import holds_curves
 from .._dependence.training import TrainingSet
 from .._fdata.curves import Curves
 from .._models.metric_model import MetricModel, UnderMetric
+from .._models.partially_linear import Adjusted, InnerFit
 from .._numerics.arrays import Floats, Indices, centered, first_minimum
-from .._numerics.workers import Workers
+from .._numerics.workers import SERIAL, Workers
 from .._smoothers.kernel_ridge import KernelRidgeSmoother
 from .._typing import Data, DataLike, MetricLike
 from ..metrics import (
@@ -31,6 +34,8 @@ from ..metrics import (
     Semimetric,
 )
 from ..metrics._learnt import differs_only_by_rounding
+from ..selection._held_out import HeldOutRule
+from ..selection._splits import effective_size, rule_among
 from .candidates import curve_metrics
 
 # The automatic models' views that are cheap, and differ most from each other.
@@ -43,9 +48,9 @@ _VIEWS = (
 # Kernel ridge on this many landmarks (the rows on which its kernels are
 # centred) is enough to rank the metrics, at a cost that is linear in the rows.
 _RANKING_LANDMARKS = 200
-# If the curves explain a smaller share of a column's variance, as of a
-# randomised dose, a learnt metric is not worth its time.
-_LEAST_EXPLAINED = 0.05
+# A column is fitted in full if the quick fits' F statistic exceeds this.
+# Chance seldom gives as much, as to a randomised dose.
+_SIGNIFICANT_F = 4
 
 
 class StepDistance(Semimetric[Floats]):
@@ -101,23 +106,6 @@ def _views(curves: Curves) -> dict[str, MetricLike]:
     return views
 
 
-def _learnt_metric(data: Data) -> MetricLike | None:
-    """Return moving averages with learnt weights, if the curves suit them."""
-    if not isinstance(data, pd.DataFrame):
-        bank = curve_metrics(regular_curves(data), seed=0, classifies=False)
-        return MovingAverageDistance() if "all views" in bank else None
-    metrics = {
-        label: metric
-        for label, column in data.items()
-        if holds_curves(column) and (metric := _learnt_metric(column.array))
-    }
-    if not metrics:
-        return None
-    return EuclideanSumDistance(
-        metrics=metrics, weights="learnt", random_state=0
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class UnderBestMetric:
     """Fits kernel ridge under the metric with the least held-out error.
@@ -148,37 +136,101 @@ class UnderBestMetric:
         return UnderMetric(best, [self.smoother]).fit(training, rows, workers)
 
 
-@dataclass(frozen=True, eq=False)
-class OrUnderLearntMetric:
-    """Fits a linear column as `plain` does, or better under a learnt metric.
+class _Term(NamedTuple):
+    """A fit to one column of a frame or, without a label, to all the data."""
 
-    A coefficient's bias is the product of what the column's fit misses and
-    what y's does. So it suffices that one of them finds a feature that no
-    fixed metric brings out, and the column's fit is needed only once.
+    method: UnderMetric
+    label: Hashable | None = None
+
+    def sees(self, training: TrainingSet) -> TrainingSet:
+        """Return the training rows with the data that this term is fit on."""
+        if self.label is None:
+            return training
+        frame: pd.DataFrame = training.given
+        return replace(training, given=frame[self.label].array)
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveFit:
+    """Fits a linear column by a sum of kernel ridge fits, each on one view.
+
+    Several features may drive a column, such as the level of one curve and the
+    roughness of another, and no one metric brings them all out. A
+    coefficient's bias is the product of what the column's fit misses and what
+    y's does, so it suffices that the column's fit finds them.
 
     Attributes:
-        plain: The fit under the best of the fixed metrics.
+        fixed: The terms whose metrics do not learn from the column.
+        learnt: Those whose metrics do.
     """
 
-    plain: UnderBestMetric
+    fixed: list[_Term]
+    learnt: list[_Term]
 
-    def fit(
-        self, training: TrainingSet, rows: Indices, workers: Workers
-    ) -> tuple[MetricModel, Floats]:
-        """Return the model, and its held-out predictions of `rows`."""
-        y = training.response.values[rows]
+    @classmethod
+    def of(cls, data: Data, best: UnderBestMetric) -> "AdditiveFit":
+        """Take the metrics of `best`, and the views of each curve column."""
+        ridge = best.smoother
+        fixed = [_Term(UnderMetric(m, [ridge])) for m in best.metrics]
+        columns: dict[Hashable | None, Curves] = {}
+        if isinstance(data, pd.DataFrame):
+            columns = {k: c.array for k, c in data.items() if holds_curves(c)}
+            fixed += [
+                _Term(UnderMetric(metric, [ridge]), label)
+                for label, curves in columns.items()
+                for metric in _views(curves).values()
+            ]
+        else:
+            columns[None] = regular_curves(data)
+        learning = replace(ridge, bandwidth="learnt")
+        learnt = [
+            _Term(UnderMetric(MovingAverageDistance(), [learning]), label)
+            for label, curves in columns.items()
+            if "all views" in curve_metrics(curves, seed=0, classifies=False)
+        ]
+        return cls(fixed, learnt)
 
-        def error(predicted: Floats) -> float:
-            return float(training.rule.mean((y - predicted)[:, 0] ** 2, rows))
+    def __call__(self, training: TrainingSet) -> Adjusted:
+        """Return what the curves leave unexplained of the response."""
+        column = training.response.values[:, 0]
+        scored = training.scored
+        rule = rule_among(training.rule, scored)
 
-        plain = self.plain.fit(training, rows, workers)
-        variance = error(training.rule.mean(y, rows))
-        if error(plain[1]) >= (1 - _LEAST_EXPLAINED) * variance:
-            return plain
-        if (metric := _learnt_metric(training.data)) is None:
-            return plain
-        smoother = self.plain.smoother
-        if isinstance(metric, MovingAverageDistance):
-            smoother = replace(smoother, bandwidth="learnt")
-        learnt = UnderMetric(metric, [smoother]).fit(training, rows, workers)
-        return min(plain, learnt, key=lambda fit: error(fit[1]))
+        # Step 1: find the terms that matter, by quick fits to some rows.
+        held_out = np.empty((len(scored), len(self.fixed)))
+        for j, term in enumerate(self.fixed):
+            ridge = KernelRidgeSmoother(max_landmarks=_RANKING_LANDMARKS)
+            quick = replace(term.method, smoothers=[ridge])
+            _, held_out[:, [j]] = quick.fit(
+                term.sees(training), scored, SERIAL
+            )
+        weights, residuals = _regression(column[scored], held_out, rule)
+        unexplained = rule.mean(residuals**2)
+        deviations = column[scored] - rule.mean(column[scored])
+        explained = rule.mean(deviations**2) - unexplained
+        if explained * effective_size(rule) <= _SIGNIFICANT_F * unexplained:
+            return Adjusted(column - training.rule.mean(column), 0)
+
+        # Step 2: fit those in full, with the learnt ones, and weigh them anew.
+        terms = [self.fixed[j] for j in np.flatnonzero(weights)] + self.learnt
+        fits = [InnerFit.by(t.method, t.sees(training)) for t in terms]
+        held_out = np.column_stack([column - fit.residuals for fit in fits])
+        weights, residuals = _regression(column, held_out, training.rule)
+        leverages = [fit.leverage() for fit in fits]
+        return Adjusted(residuals, float(weights @ leverages))
+
+
+def _regression(
+    column: Floats, held_out: Floats, rule: HeldOutRule
+) -> tuple[Floats, Floats]:
+    """Regress a column (n,) on its held-out predictions (n, terms).
+
+    Returns the terms' weights, and the residuals. The weights need not sum to
+    1, as fits that find different features add up. None is negative, since a
+    fit without skill is lowest where the held-out value is highest.
+    """
+    column = column - rule.mean(column)
+    held_out = held_out - rule.mean(held_out)
+    roots = np.sqrt(rule.weights) / (np.abs(column).max() or 1)
+    weights = nnls(held_out * roots[:, np.newaxis], column * roots)[0]
+    return weights, column - held_out @ weights

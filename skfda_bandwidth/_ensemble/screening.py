@@ -321,7 +321,6 @@ def _trials(
                 linear=list(candidate.linear),
                 read=partial(read_for, [metric]),
                 inner=inner,
-                for_columns=inner,
                 infers_gap=False,
             ).fit(training, rows, SERIAL)
             trials.append(Trial(entry, candidate, fit, 0, held_out))

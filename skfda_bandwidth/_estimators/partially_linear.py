@@ -22,7 +22,7 @@ from .._data.responses import Response
 from .._data.tables import as_pandas, holds_covariates, holds_curves
 from .._dependence.training import TrainingSet
 from .._ensemble.adjustment import (
-    OrUnderLearntMetric,
+    AdditiveFit,
     UnderBestMetric,
     adjusting_metrics,
 )
@@ -64,10 +64,10 @@ class PartiallyLinearRegressor(Regressor):
     Args:
         estimator: Any regressor of this package, for :math:`r`. By default
             :class:`KernelRidgeRegressor`, under whichever of seven metrics
-            best predicts each linear column, and the response. They compare
-            the curves' values and slopes, in place and sorted, and the
-            places of their extremes. A linear column may also take a learnt
-            :class:`~skfda_bandwidth.metrics.MovingAverageDistance`.
+            best predicts the response. They compare the curves' values and
+            slopes, in place and sorted, and the places of their extremes. A
+            linear column is predicted by a sum of such fits, and of one under
+            a learnt :class:`~skfda_bandwidth.metrics.MovingAverageDistance`.
         linear: The names of the linear columns; by default all that do not
             hold curves. The estimator gets the others. A category is coded
             against the first of its column: the first in sorted order, or in
@@ -205,18 +205,18 @@ class PartiallyLinearRegressor(Regressor):
             )
         rest, _ = without_columns(training, linear, read)
         inner = self._inner()._plan(rest)
-        for_columns = inner.method
+        adjust = None
         if self.estimator is None:
             ridge = KernelRidgeSmoother(max_landmarks=_LANDMARKS)
             best = UnderBestMetric(adjusting_metrics(rest.data), ridge)
             inner = inner._replace(method=best)
-            for_columns = OrUnderLearntMetric(best)
+            adjust = AdditiveFit.of(rest.data, best)
         method = Robinson(
             linear=linear,
             read=read,
             inner=inner.method,
-            for_columns=for_columns,
             infers_gap=self._given_gap() is None,
+            adjust=adjust,
         )
         return Plan(inner.metrics, method, EuclideanSumDistance(), linear)
 

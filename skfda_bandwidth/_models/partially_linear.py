@@ -249,6 +249,41 @@ def without_columns(
     return replace(training, given=data), form
 
 
+class InnerFit(NamedTuple):
+    """The inner model of one response, and its (n,) held-out residuals."""
+
+    training: TrainingSet
+    model: Model
+    residuals: Floats
+
+    @classmethod
+    def by(
+        cls, method: Method, training: TrainingSet, workers: Workers = SERIAL
+    ) -> "InnerFit":
+        """Fit the response of the training rows."""
+        rows = np.arange(len(training))
+        model, held_out = method.fit(training, rows, workers)
+        residuals = training.response.values - held_out
+        return cls(training, model, residuals[:, 0])
+
+    def leverage(self) -> float:
+        """Return by what share a residual shrinks if the fit sees its row."""
+        rows = seeded_subset(len(self.training), _LEVERAGE_ROWS)
+        part = self.training.subset(rows)
+        fitted = self.model.predict(part.data, SERIAL)
+        fitted_error = np.abs(part.response.values - fitted).sum()
+        held_out_error = np.abs(self.residuals[rows]).sum()
+        share = 1 - fitted_error / (held_out_error or 1)
+        return float(np.clip(share, 0, _MOST_LEVERAGE))
+
+
+class Adjusted(NamedTuple):
+    """A linear column's (n,) held-out residuals, and its fit's leverage."""
+
+    residuals: Floats
+    leverage: float
+
+
 @dataclass(frozen=True, eq=False)
 class Robinson:
     """Fits a partially linear model to a frame, for one target.
@@ -257,15 +292,15 @@ class Robinson:
         linear: The names of the linear columns.
         read: Reads the other columns.
         inner: Fits y, less the linear part, on those.
-        for_columns: Fits each linear column on those.
         infers_gap: Whether serial correlation may widen the standard errors.
+        adjust: Fits a linear column on those; by default as `inner` does.
     """
 
     linear: list[Hashable]
     read: Callable[[DataLike], tuple[Data, InputForm]]
     inner: Method
-    for_columns: Method
     infers_gap: bool
+    adjust: Callable[[TrainingSet], Adjusted] | None = None
 
     def fit(
         self, training: TrainingSet, rows: Indices, workers: Workers
@@ -306,16 +341,15 @@ def _robinson(
     rule = training.rule
     y = training.response.values[:, 0]
 
-    def smooth(by: Method, values: Floats, workers: Workers) -> _InnerFit:
-        """Fit a response of shape (n,) on the curves."""
-        part = replace(curves, response=Response(values[:, np.newaxis], True))
-        model, held_out = by.fit(part, np.arange(len(y)), workers)
-        return _InnerFit(part, model, values - held_out[:, 0])
+    def explaining(values: Floats) -> TrainingSet:
+        """Return the curves with a response of shape (n,)."""
+        return replace(curves, response=Response(values[:, np.newaxis], True))
 
-    def column(values: Floats) -> tuple[Floats, float]:
-        """Return a linear column's held-out residuals, and the leverage."""
-        fit = smooth(method.for_columns, values, SERIAL)
-        return fit.residuals, fit.leverage()
+    def column(values: Floats) -> Adjusted:
+        if method.adjust is not None:
+            return method.adjust(explaining(values))
+        fit = InnerFit.by(method.inner, explaining(values))
+        return Adjusted(fit.residuals, fit.leverage())
 
     # Step 1: take from each linear column what the curves predict of it.
     column_residuals = np.empty(matrix.shape)
@@ -331,7 +365,8 @@ def _robinson(
     coefficients = np.zeros_like(step)
     for _ in range(_MOST_STEPS):
         coefficients += step
-        fit = smooth(method.inner, y - matrix @ coefficients, workers.quiet)
+        rest = explaining(y - matrix @ coefficients)
+        fit = InnerFit.by(method.inner, rest, workers.quiet)
         step = regression.solve(fit.residuals)
         residuals = fit.residuals - column_residuals @ step
         shifts = regression.shifts(residuals)
@@ -381,24 +416,6 @@ def _robinson(
         inner_held_out,
         held_out,
     )
-
-
-class _InnerFit(NamedTuple):
-    """The inner model of one response, and its (n,) held-out residuals."""
-
-    training: TrainingSet
-    model: Model
-    residuals: Floats
-
-    def leverage(self) -> float:
-        """Return by what share a residual shrinks if the fit sees its row."""
-        rows = seeded_subset(len(self.training), _LEVERAGE_ROWS)
-        part = self.training.subset(rows)
-        fitted = self.model.predict(part.data, SERIAL)
-        fitted_error = np.abs(part.response.values - fitted).sum()
-        held_out_error = np.abs(self.residuals[rows]).sum()
-        share = 1 - fitted_error / (held_out_error or 1)
-        return float(np.clip(share, 0, _MOST_LEVERAGE))
 
 
 def _jackknife(

@@ -349,3 +349,24 @@ def test_the_metric_is_learnt_among_several_columns_of_curves_too():
     table = confounded_by_a_sine(noise=1, with_other_curves=True)
     # The fixed metrics alone leave a bias of 0.3.
     assert abs(table["coefficient"].mean() - 0.5) < 0.2
+
+
+@pytest.mark.parametrize("in_two_columns", [False, True])
+def test_two_features_that_need_different_metrics_do_not_confound(
+    in_two_columns,
+):
+    covered = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        first, second = rng.normal(size=(2, 120, 15)).cumsum(axis=2)
+        frame = pd.DataFrame({"first": FDataGrid(first)})
+        features = [first.mean(axis=1), first.argmax(axis=1)]
+        if in_two_columns:
+            frame["second"] = pd.Series(FDataGrid(second))
+            features = [first.max(axis=1), np.abs(np.diff(second)).mean(1)]
+        driver = sum(each / each.std() for each in features)
+        frame["dose"] = driver + rng.normal(size=120)
+        y = 0.5 * frame["dose"] + driver + rng.normal(0, 0.6, 120)
+        row = PartiallyLinearRegressor().fit(frame, y).summary().loc["dose"]
+        covered.append(row["lower"] < 0.5 < row["upper"])
+    assert sum(covered) >= 8
