@@ -119,8 +119,12 @@ class Completion:
         by_coordinate = np.moveaxis(self.curves.data_matrix, 2, 0)
         if self.priors is not None:
             return list(map(CompletionModel.under, self.priors, by_coordinate))
+        # If fit did without all the incomplete curves, their filled points
+        # would only teach the model its own guesses.
+        incomplete = np.flatnonzero(self.unseen).tolist()
+        left_out = incomplete if set(incomplete) <= set(self.set_aside) else []
         return [
-            CompletionModel.fit(v, set_aside=self.set_aside)
+            CompletionModel.fit(v, set_aside=self.set_aside, left_out=left_out)
             for v in by_coordinate
         ]
 

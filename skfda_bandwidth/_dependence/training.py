@@ -18,7 +18,13 @@ from .._data.headers import listed
 from .._data.inputs import among_rows, is_every_row
 from .._data.responses import Response
 from .._data.rows import Rows, read_weights
-from .._numerics.arrays import Floats, Indices, seeded_subset, squared_norms
+from .._numerics.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    seeded_subset,
+    squared_norms,
+)
 from .._numerics.workers import SharedWork
 from .._typing import Data, DataLike, Precomputed
 from .._validation import warn
@@ -96,6 +102,14 @@ class Source(NamedTuple):
         return cls(
             form, data, response, weights, rows.groups, rows.labels, names
         )
+
+    @property
+    def has_gap(self) -> Mask:
+        """Mark the rows with a curve that was not observed in full."""
+        has_gap = np.zeros(len(self.data), dtype=np.bool_)
+        for completion in self.form.completions.values():
+            has_gap |= completion.unseen > 0
+        return has_gap
 
     def new_responses(self, y: DataLike | None, n_rows: int) -> Floats:
         """Return further responses, encoded as the training ones are."""

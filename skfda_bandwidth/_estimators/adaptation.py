@@ -42,9 +42,11 @@ from ..selection._splits import renumbered
 from .adapted_fit import AdaptedFit, Way
 from .standards import (
     FEWEST_STANDARDS,
+    FEWEST_TO_JUDGE,
     Standards,
     outlying_values,
     response_distances,
+    warn_of_wrong_labels,
     warn_of_wrong_scale,
 )
 from .target_fit import TargetFit
@@ -59,6 +61,9 @@ _MOST_FOLDS = 10
 # An adaptation is poor if its error is this many times the old model's. Half
 # this ratio is enough if it also predicts no better than a constant.
 _POOR_ERROR_RATIO = 3
+# A standard's curve is wrong if it is this many times as strange as the usual
+# one. A new curve that strange gets an interval as wide as the responses.
+_WRONG_CURVE_RATIO = 5
 
 FitTargets = Callable[[Source], list[TargetFit]]
 
@@ -78,7 +83,7 @@ def adapt(
         fits: The old model's fits.
         standards: What the new instrument measured.
         fit_targets: Fits the same kind of model, and keeps all rows.
-        drops: Whether to set aside standards whose values seem wrong.
+        drops: Whether to set aside standards that seem wrong.
     """
     wrong = np.unique(np.concatenate([fit.gross_errors for fit in fits]))
     errors = _old_model_errors(fits)
@@ -102,24 +107,23 @@ def adapt(
     if n_samples < FEWEST_STANDARDS:
         return adaptation.by_the_map_alone(wrong)
 
-    # Report the standards whose reference values seem wrong.
-    rows = np.flatnonzero(adaptation.check_values(errors))
-    if len(rows):
+    # Report the standards that seem wrong. The curves come first, as a wrong
+    # one spoils the maps by which the values are checked.
+    is_wrong = adaptation.check_curves()
+    is_wrong |= adaptation.without(is_wrong).check_values(errors)
+    if is_wrong.any():
         fate = "were set aside" if drops else "are kept all the same"
         warn(
-            f"The standards {listed(standards.labels[rows])} seem to have a "
-            f"wrong value, and {fate}. Check them.",
+            f"The standards {listed(standards.labels[is_wrong])} seem to have "
+            f"a wrong value in X or y, and {fate}. Check them.",
             GrossErrorWarning,
         )
         # In the adapted model, the standards that are samples follow the old
         # rows.
-        places = standards.is_sample.cumsum()[rows] - 1
+        places = np.flatnonzero(is_wrong[standards.is_sample])
         wrong = np.append(wrong, len(source.data) + places)
         if drops:
-            is_wrong = np.isin(np.arange(len(adaptation.in_use)), rows)
-            adaptation = replace(
-                adaptation, in_use=adaptation.in_use & ~is_wrong
-            )
+            adaptation = adaptation.without(is_wrong)
 
     both, adapted = adaptation.by_all_ways(wrong)
     _warn_of_a_poor_transfer(both, adapted, errors)
@@ -181,33 +185,71 @@ class _Adaptation:
     in_use: Mask
     fit_targets: FitTargets
 
-    def check_values(self, errors: Floats) -> Mask:
-        """Mark the standards whose reference value is an outlier, as (k,).
+    def without(self, is_wrong: Mask) -> "_Adaptation":
+        """Leave the marked standards out of the maps and of the fits."""
+        if not is_wrong.any():
+            return self
+        return replace(self, in_use=self.in_use & ~is_wrong)
 
-        It also warns if a target's values seem to be on a wrong scale. Only
-        measured numbers are checked, not classes or curves. `errors` has the
-        old model's root mean squared error for each target.
+    def check_curves(self) -> Mask:
+        """Mark the standards whose curve is far stranger than the others'.
+
+        They are judged by the old model, after the map that suits most of
+        them. A sample that was as strange on the old instrument is sound.
+        """
+        is_wrong = np.zeros_like(self.in_use)
+        samples = self.standards.samples[self.in_use]
+        if len(np.unique(samples)) < FEWEST_TO_JUDGE:
+            return is_wrong
+
+        def strangeness(data: Data) -> Floats:
+            found = [fit.assess(data, SERIAL.muted) for fit in self.fits]
+            by_fit = [each.novelty.strangeness for each in found]
+            return np.asarray(np.max(by_fit, axis=0)[self.in_use])
+
+        moved = (to_old(self.standards.data) for to_old in self._maps_to_old)
+        found = min(map(strangeness, moved), key=lambda s: float(np.median(s)))
+        usual = np.full(len(found), max(np.median(found), 1))
+        if self.standards.paired is not None:
+            usual = np.maximum(usual, strangeness(self.standards.paired))
+        is_wrong[self.in_use] = found > _WRONG_CURVE_RATIO * usual
+        return is_wrong
+
+    def check_values(self, errors: Floats) -> Mask:
+        """Mark the standards whose curve does not tell their value, as (k,).
+
+        It also warns if a target's values seem to be on a wrong scale, or the
+        classes to be mixed up. `errors` has the old model's root mean squared
+        error for each target.
         """
         response = self.old_rows.response
         standards = self.standards
-        is_outlying = np.zeros(len(standards.data), dtype=np.bool_)
-        has_numbers = response.classes is None and response.template is None
-        if not (has_numbers and standards.is_measured):
+        is_outlying = np.zeros_like(self.in_use)
+        if response.template is not None or not standards.is_measured:
+            return is_outlying
+        paired = None
+        if standards.paired is not None:
+            paired = self._predict_by_old_model(standards.paired)
+        if response.classes is not None:
+            if paired is not None:
+                warn_of_wrong_labels(
+                    standards.values[self.in_use],
+                    paired[self.in_use],
+                    self.fits[0],
+                )
             return is_outlying
         predictions = [
             self._predict_by_old_model(to_old(standards.data))
             for to_old in self._maps_to_old
         ]
-        if standards.paired is not None:
-            predictions.append(self._predict_by_old_model(standards.paired))
         for j, name in enumerate(_target_names(self.old_rows)):
-            y = standards.values[:, j]
+            y = np.where(self.in_use, standards.values[:, j], np.nan)
             known = response.values[self.old_rows.weights > 0, j]
             columns = [each[:, j] for each in predictions]
             spread = float(np.nanstd(known))
             is_outlying |= outlying_values(y, columns, errors[j], spread)
-            paired = None if standards.paired is None else columns[-1]
-            warn_of_wrong_scale(name, y, known, paired, errors[j])
+            at_home = None if paired is None else paired[:, j]
+            warn_of_wrong_scale(name, y, known, at_home, errors[j])
         return is_outlying
 
     def by_all_ways(self, wrong: Indices) -> tuple[Source, list[AdaptedFit]]:
@@ -352,9 +394,10 @@ class _Adaptation:
         If the old instrument did not measure them, the mean training curve of
         the nearest response stands in for each.
         """
+        rows = np.flatnonzero(self.in_use | ~self.standards.is_sample)
+        new = take_rows(self.standards.data, rows)
         if self.standards.paired is not None:
-            return self.standards.paired, self.standards.data
-        new = take_rows(self.standards.data, np.flatnonzero(self.in_use))
+            return take_rows(self.standards.paired, rows), new
         shares = self._partner_weights[self.in_use]
         partners = {
             label: np.tensordot(shares, by_point(curves), 1)
@@ -592,10 +635,9 @@ def _warn_of_a_poor_transfer(
         y = fit.training.response.values
         errors += _root_mean_squares(fit, residuals).tolist()
         spreads += _root_mean_squares(fit, y - y.mean(axis=0)).tolist()
-    size = len(fits[0].standards)
     if source.response.classes is not None:
         # Allow for one misclassified standard, which may be chance.
-        old_errors = np.hypot(old_errors, size**-0.5)
+        old_errors = np.hypot(old_errors, len(fits[0].standards) ** -0.5)
     for name, error, usual, spread in zip(
         _target_names(source), errors, old_errors, spreads, strict=True
     ):
@@ -607,7 +649,7 @@ def _warn_of_a_poor_transfer(
             of = "" if name is None else f" of {quoted(name)}"
             warn(
                 f"The transfer{of} is much worse than the model at home: the "
-                f"{size} held-out standards err by {error:.3g}, and its own "
-                f"rows by {usual:.3g}. Check the standards' values and their "
-                "order, measure more of them, or calibrate anew."
+                f"held-out standards err by {error:.3g}, and its own rows by "
+                f"{usual:.3g}. Check the standards' values and their order, "
+                "measure more of them, or calibrate anew."
             )

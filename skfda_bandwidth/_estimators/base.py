@@ -141,7 +141,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             inferred_groups = self.groups_ if is_inferred else np.arange(0)
             inferred_gap = self.gap_ if self._given_gap() is None else 0
             warn_of_inference(inferred_groups, inferred_gap, len(source.data))
-            warn_of_gross_errors(source.labels[self.gross_errors_], drops)
+            warn_of_gross_errors(source, self.gross_errors_, drops)
             warn_of_no_skill(source, fits)
         return self
 
@@ -356,10 +356,12 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
             for part in parts:
                 training = TrainingSet.assemble(part, self._given_gap())
                 training = replace(training, shared=shared)
-                fits.append(self._fit_target(training, drops=drops))
+                fits.append(self._fit_target(part, training, drops=drops))
         return fits
 
-    def _fit_target(self, whole: TrainingSet, *, drops: bool) -> TargetFit:
+    def _fit_target(
+        self, source: Source, whole: TrainingSet, *, drops: bool
+    ) -> TargetFit:
         """Fit one target; with `drops`, without the rows that seem wrong.
 
         See "Wrong responses" and "Dependent rows" in docs/methods.md.
@@ -369,7 +371,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         # Step 1: set aside the rows that seem wrong.
         training = whole
         if drops:
-            is_wrong = wrong_rows(whole, plan.judging_metric)
+            has_gap = source.has_gap[whole.rows]
+            is_wrong = wrong_rows(whole, plan.judging_metric, has_gap)
             training = whole.subset(np.flatnonzero(~is_wrong))
 
         # Step 2: fit under the strict rule.
@@ -386,7 +389,7 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
 
         # If the wrong rows were kept, they are still found and reported.
         if not drops:
-            is_wrong = wrong_rows(whole, plan.judging_metric, held_out)
+            is_wrong = wrong_rows(whole, plan.judging_metric, None, held_out)
         wrong = np.isin(whole.representatives, np.flatnonzero(is_wrong))
         fit = TargetFit(training, model, held_out, np.flatnonzero(wrong))
 

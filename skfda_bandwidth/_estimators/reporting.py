@@ -11,7 +11,7 @@ from .._data.headers import listed, quoted
 from .._data.rows import row_labels
 from .._dependence.training import Source
 from .._fdata.curves import Curves
-from .._numerics.arrays import Mask
+from .._numerics.arrays import Indices, Mask
 from .._outliers.domain import OutOfDomainWarning
 from .._outliers.gross_errors import GrossErrorWarning
 from .._typing import DataLike
@@ -65,7 +65,7 @@ def warn_of_no_skill(source: Source, fits: list[TargetFit]) -> None:
         )
 
 
-def warn_of_gross_errors(rows: pd.Index, drops: bool) -> None:
+def warn_of_gross_errors(source: Source, rows: Indices, drops: bool) -> None:
     """Name the training rows that seem wrong."""
     if len(rows):
         fate = (
@@ -73,10 +73,11 @@ def warn_of_gross_errors(rows: pd.Index, drops: bool) -> None:
             if drops
             else "This estimator keeps them"
         )
+        gap = ", or a gap that hides y" if source.has_gap[rows].any() else ""
         warn(
-            f"The training rows {listed(rows)} seem to have a wrong value in "
-            f"X or y. {fate}. Check them in diagnose(); gross_errors_ has "
-            "their positions.",
+            f"The training rows {listed(source.labels[rows])} seem to have a "
+            f"wrong value in X or y{gap}. {fate}. Check them in diagnose(); "
+            "gross_errors_ has their positions.",
             GrossErrorWarning,
         )
 

@@ -24,7 +24,13 @@ from .._data.rows import matched, read_rows
 from .._data.tables import as_pandas
 from .._data.transfer import stacked
 from .._dependence.neighbors import as_numbers
-from .._dependence.replicates import batch_samples, equal_rows
+from .._dependence.replicates import (
+    batch_samples,
+    dissolved,
+    equal_rows,
+    joined,
+    split_by,
+)
 from .._dependence.training import Source
 from .._fdata.curves import Curves, same_form
 from .._numerics.arrays import TIE, Floats, Indices, Mask
@@ -39,8 +45,8 @@ FEWEST_STANDARDS = 3
 # A reference value is refused if it lies outside the range of the training
 # values by this many times that range.
 _MOST_RANGES_OUTSIDE = 3
-# With fewer standards, most of them may lie on a line by chance.
-_FEWEST_FOR_A_LINE = 6
+# With fewer standards, most of them may agree by chance.
+FEWEST_TO_JUDGE = 6
 # A reference value is an outlier if its residual exceeds both this many
 # standard errors, and this share of the standard deviation of y.
 _OUTLIER_ERRORS = 4
@@ -50,6 +56,8 @@ _MOST_SCALE_RATIO = 2
 # Standards with under this share of the training values' spread get a warning.
 # Values in a unit ten times too large have a share of about 0.1.
 _LEAST_SPREAD = 0.2
+# So many misses of the standards' classes are at most this likely by chance.
+_LABEL_SIGNIFICANCE = 0.01
 
 
 class Standards(NamedTuple):
@@ -149,6 +157,8 @@ def read_standards(
         if paired is not None:
             by_curve = _rows_with_the_curve(source, paired)
             twins = np.where(by_curve < 0, twins, by_curve)
+    if rows.groups is None and source.response.classes is None:
+        samples = _joined_by_value(samples, values)
     return Standards(
         form, data, paired, values, samples, rows.labels, twins, is_measured
     )
@@ -191,7 +201,7 @@ def outlying_values(
     residuals = []
     for prediction in predictions:
         predicted = prediction[is_known]
-        if len(y) >= _FEWEST_FOR_A_LINE and np.ptp(predicted) > 0:
+        if len(y) >= FEWEST_TO_JUDGE and np.ptp(predicted) > 0:
             line = stats.theilslopes(y, predicted, method="joint")
             residuals.append(abs(y - line.intercept - line.slope * predicted))
     if residuals:
@@ -214,8 +224,9 @@ def warn_of_wrong_scale(
 ) -> None:
     """Warn if one target's reference values seem to be in other units.
 
-    The signs are a spread far below that of the training values, or a large
-    median difference from the predictions of the paired curves.
+    The signs are a spread far below that of the training values, a median
+    outside their range, or a large median difference from the predictions of
+    the paired curves.
 
     Args:
         name: The target, or None.
@@ -231,12 +242,13 @@ def warn_of_wrong_scale(
     spread = stats.iqr(training, nan_policy="omit", scale="normal")
     of_target = "" if name is None else f" of {quoted(name)}"
     values = "The standards' values" + of_target
-    if y.std(ddof=1) < _LEAST_SPREAD * spread:
+    low, high = np.nanmin(training), np.nanmax(training)
+    is_narrow = y.std(ddof=1) < _LEAST_SPREAD * spread
+    if is_narrow or not low <= np.median(y) <= high:
         warn(
-            f"{values} run only from {y.min():.3g} to {y.max():.3g}, and the "
-            f"training values from {np.nanmin(training):.3g} to "
-            f"{np.nanmax(training):.3g}. Check their units, or take standards "
-            "that span the responses."
+            f"{values} run from {y.min():.3g} to {y.max():.3g}, and the "
+            f"training values from {low:.3g} to {high:.3g}. Check their "
+            "units, or take standards that span the responses."
         )
     elif paired_predictions is not None:
         usual = np.median(np.abs(y - paired_predictions[is_known]))
@@ -247,6 +259,44 @@ def warn_of_wrong_scale(
                 "Check the units of y, and that y, X and paired_with are in "
                 "the same order."
             )
+
+
+def warn_of_wrong_labels(
+    observed: Floats, paired_predictions: Floats, fit: TargetFit
+) -> None:
+    """Warn if the standards' classes contradict those of the paired curves.
+
+    Args:
+        observed: The standards' classes, one-hot, of shape (k, q).
+        paired_predictions: The old model's probabilities, of the same shape.
+        fit: The old model's fit.
+    """
+    size = len(observed)
+    missed = np.sum(observed.argmax(1) != paired_predictions.argmax(1))
+    truth = fit.training.response.values[fit.training.scored]
+    at_home = np.mean(truth.argmax(1) != fit.held_out.argmax(1))
+    # Allow for one further miss, as standards are often picked as extremes.
+    rate = min(at_home + 1 / size, 1)
+    if stats.binom.sf(missed - 1, size, rate) < _LABEL_SIGNIFICANCE:
+        warn(
+            f"The classes of {missed} of the {size} standards differ from "
+            "what the model predicts for paired_with. Check them, and that y, "
+            "X and paired_with are in the same order."
+        )
+
+
+def _joined_by_value(samples: Indices, values: Floats) -> Indices:
+    """Take the standards with equal responses, (k, q), for one sample.
+
+    So few rows do not show which are scans of one sample. A scan that is left
+    in predicts its twin perfectly, whereas holding out two samples together
+    costs little. They stay as they are if too few samples would remain.
+    """
+    by_value = split_by(np.zeros_like(samples), np.nan_to_num(values))
+    is_absent = np.asarray(np.isnan(values).all(axis=1))
+    found = joined(samples, dissolved(by_value, is_absent))
+    n_samples = len(np.unique(found[~is_absent]))
+    return found if n_samples >= FEWEST_STANDARDS else samples
 
 
 def _paired_responses(

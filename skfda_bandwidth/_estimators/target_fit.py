@@ -43,7 +43,7 @@ from .._outliers.domain import (
 from .._outliers.wrong_responses import suspect_responses
 from .._smoothers.embedding import plain_metric
 from .._typing import Data
-from ..selection._splits import effective_size, rule_among
+from ..selection._splits import effective_size, renumbered, rule_among
 
 S = TypeVar("S", bound=np.generic)
 
@@ -358,8 +358,9 @@ def split_targets(source: Source, separates: bool) -> list[Source]:
                 "sample. Drop that column of y."
             )
         response = Response(target[:, np.newaxis], is_flat=True)
+        names = source.names and [name]
         parts.append(
-            source._replace(response=response, weights=weights, names=None)
+            source._replace(response=response, weights=weights, names=names)
         )
     return parts
 
@@ -371,7 +372,10 @@ def common_groups(groups: list[Indices]) -> Indices:
     """
     if len(groups) == 1:
         return groups[0]
-    return functools.reduce(joined, [dissolved(g, g < 0) for g in groups])
+    merged = functools.reduce(joined, [dissolved(g, g < 0) for g in groups])
+    is_used = np.max(groups, axis=0) >= 0
+    merged[is_used] = renumbered(merged[is_used])
+    return np.where(is_used, merged, -1)
 
 
 def by_target(tables: list[pd.DataFrame], source: Source) -> pd.DataFrame:

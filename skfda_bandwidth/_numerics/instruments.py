@@ -18,6 +18,10 @@ _SMOOTHING = 0.02
 # A pair is left out of a shift if its difference departs from the median
 # difference by over this many times the median departure.
 _OUTLIER_FACTOR = 5
+# The number of terms that rescale the values, and leave the axis alone.
+_N_GAINS = 3
+# The curvatures on two instruments are mostly noise if they correlate less.
+_LEAST_CORRELATION = 0.5
 
 
 class InstrumentMap(NamedTuple):
@@ -120,6 +124,7 @@ def _fitted_gains(
     old_mean = before.mean(axis=0, keepdims=True)
     new_mean = after.mean(axis=0, keepdims=True)
     systems = []
+    has_bands = False
     for old, new in (
         (before - old_mean, after - new_mean),
         (old_mean, new_mean),
@@ -129,7 +134,16 @@ def _fitted_gains(
         misfit = np.linalg.norm(system @ np.append(_least_squares(system), -1))
         least = TIE * np.linalg.norm(system)
         systems.append(system / (max(misfit, least) or 1))
-    return _least_squares(np.vstack(systems))
+        old_bends = system[:, -2]
+        new_bends = flattened(_terms(new, has_all_terms=has_all_terms)[-1])
+        sizes = np.linalg.norm(old_bends) * np.linalg.norm(new_bends)
+        has_bands |= abs(old_bends @ new_bends) > _LEAST_CORRELATION * sizes
+    both = np.vstack(systems)
+    if not has_bands:
+        # Flat objects, such as grey tiles, show nothing of the axis. A blur
+        # would be fitted to smooth their noise, and would spoil real bands.
+        both[:, _N_GAINS:-1] = 0
+    return _least_squares(both)
 
 
 def _least_squares(system: Floats) -> Floats:

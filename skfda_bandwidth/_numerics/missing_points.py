@@ -87,6 +87,7 @@ class CompletionModel(NamedTuple):
         values: Floats,
         is_seen: Mask | bool = True,
         set_aside: Sequence[int] = (),
+        left_out: Sequence[int] = (),
     ) -> "CompletionModel":
         """Choose the prior that best predicts a point of a held-out curve.
 
@@ -98,8 +99,10 @@ class CompletionModel(NamedTuple):
             is_seen: Marks the values that were measured; only they are scored.
             set_aside: Rows that are left out if they are outliers, even when
                 they resemble other outliers.
+            left_out: Rows that are left out in any case.
         """
-        rows = seeded_subset(len(values), _MOST_CURVES)
+        rows = np.delete(np.arange(len(values)), list(left_out))
+        rows = rows[seeded_subset(len(rows), _MOST_CURVES)]
         rows = rows[~wild_rows(values[rows], ~np.isin(rows, set_aside))]
         is_seen = np.broadcast_to(is_seen, values.shape)[rows]
         best = []

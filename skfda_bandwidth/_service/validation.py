@@ -248,10 +248,11 @@ def _data_in_words(model: KernelEstimator, evidence: Evidence) -> str:
     if evidence.basis == NEW_ROWS:
         return f"validation data, {size}"
     if evidence.basis == STANDARDS:
+        known = evidence.samples[evidence.is_known.any(axis=1)]
         return (
-            f"only the {n_samples} standards of the adaptation, "
-            "cross-validated: each was held out in turn. So few give rough "
-            "figures; sign off on new samples."
+            f"only the {len(np.unique(known))} standards of the "
+            "adaptation, cross-validated: each was held out in turn. So few "
+            "give rough figures; sign off on new samples."
         )
     gap = f", with {model.gap_} rows on either side" if model.gap_ else ""
     return (
@@ -289,7 +290,7 @@ def _listing(labels: pd.Index) -> str:
     """Name all of these rows, as an auditor has to look up each."""
     if len(labels) == 0:
         return "none"
-    return f"row(s) {', '.join(map(quoted, labels))}"
+    return f"row(s) {', '.join(map(quoted, labels.unique()))}"
 
 
 def _by_target(names: list[Hashable], texts: list[str]) -> str:

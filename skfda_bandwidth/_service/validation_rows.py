@@ -121,7 +121,9 @@ def held_out_evidence(
     if groups is not None:
         rows = rows._replace(groups=_given_groups(source.labels, used, groups))
     elif source.groups is not None:
-        rows = rows._replace(groups=held_out)
+        # A row without weight has no group in the fit, but it has a given one.
+        given = renumbered(source.groups[used])
+        rows = rows._replace(groups=joined(held_out, given))
     if rows.groups is not None:
         found = rows.groups
     elif source.response.classes is None:
@@ -131,7 +133,9 @@ def held_out_evidence(
     data = among_rows(source.data, used)
     # If `found` links groups that fit held out separately, rows that belong
     # together helped to predict each other.
-    leaks = bool(joined(held_out, found).max() < held_out.max())
+    fitted = model.groups_[used] >= 0
+    linked = joined(held_out, found)[fitted]
+    leaks = len(np.unique(linked)) < len(np.unique(held_out[fitted]))
     return Evidence(
         basis,
         _with_columns(model, {"set_aside": is_aside}, table),

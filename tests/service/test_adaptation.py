@@ -20,6 +20,7 @@ from skfda_bandwidth import (
     load,
     save,
     select_samples,
+    validate,
 )
 from skfda_bandwidth._numerics.instruments import InstrumentMap
 
@@ -276,3 +277,82 @@ def test_a_standard_is_held_out_with_its_own_training_row(given):
     }[given]
     adapted = model.adapt(same, y, paired_with=paired)
     assert_array_equal(adapted.groups_[100:], adapted.groups_[rows])
+
+
+def test_scans_of_a_standard_are_held_out_together_without_groups():
+    rng = np.random.default_rng(1)
+    rows = np.arange(100, 108).repeat(3)
+    repacked = CONTENTS[rows] + rng.normal(0, 0.03, (24, 5))
+    scans = 3 * spectra(repacked) + rng.normal(0, 0.05, (24, 1))
+    found, told = (
+        MODEL.adapt(scans, Y[rows], groups=groups) for groups in (None, rows)
+    )
+    assert_allclose(found.predict(GAIN[120:]), told.predict(GAIN[120:]))
+    assert validate(found).scores["samples"] == 8
+
+
+@pytest.mark.parametrize("factor", [2, 0.4])
+def test_values_in_other_units_draw_a_warning_without_pairs(factor):
+    with pytest.warns(UserWarning) as caught:
+        MODEL.adapt(GAIN[SOME], factor * Y[SOME])
+    assert "Check their units" in str(caught[0].message)
+
+
+def test_standards_that_extend_the_range_draw_no_warning():
+    contents = CONTENTS[100:110].copy()
+    contents[:4, 1] += 0.8
+    y = 10 * contents[:, 1] + 3 * contents[:, 3] ** 2
+    assert y.max() > Y[:100].max()
+    new = 3 * spectra(contents) + NOISE[:10]
+    assert len(MODEL.adapt(new, y).gross_errors_) == 0
+
+
+@pytest.mark.parametrize("paired", [None, X[SOME]])
+@pytest.mark.parametrize("fault", ["reversed", "spike"])
+def test_a_faulty_scan_of_a_standard_is_set_aside(fault, paired):
+    scans = GAIN[SOME].copy()
+    if fault == "reversed":
+        scans[3] = scans[3, ::-1].copy()
+    else:
+        scans[3, 70] += 30
+    with pytest.warns(GrossErrorWarning, match="standards 3 "):
+        model = MODEL.adapt(scans, Y[SOME], paired_with=paired)
+    assert error(model.predict(GAIN[120:])) < 1.5 * HOME
+    assert not (model.assess(X[120:])["status"] == "ok").any()
+
+
+def test_classes_that_contradict_the_pairs_draw_a_warning():
+    labels = np.digitize(Y, np.quantile(Y, [1 / 3, 2 / 3]))
+    model = KernelRidgeClassifier().fit(X[:100], labels[:100])
+    rows = np.arange(100, 112)
+    model.adapt(GAIN[rows], labels[rows], paired_with=X[rows])
+    with pytest.warns(UserWarning) as caught:
+        model.adapt(GAIN[rows], (labels[rows] + 1) % 3, paired_with=X[rows])
+    assert any("The classes of" in str(each.message) for each in caught)
+
+
+def test_flat_tiles_fit_no_blur_to_their_noise():
+    rng = np.random.default_rng(2)
+    tiles = rng.uniform(0, 3, (6, 1)) + rng.normal(0, 0.3, (6, 1)) * GRID
+    old, new = tiles + rng.normal(0, 1e-5, (2, 6, 80))
+    with pytest.warns(OutOfDomainWarning):
+        model = MODEL.adapt(3 * new + 0.1, paired_with=old)
+    assert error(model.predict(GAIN[120:])) < 1.2 * HOME
+
+
+def test_the_report_counts_standards_as_samples_with_a_value():
+    targets = pd.DataFrame({"fat": Y, "water": 9 * CONTENTS[:, 2]})
+    model = KernelRidgeRegressor().fit(X[:100], targets[:100])
+    rows = np.arange(100, 110).repeat(2)
+    values = targets.iloc[rows].reset_index(drop=True)
+    values.loc[2:3, "fat"] += 15
+    values.loc[14:, "water"] = np.nan
+    with warnings.catch_warnings(record=True):
+        warnings.simplefilter("always")
+        adapted = model.adapt(GAIN[rows] + NOISE[:20], values, groups=rows)
+    about = validate(adapted).about
+    assert "only the 10 standards" in about["Data"]
+    assert "Caution" not in about
+    about = validate(adapted.by_target_[1]).about
+    assert about["Target"] == "water"
+    assert "only the 7 standards" in about["Data"]
