@@ -141,6 +141,9 @@ FEATURES = {
         walks.mean(axis=1)
         + np.sin(2 * (walks[:, :15] - walks[:, 15:]).mean(axis=1))
     ),
+    "level and place of the maximum": lambda walks: (
+        walks.mean(axis=1) + walks.argmax(axis=1) / 15
+    ),
 }
 
 
