@@ -2,69 +2,47 @@
 
 One scan of each sample (a physical specimen) is placed in a Euclidean space by
 classical scaling of the model's distances, and the two means are compared
-there. The rest of this file keeps differences in how the curves were recorded,
-such as rounding, the grid or missing points, from counting as drift. A form
-describes how the training X was laid out, and converts other X to that layout.
+there. `drift_rows` chooses the scans, and `drift_recordings` keeps differences
+in how the curves were recorded from counting as drift.
 
 See "Testing for drift" in docs/methods.md.
 """
 
-from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from collections.abc import Hashable
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.interpolate import make_interp_spline
-from skfda import FDataBasis, FDataGrid
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from typing_extensions import Self
 
-from .._data.alignment import align
-from .._data.covariates import FrameForm
-from .._data.form import CurveForm, InputForm
-from .._data.headers import whole_run
+from .._data.form import InputForm
 from .._data.inputs import take_rows
-from .._data.rows import read_rows
-from .._data.tables import as_pandas, holds_curves
-from .._dependence.inferred_rule import is_sorted
+from .._data.tables import holds_curves
 from .._dependence.neighbors import numbers_of
-from .._dependence.replicates import batch_samples, first_scans
 from .._ensemble.ensemble import Ensemble
 from .._estimators.base import KernelEstimator
-from .._estimators.target_fit import common_groups
 from .._fdata.curves import Curves, values_of, with_values
 from .._inspection.base import check_fitted_model
 from .._models.base import Model
 from .._models.partially_linear import PartiallyLinear
-from .._numerics.arrays import TIE, Floats, Indices, Seed, seeded_subset
-from .._numerics.grids import same_grid
+from .._numerics.arrays import TIE, Floats, Seed
 from .._numerics.two_means import compare_means
 from .._outliers.domain import strange_regions
 from .._smoothers.embedding import embed
 from .._typing import Data, DataLike, Precomputed
 from .._validation import check_integer
 from ..metrics._foreign import as_semimetric
+from .drift_recordings import comparable_pairs
+from .drift_rows import batch_rows, training_rows
 
-# The work grows with the cube of the samples; this many of each side serve.
-_MOST_SAMPLES = 400
-# So at least eight stretches stand for a large training set.
-_LONGEST_STRETCH = 50
 _MOST_RESAMPLES = 20_000
 # Above this p-value the largest departure is chance, and has no region.
 _SIGNIFICANCE = 0.05
-# To mimic sparse training curves, a batch curve keeps only this many points.
-_VISITS = 5
-# This many numbers of decimals are tried. Finer rounding moves no mean.
-_DECIMALS = 4
-# Single precision leaves a rounded value this share of its last digit off.
-_LAST_DIGIT_SLACK = 0.05
 # Eigenvalues below this share of the largest are rounding error.
 _LEAST_EIGENVALUE = TIE**1.3
-# The name by which error messages refer to the caller.
-_NAME = "drift_test"
 
 
 class _Test(NamedTuple):
@@ -164,8 +142,8 @@ def drift_test(
             "drift_test needs curves or numbers, but X has only categories."
         )
     # Step 1: take one scan of each sample, of the batch and of training.
-    new = take_rows(data, _batch_rows(estimator, X, data, groups))
-    reference, further = _training_rows(estimator, len(new))
+    new = take_rows(data, batch_rows(estimator, X, data, groups))
+    reference, further = training_rows(estimator, len(new))
     known = take_rows(estimator._source.data, np.append(reference, further))
     cuts = [len(reference), len(known)]
 
@@ -179,7 +157,7 @@ def drift_test(
             n_resamples=count,
             generator=generator,
         )
-        for sides in _comparable_pairs(
+        for sides in comparable_pairs(
             form, X, known, new, is_whole=not missing_points
         )
     ]
@@ -206,188 +184,6 @@ def _imputed_share(form: InputForm) -> float:
         c.unseen.mean() * bool(c.visits) for c in form.completions.values()
     ]
     return float(np.mean(shares or 0))
-
-
-def _batch_rows(
-    estimator: KernelEstimator,
-    X: DataLike,
-    data: Data,
-    groups: ArrayLike | None,
-) -> Indices:
-    """Return the row of one scan of each sample, for a limited number of them.
-
-    `data` is X as it was read. Without `groups`, the rows are first thinned by
-    the training data's number of scans of a sample.
-    """
-    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
-    step = 1
-    if groups is None:
-        step = round(estimator._fits[0].training.rule.scans_per_sample)
-    rows = step * first_scans(samples[::step])
-    return rows[seeded_subset(len(rows), _MOST_SAMPLES)]
-
-
-def _training_rows(
-    estimator: KernelEstimator, n_batch: int
-) -> tuple[Indices, Indices]:
-    """Return the rows to compare a batch with, and further ones.
-
-    Each is one scan of a sample. The further rows are those that an adapted
-    model has from the old instrument. They show how curves vary, but not where
-    their mean lies. `n_batch` is the number of samples in the batch.
-    """
-    source = estimator._source
-    trainings = [fit.training for fit in estimator._fits]
-    samples = common_groups(
-        [np.append(t.rule.samples, -1)[t.representatives] for t in trainings]
-    )
-    rows = estimator.support_[first_scans(samples[estimator.support_])]
-    if any(is_sorted(t.response) for t in trainings):
-        # The order is then not that of time, and would hide a move in y.
-        rows = np.random.default_rng(0).permutation(rows)
-    standards = getattr(estimator, "standards_", rows[:0])
-    if len(standards) == 0:
-        return _stretches(rows, n_batch), rows[:0]
-
-    groups = source.groups
-    assert groups is not None  # Adapting a model always sets them.
-    standards = standards[first_scans(groups[standards])]
-    others = rows[~np.isin(groups[rows], groups[standards])]
-    return _stretches(standards, n_batch), _stretches(others, n_batch)
-
-
-def _stretches(rows: Indices, n_batch: int) -> Indices:
-    """Return `rows`, or evenly spread stretches of them if they are too many.
-
-    A stretch of adjacent rows shows how far a batch may wander, which a random
-    subset would not.
-    """
-    if len(rows) <= _MOST_SAMPLES:
-        return rows
-    length = min(n_batch, _LONGEST_STRETCH)
-    parts = np.array_split(rows, _MOST_SAMPLES // length)
-    return np.concatenate([part[:length] for part in parts])
-
-
-def _comparable_pairs(
-    form: InputForm, X: DataLike, old: Data, new: Data, *, is_whole: bool
-) -> Iterator[tuple[Data, Data]]:
-    """Yield pairs of training rows and batch, as if they were recorded alike.
-
-    `old` holds the training rows, `new` the batch as read, and X the batch as
-    the user gave it. The first pair is rounded to the same decimals.
-
-    Interpolation flattens peaks. So if X came on another grid, the training
-    curves go there and back: by straight lines, as if they had been resampled,
-    and by a cubic spline, as if they had been measured there.
-
-    Completion smooths too. So if training curves had missing points and the
-    batch has none (`is_whole`), points of the batch are hidden and completed.
-    """
-    yield _rounded_alike(old, new)
-    for degree in 1, 3:
-        resampled = _change_curves(form, X, old, partial(_resampled, degree))
-        if resampled is not old:
-            yield resampled, new
-    if is_whole and any(c.unseen.any() for c in form.completions.values()):
-        yield old, _change_curves(form, X, new, _with_missing_points)
-
-
-def _change_curves(
-    form: InputForm,
-    X: DataLike,
-    data: Data,
-    change: Callable[[CurveForm, DataLike, FDataGrid], Curves],
-) -> Data:
-    """Change curves on a 1-D grid, or each such column of a frame.
-
-    `change` also gets their form and their part of X. If it changes nothing,
-    the result is `data` itself.
-    """
-    if isinstance(form, CurveForm):
-        if type(data) is FDataGrid and data.dim_domain == 1:
-            return change(form, X, data)
-        return data
-    frame = cast(pd.DataFrame, data)
-    for label, own in cast(FrameForm, form).curves.items():
-        curves = frame[label].array
-        column = cast(pd.DataFrame, as_pandas(X))[label].array
-        if (
-            changed := _change_curves(own, column, curves, change)
-        ) is not curves:
-            frame = frame.copy()
-            frame[label] = changed
-    return frame
-
-
-def _with_missing_points(
-    form: CurveForm, _: DataLike, curves: FDataGrid
-) -> Curves:
-    """Hide random points of some curves, and complete them as in training.
-
-    The share of such curves is that of the incomplete training curves. Each
-    loses half of its points, or all but a few if those curves were sparse.
-    """
-    if form.completion is None or not form.completion.unseen.any():
-        return curves
-    values = curves.data_matrix
-    n_curves, n_points = values.shape[:2]
-    n_hidden = n_points // 2
-    if form.completion.visits:
-        n_hidden = n_points - _VISITS
-    generator = np.random.default_rng(0)
-    is_hidden = generator.random(values.shape).argsort(axis=1) < n_hidden
-    incomplete_share = np.mean(form.completion.unseen > 0)
-    stays_whole = generator.random(n_curves) > incomplete_share
-    is_hidden[stays_whole] = False
-    incomplete_curves = curves.copy(
-        data_matrix=np.where(is_hidden, np.nan, values)
-    )
-    return form.conform(incomplete_curves, _NAME)
-
-
-def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
-    """Round two sets of curves to the fewer decimals that either has."""
-    if type(old) is not FDataGrid or type(new) is not FDataGrid:
-        return old, new
-    spread = old.data_matrix.std(axis=0).mean()
-    # Coarser rounding than a tenth of the spread could hide a real move.
-    fewest = int(np.ceil(-np.log10(spread or 1))) + 1
-    for decimals in range(fewest, fewest + _DECIMALS):
-        if any(
-            np.abs(values - values.round()).max() < _LAST_DIGIT_SLACK
-            for values in (c.data_matrix * 10.0**decimals for c in (old, new))
-        ):
-            return (
-                with_values(old, old.data_matrix.round(decimals)),
-                with_values(new, new.data_matrix.round(decimals)),
-            )
-    return old, new
-
-
-def _resampled(
-    degree: int, form: CurveForm, X: DataLike, old: FDataGrid
-) -> Curves:
-    """Take the training curves `old` to X's grid or basis, and back.
-
-    They are interpolated by a spline of this degree. If X has the same grid,
-    the result is `old` itself.
-    """
-    X = form.relabeled(as_pandas(X))
-    if isinstance(X, FDataBasis) and degree == 1:
-        return form.conform(align(old, X[:1]), _NAME)
-    grid = points = old.grid_points[0]
-    if isinstance(X, FDataGrid):
-        points = np.sort(X.grid_points[0])
-    elif isinstance(X, pd.DataFrame) and not form.is_bare:
-        # The headers of a wide table may give its grid, as wavelengths do.
-        run = whole_run(list(X.columns))
-        if run and not run.only_counts and run.name != "dates":
-            points = np.sort(run.grid)
-    if same_grid(points, grid) or len(grid) <= degree:
-        return old
-    spline = make_interp_spline(grid, old.data_matrix, degree, axis=1)
-    return form.conform(FDataGrid(spline(points), points), _NAME)
 
 
 def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
