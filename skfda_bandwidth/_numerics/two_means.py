@@ -29,6 +29,10 @@ _TESTED_SHARE = 0.2
 _SERIAL_STANDARD_ERRORS = 1.5
 # A shift is measured against this quantile of the old points' own distances.
 _REFERENCE_QUANTILE = 0.95
+# Other instruments lie about 2 to 10 of those units away. Far larger figures
+# come from a direction in which the old points do not vary, and tell only how
+# small the ridge is.
+_LARGEST_SIZE = 100
 
 
 class Move(NamedTuple):
@@ -229,9 +233,14 @@ def _relative_distance(
     It is the Mahalanobis distance under a ridge, less what sampling error adds
     to it. Its unit is the distance that 95% of held-out old and `further`
     points stay within. The largest value over the ridges `alphas` is returned.
-    `waves` are the slow cosine waves, if the points are dependent.
+    `waves` are the slow cosine waves, if the points are dependent. If the old
+    points differ only by rounding there is no unit, and the result is NaN.
     """
     rows = np.vstack([_centred(old), _centred(further)])
+    # The test is on the squares, as those are what classical scaling rounds.
+    extent = np.square(new - old.mean(axis=0)).sum()
+    if np.square(rows).sum() <= TIE * extent:
+        return math.nan
     variances, axes = np.linalg.eigh(rows.T @ rows)
     variances = variances.clip(0)[:, np.newaxis]
     precisions = 1 / (variances + alphas * (variances.sum() or 1))
@@ -256,7 +265,7 @@ def _relative_distance(
     chance = np.maximum(chance, wandering * (1 / len(old) + 1 / len(new)))
     move = squares(new.mean(axis=0) - old.mean(axis=0)) - chance
     limit = np.quantile(held_out, _REFERENCE_QUANTILE, axis=0).clip(TIE)
-    return float(np.sqrt((move / limit).max().clip(0)))
+    return float(np.sqrt((move / limit).max().clip(0, _LARGEST_SIZE**2)))
 
 
 def _centred(points: Floats) -> Floats:

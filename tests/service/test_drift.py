@@ -307,3 +307,14 @@ def test_a_drift_that_sets_in_during_the_batch_is_found(n_new, memory, spread):
     units = np.append(spread, np.ones(5))
     for move in ramp, 12 * (ramp > 6):
         assert compared(old * units, (new + move) * units).pvalue <= 0.05
+
+
+@pytest.mark.filterwarnings("ignore::skfda_bandwidth.NoSkillWarning")
+def test_the_size_needs_training_curves_that_vary():
+    equal = np.ones((100, len(GRID)))
+    model = sb.KernelRidgeRegressor().fit(equal, Y)
+    result = sb.drift_test(model, NEW.data_matrix[..., 0])
+    assert result.pvalue < 0.01
+    assert np.isnan(result.size)
+    levels = Y[:, np.newaxis] * equal
+    assert sb.drift_test(model.fit(levels, Y), levels + 9 * BUMP).size == 100
