@@ -8,16 +8,18 @@ in how the curves were recorded from counting as drift.
 See "Testing for drift" in docs/methods.md.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import pdist, squareform
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from typing_extensions import Self
 
+from .._data.completion import CompletionRecords
 from .._data.form import InputForm
 from .._data.inputs import take_rows
 from .._data.tables import holds_curves
@@ -35,8 +37,13 @@ from .._smoothers.embedding import embed
 from .._typing import Data, DataLike, Precomputed
 from .._validation import check_integer
 from ..metrics._foreign import as_semimetric
-from .drift_recordings import comparable_pairs
-from .drift_rows import batch_rows, training_rows
+from .drift_recordings import (
+    comparable_pairs,
+    were_whole,
+    with_gaps_of_batch,
+    with_random_gaps,
+)
+from .drift_rows import ComparedRows, compared_rows
 
 _MOST_RESAMPLES = 20_000
 # Above this p-value the largest departure is chance, and has no region.
@@ -61,7 +68,8 @@ class DriftResult(_Test):
         statistic: The largest standardised :math:`T^2`.
         pvalue: Its p-value.
         size: How far the batch's mean has moved, where 1 is the distance
-            from the mean that 95% of single training curves stay within.
+            from the mean that 95% of single training curves stay within. It is
+            at most 100, and NaN if the metrics see no difference among those.
         region: Where it has moved most; None if the p-value is over 0.05.
     """
 
@@ -103,7 +111,8 @@ def drift_test(
         model: A fitted estimator of this package.
         X: The batch; about 20 samples serve. One scan of each is used, and
             at most 400. Of a mixed frame, the curves and numbers count. A
-            single sample has its typicality as the p-value.
+            single sample has its typicality as the p-value. After a map from
+            tiles alone, the p-value is the samples' median typicality.
         groups: The sample of each row. By default scans are found as in
             :func:`select_samples`.
         n_resamples: The number of random rotations that give the p-value.
@@ -130,8 +139,8 @@ def drift_test(
     """
     estimator = check_fitted_model(model)
     count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
-    generator = check_random_state(random_state)
-    data, missing_points = estimator._observe(X)
+    seed = check_random_state(random_state).randint(np.iinfo(np.int32).max)
+    data, gaps = estimator._observe(X)
     if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
@@ -142,36 +151,84 @@ def drift_test(
             "drift_test needs curves or numbers, but X has only categories."
         )
     # Step 1: take one scan of each sample, of the batch and of training.
-    new = take_rows(data, batch_rows(estimator, X, data, groups))
-    reference, further = training_rows(estimator, len(new))
-    known = take_rows(estimator._source.data, np.append(reference, further))
-    cuts = [len(reference), len(known)]
+    choices = compared_rows(estimator, X, data, groups)
 
-    # Step 2: compare the means, in each way of making the recordings alike.
-    form = estimator._source.form
+    # Step 2: compare the means, in each way of making the two sides alike.
     moves = [
         compare_means(
-            *np.split(_coordinates(estimator, *sides), cuts),
+            *points,
             gap=estimator.gap_,
-            least_alpha=_imputed_share(form),
+            least_alpha=_imputed_share(estimator._source.form),
             n_resamples=count,
-            generator=generator,
+            # With one seed for all, chance does not pick the largest p-value.
+            generator=np.random.RandomState(seed),
         )
-        for sides in comparable_pairs(
-            form, X, known, new, is_whole=not missing_points
-        )
+        for rows in choices
+        for points in _comparable_points(estimator, X, data, gaps, rows)
     ]
     # An intersection-union test: the batch must differ in all of them.
     statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
-    if len(new) == 1:  # One sample has no scatter, so use its typicality.
-        pvalue = float(estimator.typicality(new)[0])
+    first = choices[0]
+    new = take_rows(data, first.batch)
+    if len(new) == 1 or _has_no_standards(estimator):
+        # The error of one of the means is then unknown. Typicality needs no
+        # scatter in the batch, and allows for the error of a map.
+        pvalue = float(np.median(estimator.typicality(new)))
 
     # Step 3: locate a significant move.
     region = None
     if pvalue <= _SIGNIFICANCE:
-        moved = _moved_mean(known, new, len(reference))
+        known = take_rows(estimator._source.data, first.training)
+        moved = _moved_mean(known, new, len(first.reference))
         region = strange_regions(moved, known)[0]
     return DriftResult(statistic, pvalue).located(size, region)
+
+
+def _has_no_standards(estimator: KernelEstimator) -> bool:
+    """Whether the model was adapted, but keeps no curve of the new instrument.
+
+    So it is after a map from glass tiles. All its rows then share the error of
+    that map, which their scatter does not show.
+    """
+    return hasattr(estimator, "standards_") and not len(estimator.standards_)
+
+
+def _comparable_points(
+    estimator: KernelEstimator,
+    X: DataLike,
+    data: Data,
+    gaps: CompletionRecords,
+    rows: ComparedRows,
+) -> Iterator[list[Floats]]:
+    """Yield the points of the reference, the further rows and the batch.
+
+    There is one set for each way of making their recordings alike. `data` is X
+    as it was read, and `gaps` tells where it was observed.
+    """
+    form = estimator._source.form
+    known = take_rows(estimator._source.data, rows.training)
+    batch = take_rows(data, rows.batch)
+    is_whole = were_whole(form, rows.reference)
+
+    def points(squares: Floats) -> list[Floats]:
+        cuts = [len(rows.reference), len(known)]
+        return np.split(_coordinates(squares), cuts)
+
+    for resampled, new in comparable_pairs(form, X, known, batch):
+        old = with_gaps_of_batch(resampled, rows, gaps)
+        reference, *others = points(_model_squares(estimator, old, new))
+        yield [reference, *others]
+        # Where the training curves had gaps is not kept, so the batch cannot
+        # be given the same. The whole ones serve, if they are at least half.
+        if 2 * is_whole.sum() < len(is_whole):
+            # Completion smooths curves, but nearly keeps their mean values.
+            yield points(_plain_squares(old, new))
+            if not gaps:
+                # What bias it does have, it has in random gaps too.
+                gapped = with_random_gaps(form, X, new)
+                yield points(_model_squares(estimator, old, gapped))
+        elif not is_whole.all():
+            yield [reference[is_whole], *others]
 
 
 def _imputed_share(form: InputForm) -> float:
@@ -186,12 +243,36 @@ def _imputed_share(form: InputForm) -> float:
     return float(np.mean(shares or 0))
 
 
-def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
-    """Return a point for each old and each new row, by classical scaling.
+def _coordinates(squares: Floats) -> Floats:
+    """Return points with about these squared distances, by classical scaling.
 
-    The result has the shape (old + new rows, dimensions). The distances
-    between the points approximate those under the model's metrics.
+    The result has the shape (rows, dimensions).
     """
+    centred = squares - np.mean(squares, axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    variances, vectors = np.linalg.eigh(-centred / 2)
+    # Drop the eigenvalues that are rounding error, and the negative ones that
+    # a metric has if it is not Euclidean.
+    is_kept = variances > _LEAST_EIGENVALUE * variances[-1]
+    return np.asarray(vectors[:, is_kept] * np.sqrt(variances[is_kept]))
+
+
+def _plain_squares(old: Data, new: Data) -> Floats:
+    """Return the squared Euclidean distances among the old and the new rows.
+
+    Each coordinate of a curve, and each column of numbers, counts alike.
+    """
+    columns = []
+    for sides in zip(numbers_of(old), numbers_of(new), strict=True):
+        values = np.vstack(sides)
+        spreads = np.sqrt(values.var(axis=0).sum(axis=0))
+        scaled = values / np.where(spreads > 0, spreads, 1)
+        columns.append(scaled.reshape(len(values), -1))
+    return np.asarray(squareform(pdist(np.hstack(columns), "sqeuclidean")))
+
+
+def _model_squares(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
+    """Return the squared distances under the metrics of all the targets."""
     if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
         # Give all rows one category. A batch may well come from one site or
         # one operator, which is no drift.
@@ -200,16 +281,8 @@ def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
         for label in old.select_dtypes("category"):
             for frame in old, new:
                 frame[label] = old[label].array.take([0] * len(frame))
-    squares = sum(
-        _squared_distances(fit.main_model, old, new) for fit in estimator._fits
-    )
-    centred = squares - np.mean(squares, axis=0)
-    centred -= centred.mean(axis=1, keepdims=True)
-    variances, vectors = np.linalg.eigh(-centred / 2)
-    # Drop the eigenvalues that are rounding error, and the negative ones that
-    # a metric has if it is not Euclidean.
-    is_kept = variances > _LEAST_EIGENVALUE * variances[-1]
-    return np.asarray(vectors[:, is_kept] * np.sqrt(variances[is_kept]))
+    models = [fit.main_model for fit in estimator._fits]
+    return np.asarray(sum(_squared_distances(m, old, new) for m in models))
 
 
 def _squared_distances(model: Model, old: Data, new: Data) -> Floats:

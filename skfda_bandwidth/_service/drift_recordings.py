@@ -15,14 +15,23 @@ from scipy.interpolate import make_interp_spline
 from skfda import FDataBasis, FDataGrid
 
 from .._data.alignment import align
+from .._data.completion import Completion, CompletionRecords
 from .._data.covariates import FrameForm
 from .._data.form import CurveForm, InputForm
 from .._data.headers import whole_run
+from .._data.scattered import lacking
 from .._data.tables import as_pandas
+from .._data.transfer import by_point, movable_curves, with_curves
 from .._fdata.curves import Curves, with_values
+from .._numerics.arrays import Floats, Indices, Mask
 from .._numerics.grids import same_grid
+from .._numerics.missing_points import CompletionModel
 from .._typing import Data, DataLike
+from .drift_rows import ComparedRows
 
+# Each training curve is completed from nine tenths of the others, which is
+# nearly what a new curve is completed from.
+_FOLDS = 10
 # To mimic sparse training curves, a batch curve keeps only this many points.
 _VISITS = 5
 # This many numbers of decimals are tried. Finer rounding moves no mean.
@@ -34,7 +43,7 @@ _NAME = "drift_test"
 
 
 def comparable_pairs(
-    form: InputForm, X: DataLike, old: Data, new: Data, *, is_whole: bool
+    form: InputForm, X: DataLike, old: Data, new: Data
 ) -> Iterator[tuple[Data, Data]]:
     """Yield pairs of training rows and batch, as if they were recorded alike.
 
@@ -44,17 +53,74 @@ def comparable_pairs(
     Interpolation flattens peaks. So if X came on another grid, the training
     curves go there and back: by straight lines, as if they had been resampled,
     and by a cubic spline, as if they had been measured there.
-
-    Completion smooths too. So if training curves had missing points and the
-    batch has none (`is_whole`), points of the batch are hidden and completed.
     """
     yield _rounded_alike(old, new)
     for degree in 1, 3:
         resampled = _change_curves(form, X, old, partial(_resampled, degree))
         if resampled is not old:
             yield resampled, new
-    if is_whole and any(c.unseen.any() for c in form.completions.values()):
-        yield old, _change_curves(form, X, new, _with_missing_points)
+
+
+def with_gaps_of_batch(
+    old: Data, rows: ComparedRows, gaps: CompletionRecords
+) -> Data:
+    """Hide in training rows the points that a batch lacks, and complete them.
+
+    A completed stretch is smoother than a measured one, which a metric may
+    see. Sparse curves are left alone, as both sides are estimated throughout.
+    `old` holds the training rows among `rows`, and `gaps` tells where each row
+    of the batch was observed.
+    """
+    curves = movable_curves(old)
+    lenders = np.resize(rows.batch, len(old))
+    lenders = np.random.default_rng(0).permutation(lenders)
+    completed = {}
+    for label, completion, seen in gaps:
+        if completion.visits or label not in curves:
+            continue
+        grid = completion.curves.grid_points[0]
+        values = by_point(curves[label]).copy()
+        for row, lender in enumerate(lenders):
+            for j, points in enumerate(seen[lender] or []):
+                values[row, lacking(points, grid), j] = np.nan
+        completed[label] = _completed_held_out(values, rows, completion)
+    return with_curves(old, completed) if completed else old
+
+
+def _completed_held_out(
+    values: Floats, rows: ComparedRows, completion: Completion
+) -> Floats:
+    """Complete training curves, each by a model without its sample.
+
+    One with it would restore its roughness. `values` has the shape (training
+    rows, points, coordinates), with NaN at the points to complete.
+    """
+    is_missing = np.isnan(values)
+    filled = np.where(is_missing, completion.mean, values)
+    # A coordinate that is absent altogether keeps the mean, as in a new curve.
+    has_gap = is_missing.any(axis=1) & ~is_missing.all(axis=1)
+    for j, model in enumerate(completion.gap_models):
+        known = completion.curves.data_matrix[..., j]
+        for fold in range(_FOLDS):
+            own = np.flatnonzero(has_gap[:, j])[fold::_FOLDS]
+            is_own = np.isin(rows.samples, rows.samples[rows.training[own]])
+            others = np.setdiff1d(model.prior.rows, np.flatnonzero(is_own))
+            if len(own) and len(others):
+                prior = model.prior._replace(rows=others)
+                held_out = CompletionModel.under(prior, known)
+                filled[own, :, j] = held_out.complete(values[own, :, j])
+    return filled
+
+
+def with_random_gaps(form: InputForm, X: DataLike, new: Data) -> Data:
+    """Hide points of a whole batch, as the training curves lacked some."""
+    return _change_curves(form, X, new, _with_missing_points)
+
+
+def were_whole(form: InputForm, rows: Indices) -> Mask:
+    """Mark which of some training rows had no missing points."""
+    unseen = [each.unseen[rows] for each in form.completions.values()]
+    return np.equal(sum(unseen, np.zeros(len(rows))), 0)
 
 
 def _change_curves(
