@@ -98,7 +98,8 @@ def _completed_held_out(
     is_missing = np.isnan(values)
     filled = np.where(is_missing, completion.mean, values)
     # A coordinate that is absent altogether keeps the mean, as in a new curve.
-    has_gap = is_missing.any(axis=1) & ~is_missing.all(axis=1)
+    n_missing = is_missing.sum(axis=1)
+    has_gap = (n_missing > 0) & (n_missing < values.shape[1])
     for j, model in enumerate(completion.gap_models):
         known = completion.curves.data_matrix[..., j]
         for fold in range(_FOLDS):

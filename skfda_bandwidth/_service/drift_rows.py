@@ -146,7 +146,7 @@ def _one_of_each(rows: Indices, samples: Indices, at_random: bool) -> Indices:
     if at_random:
         places = np.random.default_rng(0).permutation(places)
     chosen = pd.Series(places).groupby(samples[rows], sort=False).idxmin()
-    return rows[chosen.to_numpy(np.intp)]
+    return np.asarray(rows[chosen.to_numpy(np.intp)])
 
 
 def _stretches(rows: Indices, n_batch: int) -> Indices:
