@@ -2,69 +2,54 @@
 
 One scan of each sample (a physical specimen) is placed in a Euclidean space by
 classical scaling of the model's distances, and the two means are compared
-there. The rest of this file keeps differences in how the curves were recorded,
-such as rounding, the grid or missing points, from counting as drift. A form
-describes how the training X was laid out, and converts other X to that layout.
+there. `drift_rows` chooses the scans, and `drift_recordings` keeps differences
+in how the curves were recorded from counting as drift.
 
 See "Testing for drift" in docs/methods.md.
 """
 
-from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.interpolate import make_interp_spline
-from skfda import FDataBasis, FDataGrid
+from scipy.spatial.distance import pdist, squareform
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from typing_extensions import Self
 
-from .._data.alignment import align
-from .._data.covariates import FrameForm
-from .._data.form import CurveForm, InputForm
-from .._data.headers import whole_run
+from .._data.completion import CompletionRecords
+from .._data.form import InputForm
 from .._data.inputs import take_rows
-from .._data.rows import read_rows
-from .._data.tables import as_pandas, holds_curves
-from .._dependence.inferred_rule import is_sorted
+from .._data.tables import holds_curves
 from .._dependence.neighbors import numbers_of
-from .._dependence.replicates import batch_samples, first_scans
 from .._ensemble.ensemble import Ensemble
 from .._estimators.base import KernelEstimator
-from .._estimators.target_fit import common_groups
 from .._fdata.curves import Curves, values_of, with_values
 from .._inspection.base import check_fitted_model
 from .._models.base import Model
 from .._models.partially_linear import PartiallyLinear
-from .._numerics.arrays import TIE, Floats, Indices, Seed, seeded_subset
-from .._numerics.grids import same_grid
+from .._numerics.arrays import TIE, Floats, Seed
 from .._numerics.two_means import compare_means
 from .._outliers.domain import strange_regions
 from .._smoothers.embedding import embed
 from .._typing import Data, DataLike, Precomputed
 from .._validation import check_integer
 from ..metrics._foreign import as_semimetric
+from .drift_recordings import (
+    comparable_pairs,
+    were_whole,
+    with_gaps_of_batch,
+    with_random_gaps,
+)
+from .drift_rows import ComparedRows, compared_rows
 
-# The work grows with the cube of the samples; this many of each side serve.
-_MOST_SAMPLES = 400
-# So at least eight stretches stand for a large training set.
-_LONGEST_STRETCH = 50
 _MOST_RESAMPLES = 20_000
 # Above this p-value the largest departure is chance, and has no region.
 _SIGNIFICANCE = 0.05
-# To mimic sparse training curves, a batch curve keeps only this many points.
-_VISITS = 5
-# This many numbers of decimals are tried. Finer rounding moves no mean.
-_DECIMALS = 4
-# Single precision leaves a rounded value this share of its last digit off.
-_LAST_DIGIT_SLACK = 0.05
 # Eigenvalues below this share of the largest are rounding error.
 _LEAST_EIGENVALUE = TIE**1.3
-# The name by which error messages refer to the caller.
-_NAME = "drift_test"
 
 
 class _Test(NamedTuple):
@@ -83,7 +68,8 @@ class DriftResult(_Test):
         statistic: The largest standardised :math:`T^2`.
         pvalue: Its p-value.
         size: How far the batch's mean has moved, where 1 is the distance
-            from the mean that 95% of single training curves stay within.
+            from the mean that 95% of single training curves stay within. It is
+            at most 100, and NaN if the metrics see no difference among those.
         region: Where it has moved most; None if the p-value is over 0.05.
     """
 
@@ -125,7 +111,8 @@ def drift_test(
         model: A fitted estimator of this package.
         X: The batch; about 20 samples serve. One scan of each is used, and
             at most 400. Of a mixed frame, the curves and numbers count. A
-            single sample has its typicality as the p-value.
+            single sample has its typicality as the p-value. After a map from
+            tiles alone, the p-value is the samples' median typicality.
         groups: The sample of each row. By default scans are found as in
             :func:`select_samples`.
         n_resamples: The number of random rotations that give the p-value.
@@ -152,8 +139,8 @@ def drift_test(
     """
     estimator = check_fitted_model(model)
     count = check_integer(n_resamples, "n_resamples", maximum=_MOST_RESAMPLES)
-    generator = check_random_state(random_state)
-    data, missing_points = estimator._observe(X)
+    seed = check_random_state(random_state).randint(np.iinfo(np.int32).max)
+    data, gaps = estimator._observe(X)
     if isinstance(data, Precomputed):
         raise ValueError(
             "drift_test needs curves, but the model has precomputed "
@@ -164,36 +151,84 @@ def drift_test(
             "drift_test needs curves or numbers, but X has only categories."
         )
     # Step 1: take one scan of each sample, of the batch and of training.
-    new = take_rows(data, _batch_rows(estimator, X, data, groups))
-    reference, further = _training_rows(estimator, len(new))
-    known = take_rows(estimator._source.data, np.append(reference, further))
-    cuts = [len(reference), len(known)]
+    choices = compared_rows(estimator, X, data, groups)
 
-    # Step 2: compare the means, in each way of making the recordings alike.
-    form = estimator._source.form
+    # Step 2: compare the means, in each way of making the two sides alike.
     moves = [
         compare_means(
-            *np.split(_coordinates(estimator, *sides), cuts),
+            *points,
             gap=estimator.gap_,
-            least_alpha=_imputed_share(form),
+            least_alpha=_imputed_share(estimator._source.form),
             n_resamples=count,
-            generator=generator,
+            # With one seed for all, chance does not pick the largest p-value.
+            generator=np.random.RandomState(seed),
         )
-        for sides in _comparable_pairs(
-            form, X, known, new, is_whole=not missing_points
-        )
+        for rows in choices
+        for points in _comparable_points(estimator, X, data, gaps, rows)
     ]
     # An intersection-union test: the batch must differ in all of them.
     statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
-    if len(new) == 1:  # One sample has no scatter, so use its typicality.
-        pvalue = float(estimator.typicality(new)[0])
+    first = choices[0]
+    new = take_rows(data, first.batch)
+    if len(new) == 1 or _has_no_standards(estimator):
+        # The error of one of the means is then unknown. Typicality needs no
+        # scatter in the batch, and allows for the error of a map.
+        pvalue = float(np.median(estimator.typicality(new)))
 
     # Step 3: locate a significant move.
     region = None
     if pvalue <= _SIGNIFICANCE:
-        moved = _moved_mean(known, new, len(reference))
+        known = take_rows(estimator._source.data, first.training)
+        moved = _moved_mean(known, new, len(first.reference))
         region = strange_regions(moved, known)[0]
     return DriftResult(statistic, pvalue).located(size, region)
+
+
+def _has_no_standards(estimator: KernelEstimator) -> bool:
+    """Whether the model was adapted, but keeps no curve of the new instrument.
+
+    So it is after a map from glass tiles. All its rows then share the error of
+    that map, which their scatter does not show.
+    """
+    return hasattr(estimator, "standards_") and not len(estimator.standards_)
+
+
+def _comparable_points(
+    estimator: KernelEstimator,
+    X: DataLike,
+    data: Data,
+    gaps: CompletionRecords,
+    rows: ComparedRows,
+) -> Iterator[list[Floats]]:
+    """Yield the points of the reference, the further rows and the batch.
+
+    There is one set for each way of making their recordings alike. `data` is X
+    as it was read, and `gaps` tells where it was observed.
+    """
+    form = estimator._source.form
+    known = take_rows(estimator._source.data, rows.training)
+    batch = take_rows(data, rows.batch)
+    is_whole = were_whole(form, rows.reference)
+
+    def points(squares: Floats) -> list[Floats]:
+        cuts = [len(rows.reference), len(known)]
+        return np.split(_coordinates(squares), cuts)
+
+    for resampled, new in comparable_pairs(form, X, known, batch):
+        old = with_gaps_of_batch(resampled, rows, gaps)
+        reference, *others = points(_model_squares(estimator, old, new))
+        yield [reference, *others]
+        # Where the training curves had gaps is not kept, so the batch cannot
+        # be given the same. The whole ones serve, if they are at least half.
+        if 2 * is_whole.sum() < len(is_whole):
+            # Completion smooths curves, but nearly keeps their mean values.
+            yield points(_plain_squares(old, new))
+            if not gaps:
+                # What bias it does have, it has in random gaps too.
+                gapped = with_random_gaps(form, X, new)
+                yield points(_model_squares(estimator, old, gapped))
+        elif not is_whole.all():
+            yield [reference[is_whole], *others]
 
 
 def _imputed_share(form: InputForm) -> float:
@@ -208,194 +243,36 @@ def _imputed_share(form: InputForm) -> float:
     return float(np.mean(shares or 0))
 
 
-def _batch_rows(
-    estimator: KernelEstimator,
-    X: DataLike,
-    data: Data,
-    groups: ArrayLike | None,
-) -> Indices:
-    """Return the row of one scan of each sample, for a limited number of them.
+def _coordinates(squares: Floats) -> Floats:
+    """Return points with about these squared distances, by classical scaling.
 
-    `data` is X as it was read. Without `groups`, the rows are first thinned by
-    the training data's number of scans of a sample.
+    The result has the shape (rows, dimensions).
     """
-    samples = batch_samples(data, read_rows(X, len(data), groups=groups))
-    step = 1
-    if groups is None:
-        step = round(estimator._fits[0].training.rule.scans_per_sample)
-    rows = step * first_scans(samples[::step])
-    return rows[seeded_subset(len(rows), _MOST_SAMPLES)]
+    centred = squares - np.mean(squares, axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    variances, vectors = np.linalg.eigh(-centred / 2)
+    # Drop the eigenvalues that are rounding error, and the negative ones that
+    # a metric has if it is not Euclidean.
+    is_kept = variances > _LEAST_EIGENVALUE * variances[-1]
+    return np.asarray(vectors[:, is_kept] * np.sqrt(variances[is_kept]))
 
 
-def _training_rows(
-    estimator: KernelEstimator, n_batch: int
-) -> tuple[Indices, Indices]:
-    """Return the rows to compare a batch with, and further ones.
+def _plain_squares(old: Data, new: Data) -> Floats:
+    """Return the squared Euclidean distances among the old and the new rows.
 
-    Each is one scan of a sample. The further rows are those that an adapted
-    model has from the old instrument. They show how curves vary, but not where
-    their mean lies. `n_batch` is the number of samples in the batch.
+    Each coordinate of a curve, and each column of numbers, counts alike.
     """
-    source = estimator._source
-    trainings = [fit.training for fit in estimator._fits]
-    samples = common_groups(
-        [np.append(t.rule.samples, -1)[t.representatives] for t in trainings]
-    )
-    rows = estimator.support_[first_scans(samples[estimator.support_])]
-    if any(is_sorted(t.response) for t in trainings):
-        # The order is then not that of time, and would hide a move in y.
-        rows = np.random.default_rng(0).permutation(rows)
-    standards = getattr(estimator, "standards_", rows[:0])
-    if len(standards) == 0:
-        return _stretches(rows, n_batch), rows[:0]
-
-    groups = source.groups
-    assert groups is not None  # Adapting a model always sets them.
-    standards = standards[first_scans(groups[standards])]
-    others = rows[~np.isin(groups[rows], groups[standards])]
-    return _stretches(standards, n_batch), _stretches(others, n_batch)
+    columns = []
+    for sides in zip(numbers_of(old), numbers_of(new), strict=True):
+        values = np.vstack(sides)
+        spreads = np.sqrt(values.var(axis=0).sum(axis=0))
+        scaled = values / np.where(spreads > 0, spreads, 1)
+        columns.append(scaled.reshape(len(values), -1))
+    return np.asarray(squareform(pdist(np.hstack(columns), "sqeuclidean")))
 
 
-def _stretches(rows: Indices, n_batch: int) -> Indices:
-    """Return `rows`, or evenly spread stretches of them if they are too many.
-
-    A stretch of adjacent rows shows how far a batch may wander, which a random
-    subset would not.
-    """
-    if len(rows) <= _MOST_SAMPLES:
-        return rows
-    length = min(n_batch, _LONGEST_STRETCH)
-    parts = np.array_split(rows, _MOST_SAMPLES // length)
-    return np.concatenate([part[:length] for part in parts])
-
-
-def _comparable_pairs(
-    form: InputForm, X: DataLike, old: Data, new: Data, *, is_whole: bool
-) -> Iterator[tuple[Data, Data]]:
-    """Yield pairs of training rows and batch, as if they were recorded alike.
-
-    `old` holds the training rows, `new` the batch as read, and X the batch as
-    the user gave it. The first pair is rounded to the same decimals.
-
-    Interpolation flattens peaks. So if X came on another grid, the training
-    curves go there and back: by straight lines, as if they had been resampled,
-    and by a cubic spline, as if they had been measured there.
-
-    Completion smooths too. So if training curves had missing points and the
-    batch has none (`is_whole`), points of the batch are hidden and completed.
-    """
-    yield _rounded_alike(old, new)
-    for degree in 1, 3:
-        resampled = _change_curves(form, X, old, partial(_resampled, degree))
-        if resampled is not old:
-            yield resampled, new
-    if is_whole and any(c.unseen.any() for c in form.completions.values()):
-        yield old, _change_curves(form, X, new, _with_missing_points)
-
-
-def _change_curves(
-    form: InputForm,
-    X: DataLike,
-    data: Data,
-    change: Callable[[CurveForm, DataLike, FDataGrid], Curves],
-) -> Data:
-    """Change curves on a 1-D grid, or each such column of a frame.
-
-    `change` also gets their form and their part of X. If it changes nothing,
-    the result is `data` itself.
-    """
-    if isinstance(form, CurveForm):
-        if type(data) is FDataGrid and data.dim_domain == 1:
-            return change(form, X, data)
-        return data
-    frame = cast(pd.DataFrame, data)
-    for label, own in cast(FrameForm, form).curves.items():
-        curves = frame[label].array
-        column = cast(pd.DataFrame, as_pandas(X))[label].array
-        if (
-            changed := _change_curves(own, column, curves, change)
-        ) is not curves:
-            frame = frame.copy()
-            frame[label] = changed
-    return frame
-
-
-def _with_missing_points(
-    form: CurveForm, _: DataLike, curves: FDataGrid
-) -> Curves:
-    """Hide random points of some curves, and complete them as in training.
-
-    The share of such curves is that of the incomplete training curves. Each
-    loses half of its points, or all but a few if those curves were sparse.
-    """
-    if form.completion is None or not form.completion.unseen.any():
-        return curves
-    values = curves.data_matrix
-    n_curves, n_points = values.shape[:2]
-    n_hidden = n_points // 2
-    if form.completion.visits:
-        n_hidden = n_points - _VISITS
-    generator = np.random.default_rng(0)
-    is_hidden = generator.random(values.shape).argsort(axis=1) < n_hidden
-    incomplete_share = np.mean(form.completion.unseen > 0)
-    stays_whole = generator.random(n_curves) > incomplete_share
-    is_hidden[stays_whole] = False
-    incomplete_curves = curves.copy(
-        data_matrix=np.where(is_hidden, np.nan, values)
-    )
-    return form.conform(incomplete_curves, _NAME)
-
-
-def _rounded_alike(old: Data, new: Data) -> tuple[Data, Data]:
-    """Round two sets of curves to the fewer decimals that either has."""
-    if type(old) is not FDataGrid or type(new) is not FDataGrid:
-        return old, new
-    spread = old.data_matrix.std(axis=0).mean()
-    # Coarser rounding than a tenth of the spread could hide a real move.
-    fewest = int(np.ceil(-np.log10(spread or 1))) + 1
-    for decimals in range(fewest, fewest + _DECIMALS):
-        if any(
-            np.abs(values - values.round()).max() < _LAST_DIGIT_SLACK
-            for values in (c.data_matrix * 10.0**decimals for c in (old, new))
-        ):
-            return (
-                with_values(old, old.data_matrix.round(decimals)),
-                with_values(new, new.data_matrix.round(decimals)),
-            )
-    return old, new
-
-
-def _resampled(
-    degree: int, form: CurveForm, X: DataLike, old: FDataGrid
-) -> Curves:
-    """Take the training curves `old` to X's grid or basis, and back.
-
-    They are interpolated by a spline of this degree. If X has the same grid,
-    the result is `old` itself.
-    """
-    X = form.relabeled(as_pandas(X))
-    if isinstance(X, FDataBasis) and degree == 1:
-        return form.conform(align(old, X[:1]), _NAME)
-    grid = points = old.grid_points[0]
-    if isinstance(X, FDataGrid):
-        points = np.sort(X.grid_points[0])
-    elif isinstance(X, pd.DataFrame) and not form.is_bare:
-        # The headers of a wide table may give its grid, as wavelengths do.
-        run = whole_run(list(X.columns))
-        if run and not run.only_counts and run.name != "dates":
-            points = np.sort(run.grid)
-    if same_grid(points, grid) or len(grid) <= degree:
-        return old
-    spline = make_interp_spline(grid, old.data_matrix, degree, axis=1)
-    return form.conform(FDataGrid(spline(points), points), _NAME)
-
-
-def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
-    """Return a point for each old and each new row, by classical scaling.
-
-    The result has the shape (old + new rows, dimensions). The distances
-    between the points approximate those under the model's metrics.
-    """
+def _model_squares(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
+    """Return the squared distances under the metrics of all the targets."""
     if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
         # Give all rows one category. A batch may well come from one site or
         # one operator, which is no drift.
@@ -404,16 +281,8 @@ def _coordinates(estimator: KernelEstimator, old: Data, new: Data) -> Floats:
         for label in old.select_dtypes("category"):
             for frame in old, new:
                 frame[label] = old[label].array.take([0] * len(frame))
-    squares = sum(
-        _squared_distances(fit.main_model, old, new) for fit in estimator._fits
-    )
-    centred = squares - np.mean(squares, axis=0)
-    centred -= centred.mean(axis=1, keepdims=True)
-    variances, vectors = np.linalg.eigh(-centred / 2)
-    # Drop the eigenvalues that are rounding error, and the negative ones that
-    # a metric has if it is not Euclidean.
-    is_kept = variances > _LEAST_EIGENVALUE * variances[-1]
-    return np.asarray(vectors[:, is_kept] * np.sqrt(variances[is_kept]))
+    models = [fit.main_model for fit in estimator._fits]
+    return np.asarray(sum(_squared_distances(m, old, new) for m in models))
 
 
 def _squared_distances(model: Model, old: Data, new: Data) -> Floats:
