@@ -127,6 +127,7 @@ def _training_rows(
         # The order is then not that of time, and would hide a move in y.
         rows = np.random.default_rng(0).permutation(rows)
     standards = getattr(estimator, "standards_", rows[:0])
+    standards = standards[estimator.groups_[standards] >= 0]  # Not set aside.
     if len(standards) == 0:
         return rows, rows[:0]
 

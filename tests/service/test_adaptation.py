@@ -17,6 +17,7 @@ from skfda_bandwidth import (
     KernelRidgeRegressor,
     NadarayaWatsonRegressor,
     OutOfDomainWarning,
+    drift_test,
     load,
     save,
     select_samples,
@@ -319,6 +320,9 @@ def test_a_faulty_scan_of_a_standard_is_set_aside(fault, paired):
         model = MODEL.adapt(scans, Y[SOME], paired_with=paired)
     assert error(model.predict(GAIN[120:])) < 1.5 * HOME
     assert not (model.assess(X[120:])["status"] == "ok").any()
+    bump = 0.3 * np.exp(-(((GRID - 0.73) / 0.02) ** 2))
+    assert drift_test(model, GAIN[120:140]).pvalue > 0.05
+    assert drift_test(model, GAIN[120:140] + bump).pvalue <= 0.05
 
 
 def test_classes_that_contradict_the_pairs_draw_a_warning():
