@@ -21,7 +21,6 @@ from .._data.rows import Rows, read_weights
 from .._numerics.arrays import (
     Floats,
     Indices,
-    Mask,
     seeded_subset,
     squared_norms,
 )
@@ -104,12 +103,13 @@ class Source(NamedTuple):
         )
 
     @property
-    def has_gap(self) -> Mask:
-        """Mark the rows with a curve that was not observed in full."""
-        has_gap = np.zeros(len(self.data), dtype=np.bool_)
-        for completion in self.form.completions.values():
-            has_gap |= completion.unseen > 0
-        return has_gap
+    def unseen(self) -> Floats:
+        """The share of each row that was not observed, if X is just curves.
+
+        In a frame it counts as 0, as a row's other columns still tell of y.
+        """
+        completion = self.form.completions.get(None)
+        return completion.unseen if completion else np.zeros(len(self.data))
 
     def new_responses(self, y: DataLike | None, n_rows: int) -> Floats:
         """Return further responses, encoded as the training ones are."""

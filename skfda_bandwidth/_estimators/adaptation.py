@@ -13,6 +13,7 @@ encoded response. See "Adapting a model" in docs/methods.md.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -85,7 +86,7 @@ def adapt(
         fit_targets: Fits the same kind of model, and keeps all rows.
         drops: Whether to set aside standards that seem wrong.
     """
-    wrong = np.unique(np.concatenate([fit.gross_errors for fit in fits]))
+    wrong = [fit.gross_errors for fit in fits]
     errors = _old_model_errors(fits)
 
     # If the new instrument has another grid, put the old curves on that grid
@@ -103,8 +104,7 @@ def adapt(
     adaptation = _Adaptation(
         source, fits, standards, standards.is_sample, fit_targets
     )
-    n_samples = len(np.unique(standards.samples[adaptation.in_use]))
-    if n_samples < FEWEST_STANDARDS:
+    if adaptation.n_samples < FEWEST_STANDARDS:
         return adaptation.by_the_map_alone(wrong)
 
     # Report the standards that seem wrong. The curves come first, as a wrong
@@ -121,7 +121,7 @@ def adapt(
         # In the adapted model, the standards that are samples follow the old
         # rows.
         places = np.flatnonzero(is_wrong[standards.is_sample])
-        wrong = np.append(wrong, len(source.data) + places)
+        wrong = [np.append(w, len(source.data) + places) for w in wrong]
         if drops:
             adaptation = adaptation.without(is_wrong)
 
@@ -185,6 +185,11 @@ class _Adaptation:
     in_use: Mask
     fit_targets: FitTargets
 
+    @property
+    def n_samples(self) -> int:
+        """The number of samples among the standards in use."""
+        return len(np.unique(self.standards.samples[self.in_use]))
+
     def without(self, is_wrong: Mask) -> "_Adaptation":
         """Leave the marked standards out of the maps and of the fits."""
         if not is_wrong.any():
@@ -198,8 +203,7 @@ class _Adaptation:
         them. A sample that was as strange on the old instrument is sound.
         """
         is_wrong = np.zeros_like(self.in_use)
-        samples = self.standards.samples[self.in_use]
-        if len(np.unique(samples)) < FEWEST_TO_JUDGE:
+        if self.n_samples < FEWEST_TO_JUDGE:
             return is_wrong
 
         def strangeness(data: Data) -> Floats:
@@ -247,16 +251,19 @@ class _Adaptation:
             known = response.values[self.old_rows.weights > 0, j]
             columns = [each[:, j] for each in predictions]
             spread = float(np.nanstd(known))
-            is_outlying |= outlying_values(y, columns, errors[j], spread)
+            if self.n_samples >= FEWEST_TO_JUDGE:
+                is_outlying |= outlying_values(y, columns, errors[j], spread)
             at_home = None if paired is None else paired[:, j]
             warn_of_wrong_scale(name, y, known, at_home, errors[j])
         return is_outlying
 
-    def by_all_ways(self, wrong: Indices) -> tuple[Source, list[AdaptedFit]]:
+    def by_all_ways(
+        self, wrong: list[Indices]
+    ) -> tuple[Source, list[AdaptedFit]]:
         """Try each way, and blend them by their errors on the standards.
 
         Args:
-            wrong: The rows to report as gross errors.
+            wrong: The rows to report as gross errors, for each old fit.
 
         Returns:
             The old rows followed by the standards, and each target's fit.
@@ -294,19 +301,20 @@ class _Adaptation:
         # Step 4: weight the ways by their held-out errors.
         is_measured = self.standards.is_measured
         return both, [
-            blended_fit(of_target, validation, wrong, is_measured)
-            for of_target, validation in zip(trials, validations, strict=True)
+            blended_fit(*each, is_measured)
+            # One old fit may have served all the targets.
+            for each in zip(trials, validations, cycle(wrong), strict=False)
         ]
 
     def by_the_map_alone(
-        self, wrong: Indices
+        self, wrong: list[Indices]
     ) -> tuple[Source, list[AdaptedFit]]:
         """Adapt by a map alone, as too few standards have a response.
 
         This serves paired objects such as glass tiles. No error of prediction
         can be measured on them, so the errors of the map are propagated
         through the model instead. `wrong` has the rows to report as gross
-        errors.
+        errors, for each fit.
         """
         if not self._maps or self.standards.paired is None:
             raise ValueError(
@@ -353,7 +361,7 @@ class _Adaptation:
         # residuals make to the predictions. It adds in quadrature to the fit's
         # own error, which is 1 in these units.
         adapted = []
-        for fit in self.fit_targets(source):
+        for fit, own in zip(self.fit_targets(source), wrong, strict=True):
             before = fit.assess(clean, SERIAL.muted)
             after = fit.assess(perturbed, SERIAL.muted)
             factor = error_factor(fit, after.values - before.values, size)
@@ -363,7 +371,7 @@ class _Adaptation:
                     [Way(name, fit, float(unit))],
                     np.arange(0),
                     before.values[:0],
-                    wrong,
+                    own,
                     np.hypot(factor, 1),
                     is_measured=False,
                 )

@@ -61,6 +61,7 @@ from .target_fit import (
     by_target,
     common_groups,
     split_targets,
+    without_gross_errors,
 )
 
 
@@ -262,15 +263,12 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
                 such as glass tiles, only serve to map one instrument to the
                 other; give them NaN in any `y`.
             groups: The sample of each standard, if some were scanned twice.
+                By default, equal numbers in `y` mark one sample.
         """
         check_is_fitted(self)
         model: Self = clone(self)
-        is_wrong = np.isin(
-            np.arange(len(self._source.data)), self.gross_errors_
-        )
-        old_rows = self._source._replace(
-            weights=self._source.weights * ~is_wrong, groups=self.groups_
-        )
+        old_rows = without_gross_errors(self._source, self._fits)
+        old_rows = old_rows._replace(groups=self.groups_)
         standards = read_standards(
             old_rows,
             self._fits,
@@ -371,8 +369,8 @@ class KernelEstimator(VersionedEstimator, abc.ABC):
         # Step 1: set aside the rows that seem wrong.
         training = whole
         if drops:
-            has_gap = source.has_gap[whole.rows]
-            is_wrong = wrong_rows(whole, plan.judging_metric, has_gap)
+            unseen = source.unseen[whole.rows]
+            is_wrong = wrong_rows(whole, plan.judging_metric, unseen)
             training = whole.subset(np.flatnonzero(~is_wrong))
 
         # Step 2: fit under the strict rule.

@@ -73,7 +73,7 @@ def warn_of_gross_errors(source: Source, rows: Indices, drops: bool) -> None:
             if drops
             else "This estimator keeps them"
         )
-        gap = ", or a gap that hides y" if source.has_gap[rows].any() else ""
+        gap = ", or a gap that hides y" if source.unseen[rows].any() else ""
         warn(
             f"The training rows {listed(source.labels[rows])} seem to have a "
             f"wrong value in X or y{gap}. {fate}. Check them in diagnose(); "

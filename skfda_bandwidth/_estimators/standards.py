@@ -58,6 +58,8 @@ _MOST_SCALE_RATIO = 2
 _LEAST_SPREAD = 0.2
 # So many misses of the standards' classes are at most this likely by chance.
 _LABEL_SIGNIFICANCE = 0.01
+# Rounded values tie by chance, but leave more than this share of the samples.
+_NOTABLY_FEWER = 0.7
 
 
 class Standards(NamedTuple):
@@ -289,14 +291,23 @@ def _joined_by_value(samples: Indices, values: Floats) -> Indices:
     """Take the standards with equal responses, (k, q), for one sample.
 
     So few rows do not show which are scans of one sample. A scan that is left
-    in predicts its twin perfectly, whereas holding out two samples together
-    costs little. They stay as they are if too few samples would remain.
+    in predicts its twin perfectly, whereas joining two samples only widens the
+    intervals. They stay as they are if too few samples would remain.
     """
     by_value = split_by(np.zeros_like(samples), np.nan_to_num(values))
     is_absent = np.asarray(np.isnan(values).all(axis=1))
     found = joined(samples, dissolved(by_value, is_absent))
     n_samples = len(np.unique(found[~is_absent]))
-    return found if n_samples >= FEWEST_STANDARDS else samples
+    if n_samples < FEWEST_STANDARDS:
+        return samples
+    n_before = len(np.unique(samples[~is_absent]))
+    if n_samples < _NOTABLY_FEWER * n_before:
+        warn(
+            "Standards with equal values were taken for scans of one sample, "
+            f"which leaves {n_samples} samples. Pass groups, with each row's "
+            "sample, to confirm that or to keep them apart."
+        )
+    return found
 
 
 def _paired_responses(

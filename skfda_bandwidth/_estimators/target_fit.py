@@ -14,7 +14,7 @@ In shapes, q counts the columns of the encoded response.
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -363,6 +363,23 @@ def split_targets(source: Source, separates: bool) -> list[Source]:
             source._replace(response=response, weights=weights, names=names)
         )
     return parts
+
+
+def without_gross_errors(source: Source, fits: list[TargetFit]) -> Source:
+    """Return the source without the values that its fits found wrong.
+
+    A row that is wrong for all the fits loses its weight. One that is wrong
+    for some targets gets NaN there, and still serves the others.
+    """
+    rows = np.arange(len(source.data))
+    is_wrong = np.column_stack([np.isin(rows, f.gross_errors) for f in fits])
+    y = source.response.values
+    is_lost = np.asarray((is_wrong | np.isnan(y)).all(axis=1))
+    values = np.where(is_wrong & ~is_lost[:, np.newaxis], np.nan, y)
+    return source._replace(
+        response=replace(source.response, values=values),
+        weights=source.weights * ~is_lost,
+    )
 
 
 def common_groups(groups: list[Indices]) -> Indices:

@@ -7,6 +7,7 @@ docs/methods.md.
 """
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from .._dependence.replicates import first_scans
@@ -18,16 +19,20 @@ from .wrong_responses import can_be_judged, winsorised
 
 # The whole curves must be enough samples for a model of their own.
 _FEWEST_WHOLE = 20
-# Gaps hide the response if they multiply the median error by this. Up to
-# there, the rows still tell enough to be worth keeping.
+# Gaps hide the response if their curves err this many times as much as whole
+# ones, and if a constant does not err this many times as much as they do.
 _ERROR_RATIO = 2
 _SIGNIFICANCE = 0.01
 
 
 def blind_curves(
-    training: TrainingSet, metric: MetricLike, has_gap: Mask
+    training: TrainingSet, metric: MetricLike, unseen: Floats
 ) -> Mask:
-    """Mark the rows in `has_gap` if their gaps hide the response; or none."""
+    """Mark the rows whose gaps leave little to tell the response by.
+
+    `unseen` has the share of each curve that was not observed.
+    """
+    has_gap = unseen > 0
     none = np.zeros_like(has_gap)
     scans = first_scans(training.rule.samples)
     lacking = scans[has_gap[scans]]
@@ -38,23 +43,20 @@ def blind_curves(
     y = training.response.matrix
     judge = Judge(training, quick_metric(metric, len(y)), winsorised(y))
 
-    def errors(is_kept: Mask) -> Floats:
-        return np.sqrt(squared_norms(y - judge.predict(y, is_kept)))
+    def errors(predicted: Floats) -> Floats:
+        return np.sqrt(squared_norms(y - predicted))
 
-    with_them = errors(~none)
-    without = errors(~has_gap)
-    usual = np.median(with_them[lacking])
+    with_them = errors(judge.predict(y, ~none))
+    without = errors(judge.predict(y, ~has_gap))
+    of_constant = errors(np.median(y, axis=0))
+    tolerated = _ERROR_RATIO * np.median(without[whole])
+    limit = max(tolerated, np.median(of_constant[lacking]) / _ERROR_RATIO)
     test = stats.mannwhitneyu(
         with_them[lacking], without[whole], alternative="greater"
     )
-    is_worse = usual > _ERROR_RATIO * np.median(without[whole])
-    if not (is_worse and test.pvalue < _SIGNIFICANCE):
+    if np.median(with_them[lacking]) <= limit or test.pvalue > _SIGNIFICANCE:
         return none
 
-    # What is left of these curves may still tell much, as when they lack a
-    # band because it saturated the detector. They are then kept, unless all
-    # rows together are predicted better without them.
-    deviations = np.sqrt(squared_norms(y - np.median(y, axis=0)))
-    tell_much = _ERROR_RATIO * usual < np.median(deviations[lacking])
-    are_needed = tell_much and without[scans].sum() > with_them[scans].sum()
-    return none if are_needed else has_gap
+    # Gaps of another size may be harmless, as a dead pixel is.
+    by_size = pd.Series(without).groupby(unseen).transform("median")
+    return np.asarray(has_gap & (by_size > tolerated))

@@ -31,20 +31,22 @@ class GrossErrorWarning(UserWarning):
 def wrong_rows(
     training: TrainingSet,
     metric: MetricLike,
-    has_gap: Mask | None = None,
+    unseen: Floats | None = None,
     held_out: Floats | None = None,
 ) -> Mask:
     """Mark the rows with a wrong curve, and among the rest a wrong response.
 
-    A curve that `has_gap` counts as wrong if the gap hides the response.
+    If `unseen` gives the share of each curve that was not observed, a curve
+    also counts as wrong if its gap hides the response.
+
     `held_out` has the held-out predictions of the rows `training.scored` by a
     model that keeps every row. If they show no large error, the responses are
     not examined further.
     """
     is_wrong = wrong_curves(training.data, training.response, training.rule)
-    if has_gap is not None:
+    if unseen is not None:
         sound = training.subset(np.flatnonzero(~is_wrong))
-        is_wrong[~is_wrong] = blind_curves(sound, metric, has_gap[~is_wrong])
+        is_wrong[~is_wrong] = blind_curves(sound, metric, unseen[~is_wrong])
     if held_out is None or may_be_wrong(training, held_out):
         sound = training.subset(np.flatnonzero(~is_wrong))
         is_wrong[~is_wrong] = wrong_responses(sound, metric)

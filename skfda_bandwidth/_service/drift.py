@@ -20,7 +20,6 @@ from sklearn.utils import check_random_state
 from typing_extensions import Self
 
 from .._data.completion import CompletionRecords
-from .._data.form import InputForm
 from .._data.inputs import take_rows
 from .._data.tables import holds_curves
 from .._dependence.neighbors import numbers_of
@@ -50,6 +49,11 @@ _MOST_RESAMPLES = 20_000
 _SIGNIFICANCE = 0.05
 # Eigenvalues below this share of the largest are rounding error.
 _LEAST_EIGENVALUE = TIE**1.3
+# The error of a map from tiles is noise, which shows in directions that hold
+# less than this share of the variance.
+_MAP_ERROR_SHARE = 0.01
+# This many whole training curves tell their mean as well as a batch does.
+_ENOUGH_WHOLE = 20
 
 
 class _Test(NamedTuple):
@@ -111,8 +115,7 @@ def drift_test(
         model: A fitted estimator of this package.
         X: The batch; about 20 samples serve. One scan of each is used, and
             at most 400. Of a mixed frame, the curves and numbers count. A
-            single sample has its typicality as the p-value. After a map from
-            tiles alone, the p-value is the samples' median typicality.
+            single sample has its typicality as the p-value.
         groups: The sample of each row. By default scans are found as in
             :func:`select_samples`.
         n_resamples: The number of random rotations that give the p-value.
@@ -158,7 +161,7 @@ def drift_test(
         compare_means(
             *points,
             gap=estimator.gap_,
-            least_alpha=_imputed_share(estimator._source.form),
+            least_alpha=_least_ridge(estimator),
             n_resamples=count,
             # With one seed for all, chance does not pick the largest p-value.
             generator=np.random.RandomState(seed),
@@ -170,10 +173,9 @@ def drift_test(
     statistic, pvalue, size = max(moves, key=lambda m: (m.pvalue, -m.size))
     first = choices[0]
     new = take_rows(data, first.batch)
-    if len(new) == 1 or _has_no_standards(estimator):
-        # The error of one of the means is then unknown. Typicality needs no
-        # scatter in the batch, and allows for the error of a map.
-        pvalue = float(np.median(estimator.typicality(new)))
+    if len(new) == 1:
+        # One curve shows no scatter, which typicality does not need.
+        pvalue = float(estimator.typicality(new)[0])
 
     # Step 3: locate a significant move.
     region = None
@@ -182,15 +184,6 @@ def drift_test(
         moved = _moved_mean(known, new, len(first.reference))
         region = strange_regions(moved, known)[0]
     return DriftResult(statistic, pvalue).located(size, region)
-
-
-def _has_no_standards(estimator: KernelEstimator) -> bool:
-    """Whether the model was adapted, but keeps no curve of the new instrument.
-
-    So it is after a map from glass tiles. All its rows then share the error of
-    that map, which their scatter does not show.
-    """
-    return hasattr(estimator, "standards_") and not len(estimator.standards_)
 
 
 def _comparable_points(
@@ -219,11 +212,15 @@ def _comparable_points(
         reference, *others = points(_model_squares(estimator, old, new))
         yield [reference, *others]
         # Where the training curves had gaps is not kept, so the batch cannot
-        # be given the same. The whole ones serve, if they are at least half.
-        if 2 * is_whole.sum() < len(is_whole):
+        # be given the same. The whole ones serve, if they are enough.
+        if is_whole.sum() < min(_ENOUGH_WHOLE, len(is_whole) / 2):
             # Completion smooths curves, but nearly keeps their mean values.
             yield points(_plain_squares(old, new))
-            if not gaps:
+            if gaps:
+                # The training curves may have had these very gaps already.
+                yield points(_model_squares(estimator, resampled, new))
+                yield points(_plain_squares(resampled, new))
+            else:
                 # What bias it does have, it has in random gaps too.
                 gapped = with_random_gaps(form, X, new)
                 yield points(_model_squares(estimator, old, gapped))
@@ -231,16 +228,19 @@ def _comparable_points(
             yield [reference[is_whole], *others]
 
 
-def _imputed_share(form: InputForm) -> float:
-    """Return the share of variance that was imputed in sparse training curves.
+def _least_ridge(estimator: KernelEstimator) -> float:
+    """Return the share of the variance below which a move is not sought.
 
-    It is 0 unless the curves were completed from a few visits. It serves as
-    the least ridge of the test, as such curves show no finer variation.
+    Curves that were completed from a few visits show no variation finer than
+    the share that was imputed. Rows that a map from glass tiles has moved all
+    share its error, which their scatter does not show.
     """
-    shares = [
-        c.unseen.mean() * bool(c.visits) for c in form.completions.values()
-    ]
-    return float(np.mean(shares or 0))
+    completions = estimator._source.form.completions.values()
+    imputed = [c.unseen.mean() * bool(c.visits) for c in completions]
+    share = float(np.mean(imputed or 0))
+    if hasattr(estimator, "standards_") and not len(estimator.standards_):
+        return max(share, _MAP_ERROR_SHARE)
+    return share
 
 
 def _coordinates(squares: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """Training curves whose gaps hide the response, and gaps that do not."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from skfda import FDataGrid
 
 from skfda_bandwidth import GrossErrorWarning, KernelRidgeRegressor, validate
 
@@ -52,3 +54,43 @@ def test_curves_with_other_gaps_are_kept(gap, seed):
     }[gap]
     model = KernelRidgeRegressor().fit(np.where(is_missing, np.nan, X), y)
     assert len(model.gross_errors_) == 0
+
+
+def test_a_dead_pixel_does_not_go_with_the_blind_curves():
+    X, y = spectra(160, 6)
+    X[np.ix_(np.arange(160) % 2 == 0, SIGNAL)] = np.nan
+    X[1::4, -1] = np.nan
+    with pytest.warns(GrossErrorWarning):
+        model = KernelRidgeRegressor().fit(X, y)
+    assert model.gross_errors_.tolist() == list(range(0, 160, 2))
+
+
+def test_a_noisier_reference_is_not_blamed_on_a_harmless_gap():
+    X, y = spectra(120, 7)
+    X[::3, -1] = np.nan
+    y[::3] += np.random.default_rng(0).uniform(-0.45, 0.45, 40)
+    assert len(KernelRidgeRegressor().fit(X, y).gross_errors_) == 0
+
+
+@pytest.mark.filterwarnings("ignore::skfda_bandwidth.GrossErrorWarning")
+def test_the_rows_of_a_frame_still_tell_of_their_category():
+    X, y = spectra(120, 8)
+    is_liquid = np.arange(120) % 3 == 0
+    X[np.ix_(is_liquid, SIGNAL)] = np.nan
+    kind = np.where(is_liquid, "liquid", "solid")
+    frame = pd.DataFrame({"curve": FDataGrid(X, GRID), "kind": kind})
+    model = KernelRidgeRegressor().fit(frame, y + 2 * is_liquid)
+    predicted = model.predict(frame[is_liquid])
+    assert abs(predicted.mean() - 2 - y[is_liquid].mean()) < 0.5
+
+
+def test_adapting_keeps_a_blind_curve_for_the_other_targets():
+    X, fat = spectra(110, 9)
+    y = pd.DataFrame({"fat": fat, "water": X[:, 9] + 0.1 * NEW[:110, 38]})
+    X[:60, SIGNAL] = np.nan
+    with pytest.warns(GrossErrorWarning):
+        model = KernelRidgeRegressor().fit(X[:100], y[:100])
+    for_fat, for_water = model.adapt(X[100:] + 1, y[100:]).by_target_
+    assert for_fat.support_.tolist() == list(range(60, 110))
+    assert len(for_water.support_) == 110
+    assert len(for_water.gross_errors_) == 0

@@ -285,9 +285,9 @@ def test_scans_of_a_standard_are_held_out_together_without_groups():
     rows = np.arange(100, 108).repeat(3)
     repacked = CONTENTS[rows] + rng.normal(0, 0.03, (24, 5))
     scans = 3 * spectra(repacked) + rng.normal(0, 0.05, (24, 1))
-    found, told = (
-        MODEL.adapt(scans, Y[rows], groups=groups) for groups in (None, rows)
-    )
+    told = MODEL.adapt(scans, Y[rows], groups=rows)
+    with pytest.warns(UserWarning, match="which leaves 8 samples"):
+        found = MODEL.adapt(scans, Y[rows])
     assert_allclose(found.predict(GAIN[120:]), told.predict(GAIN[120:]))
     assert validate(found).scores["samples"] == 8
 

@@ -147,3 +147,16 @@ def test_the_error_of_a_map_from_tiles_is_no_drift():
         batch = on_second(draw(rng, 20, noise=0.05)[0])
         assert not is_rejected(model, batch)
         assert is_rejected(model, batch + 3 * BUMP)
+
+
+@pytest.mark.parametrize("share", [0.6, 0.85, 1])
+def test_a_gap_that_most_curves_of_both_sides_have_is_no_drift(share):
+    rng = np.random.default_rng(0)
+    rejected = 0
+    for _ in range(10):
+        X, y = draw(rng, 110, noise=0.05)
+        lacks = rng.random((110, 1)) < share
+        X = np.where(lacks & (abs(GRID - 0.8) < 0.06), np.nan, X)
+        model = sb.KernelRidgeRegressor().fit(X[:80], y[:80])
+        rejected += is_rejected(model, X[80:])
+    assert rejected <= 2
