@@ -51,7 +51,7 @@ _SIGNIFICANCE = 0.05
 _LEAST_EIGENVALUE = TIE**1.3
 # The error of a map from tiles is noise, which shows in directions that hold
 # less than this share of the variance.
-_MAP_ERROR_SHARE = 0.01
+_MAP_ERROR_SHARE = 0.1
 # This many whole training curves tell their mean as well as a batch does.
 _ENOUGH_WHOLE = 20
 
