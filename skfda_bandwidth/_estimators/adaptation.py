@@ -21,7 +21,7 @@ import pandas as pd
 
 from .._data.alignment import align
 from .._data.form import CurveForm
-from .._data.headers import listed, quoted
+from .._data.headers import listed
 from .._data.inputs import take_rows
 from .._data.transfer import (
     Transfer,
@@ -40,16 +40,17 @@ from .._outliers.gross_errors import GrossErrorWarning
 from .._typing import Data
 from .._validation import warn
 from ..selection._splits import renumbered
-from .adapted_fit import AdaptedFit, Way
-from .standards import (
-    FEWEST_STANDARDS,
+from .adaptation_checks import (
     FEWEST_TO_JUDGE,
-    Standards,
+    old_model_errors,
     outlying_values,
-    response_distances,
+    target_names,
+    warn_of_a_poor_transfer,
     warn_of_wrong_labels,
     warn_of_wrong_scale,
 )
+from .adapted_fit import AdaptedFit, Way
+from .standards import FEWEST_STANDARDS, Standards, response_distances
 from .target_fit import TargetFit
 from .way_weights import Trial, ValidationSet, blended_fit, error_factor
 
@@ -59,9 +60,6 @@ _MAPS = {"shift": False, "gain": True}
 _FEWEST_ALONE = 6
 # The most folds in the cross-validation of that model; each costs a fit.
 _MOST_FOLDS = 10
-# An adaptation is poor if its error is this many times the old model's. Half
-# this ratio is enough if it also predicts no better than a constant.
-_POOR_ERROR_RATIO = 3
 # A standard's curve is wrong if it is this many times as strange as the usual
 # one. A new curve that strange gets an interval as wide as the responses.
 _WRONG_CURVE_RATIO = 5
@@ -87,7 +85,7 @@ def adapt(
         drops: Whether to set aside standards that seem wrong.
     """
     wrong = [fit.gross_errors for fit in fits]
-    errors = _old_model_errors(fits)
+    errors = old_model_errors(fits)
 
     # If the new instrument has another grid, put the old curves on that grid
     # and fit the old model again.
@@ -126,7 +124,7 @@ def adapt(
             adaptation = adaptation.without(is_wrong)
 
     both, adapted = adaptation.by_all_ways(wrong)
-    _warn_of_a_poor_transfer(both, adapted, errors)
+    warn_of_a_poor_transfer(both, adapted, errors)
     return both, adapted
 
 
@@ -246,7 +244,7 @@ class _Adaptation:
             self._predict_by_old_model(to_old(standards.data))
             for to_old in self._maps_to_old
         ]
-        for j, name in enumerate(_target_names(self.old_rows)):
+        for j, name in enumerate(target_names(self.old_rows)):
             y = np.where(self.in_use, standards.values[:, j], np.nan)
             known = response.values[self.old_rows.weights > 0, j]
             columns = [each[:, j] for each in predictions]
@@ -592,72 +590,3 @@ class _Adaptation:
             for label, curves in found.items():
                 map_residuals[label][own] -= by_point(curves)
         return map_residuals
-
-
-def _target_names(source: Source) -> list[object]:
-    """Return the targets' names for messages; [None] for a single one."""
-    size = source.response.n_targets
-    return [None] if size == 1 else list(source.names or range(size))
-
-
-def _root_mean_squares(fit: TargetFit, residuals: Floats) -> Floats:
-    """Return the root mean square of (rows, q) residuals, by target.
-
-    Classes, or a response curve, count as one target: the residual's norm.
-    """
-    response = fit.training.response
-    if response.n_targets > 1:
-        by_column: Floats = np.sqrt(np.square(residuals).mean(axis=0))
-        return by_column
-    squares = np.square(response.coordinates(residuals))
-    return np.sqrt([squares.sum(axis=1).mean()])
-
-
-def _old_model_errors(fits: list[TargetFit]) -> Floats:
-    """Return the root mean squared held-out error of each target."""
-    errors = []
-    for fit in fits:
-        observed = fit.training.response.values[fit.training.scored]
-        factor = fit.error_factor if isinstance(fit, AdaptedFit) else 1
-        errors.append(
-            factor * _root_mean_squares(fit, fit.held_out - observed)
-        )
-    return np.concatenate(errors)
-
-
-def _warn_of_a_poor_transfer(
-    source: Source, fits: list[AdaptedFit], old_errors: Floats
-) -> None:
-    """Warn if the standards' held-out errors far exceed the old model's.
-
-    `old_errors` has the old model's root mean squared error for each target.
-    """
-    errors = []
-    spreads = []
-    parts = np.hsplit(source.response.values, len(fits))
-    for fit, observed in zip(fits, parts, strict=True):
-        residuals = fit.predicted - observed[fit.standards]
-        residuals = residuals[~np.isnan(residuals).any(axis=1)]
-        if len(residuals) == 0:
-            residuals = np.zeros((1, observed.shape[1]))
-        y = fit.training.response.values
-        errors += _root_mean_squares(fit, residuals).tolist()
-        spreads += _root_mean_squares(fit, y - y.mean(axis=0)).tolist()
-    if source.response.classes is not None:
-        # Allow for one misclassified standard, which may be chance.
-        old_errors = np.hypot(old_errors, len(fits[0].standards) ** -0.5)
-    for name, error, usual, spread in zip(
-        _target_names(source), errors, old_errors, spreads, strict=True
-    ):
-        limit = np.clip(
-            spread, _POOR_ERROR_RATIO / 2 * usual, _POOR_ERROR_RATIO * usual
-        )
-        # The second bound keeps rounding errors from raising the warning.
-        if error > max(limit, TIE**0.5 * spread):
-            of = "" if name is None else f" of {quoted(name)}"
-            warn(
-                f"The transfer{of} is much worse than the model at home: the "
-                f"held-out standards err by {error:.3g}, and its own rows by "
-                f"{usual:.3g}. Check the standards' values and their order, "
-                "measure more of them, or calibrate anew."
-            )
