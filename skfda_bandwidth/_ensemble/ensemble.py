@@ -22,7 +22,7 @@ from .._models.metric_model import MetricModel
 from .._models.partially_linear import PartiallyLinear
 from .._models.shared_choices import OWN_CHOICES, SharedChoices
 from .._numerics.arrays import Floats, Indices, in_batches
-from .._numerics.workers import SERIAL, Workers
+from .._numerics.workers import ONE_BLAS_THREAD, SERIAL, Workers
 from .._typing import Data, MetricLike
 from .._validation import check_several
 from ..selection._held_out import HeldOutRule
@@ -160,6 +160,7 @@ class EnsembleMethod:
     bank: dict[str, MetricLike]
     choices: SharedChoices = OWN_CHOICES
 
+    @ONE_BLAS_THREAD
     def fit(
         self, training: TrainingSet, rows: Indices, workers: Workers
     ) -> tuple[Ensemble, Floats]:

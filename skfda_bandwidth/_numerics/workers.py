@@ -8,7 +8,7 @@ that each get a model of their own, on the same curves.
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ContextDecorator, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -45,12 +45,13 @@ def _run(job: _Job[T, R], block: T) -> R:
         return job.work(block)
 
 
-class _OneBlasThread:
-    """A context that limits BLAS to one thread while our own threads run.
+class _OneBlasThread(ContextDecorator):
+    """A context that limits BLAS to one thread, where more would compete.
 
-    Otherwise the two kinds of thread would compete for the cores. The limit
-    holds for the whole process, so callers are counted, and the last to leave
-    lifts it.
+    They compete with our own threads. And NumPy and SciPy each bring a BLAS
+    whose idle threads spin, which makes many small calls to both in turn up to
+    ten times slower. The limit holds for the whole process, so callers are
+    counted, and the last to leave lifts it.
     """
 
     def __init__(self) -> None:
@@ -75,7 +76,7 @@ class _OneBlasThread:
                 self._limits.close()
 
 
-_ONE_BLAS_THREAD = _OneBlasThread()
+ONE_BLAS_THREAD = _OneBlasThread()
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Workers:
         with ExitStack() as stack:
             results: Iterable[R] = map(work, blocks)
             if n_jobs > 1:
-                stack.enter_context(_ONE_BLAS_THREAD)
+                stack.enter_context(ONE_BLAS_THREAD)
                 results = _in_parallel(
                     _Job(work), blocks, n_jobs, self.shares_memory
                 )

@@ -36,6 +36,7 @@ from .._numerics.likelihood import (
     posterior,
     standardized,
 )
+from .._numerics.workers import ONE_BLAS_THREAD
 from .._typing import DataLike
 from ..selection._held_out import HeldOutRule
 from ..selection._splits import shuffled_by
@@ -320,6 +321,7 @@ def full_batches(n_samples: int) -> list[Indices]:
     ]
 
 
+@ONE_BLAS_THREAD
 def learn_view_weights(
     design: sparse.csr_array,
     shares: Floats,

@@ -19,7 +19,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skfda_bandwidth import NadarayaWatsonRegressor
+from skfda_bandwidth import AutoKernelRegressor, NadarayaWatsonRegressor
+from skfda_bandwidth._ensemble import ensemble
 from skfda_bandwidth._numerics.compiled import compiled
 from skfda_bandwidth._numerics.workers import Workers
 from skfda_bandwidth.metrics import L2Distance
@@ -201,6 +202,25 @@ def test_concurrent_callers_give_blas_its_threads_back():
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(model.predict, [X] * 40))
         assert threadpool_info() == before
+
+
+def test_an_automatic_fit_has_one_blas_thread_and_gives_the_rest_back(
+    monkeypatch,
+):
+    seen = set()
+    screen_and_fit = ensemble.screen_and_fit
+
+    def look(*arguments):
+        pools = [p for p in threadpool_info() if p["user_api"] == "blas"]
+        seen.update(pool["num_threads"] for pool in pools)
+        return screen_and_fit(*arguments)
+
+    monkeypatch.setattr(ensemble, "screen_and_fit", look)
+    with threadpool_limits(2, "blas"):
+        AutoKernelRegressor().fit(X, TARGET)
+        after = [p for p in threadpool_info() if p["user_api"] == "blas"]
+    assert seen == {1}
+    assert {pool["num_threads"] for pool in after} == {2}
 
 
 def test_workers_follow_the_configuration():
